@@ -1,0 +1,90 @@
+#!/bin/sh
+# Installs pinned programs from conda-forge into .tools/SET, for each SET named.
+# It needs no privileges, and does nothing for a set that is already current.
+set -eu
+
+tools=$(cd "$(dirname "$0")/.." && pwd -P)/.tools
+
+packages() {
+	case $1 in
+	tofu) echo opentofu=1.11.5 ;;
+	terraform) echo terraform=1.15.5 ;;
+	providers) echo terraform-provider-random=3.9.0 terraform-provider-local=2.9.0 terraform-provider-tls=4.3.0 ;;
+	postgres) echo postgresql=18.6 ;;
+	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 terraform-provider-kubernetes=3.1.0 ;;
+	lint) echo golangci-lint=2.12.2 ;;
+	*) return 1 ;;
+	esac
+}
+
+usage() {
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, providers, postgres, kubernetes, lint)" >&2
+	exit 2
+}
+
+installer() {
+	# Shell integration defines these as functions, which a script does not
+	# inherit, and leaves the programs' paths in MAMBA_EXE and CONDA_EXE.
+	for program in micromamba mamba "${MAMBA_EXE:-}" conda "${CONDA_EXE:-}"; do
+		if [ -n "$program" ] && command -v "$program"; then
+			return
+		fi
+	done
+	cat >&2 <<-END
+		Cannot install $1: none of micromamba, mamba and conda is on PATH.
+		Install one of them (with Homebrew: brew install micromamba) and try again.
+	END
+	return 1
+}
+
+# The packages file providers under Terraform's registry. OpenTofu looks under
+# its own, and does not follow a symbolic link at that level.
+share_providers() {
+	from=$1/plugins/registry.terraform.io
+	to=$1/plugins/registry.opentofu.org
+	[ -d "$from" ] || return 0
+	rm -rf "$to"
+	cp -Rl "$from" "$to" 2>/dev/null || { rm -rf "$to" && cp -R "$from" "$to"; }
+}
+
+# PostgreSQL refuses root, so root's tests run it as nobody, and it looks for its
+# files where it was installed. If nobody cannot enter the checkout (beneath
+# /root, say), it is installed outside, and .tools/postgres is a link.
+prefix_for() {
+	if [ "$1" = postgres ] && [ "$(id -u)" = 0 ] && ! open_to_all "$tools"; then
+		echo "/var/cache/headland-tools/$1"
+	else
+		echo "$tools/$1"
+	fi
+}
+
+open_to_all() {
+	[ "$1" = / ] || { [ -n "$(find "$1" -prune -perm -001)" ] && open_to_all "$(dirname "$1")"; }
+}
+
+install_set() {
+	prefix=$(prefix_for "$1")
+	wanted=$(packages "$1") || usage
+	# An installed package holds its absolute path, so a moved checkout is stale too.
+	stamp="$wanted in $prefix"
+	if [ "$(cat "$prefix/.installed" 2>/dev/null)" != "$stamp" ]; then
+		program=$(installer "$wanted")
+		echo "Installing $wanted into $prefix" >&2
+		rm -rf "$prefix"
+		# shellcheck disable=SC2086 # one argument for each package
+		"$program" create --yes --quiet --prefix "$prefix" -c conda-forge --override-channels $wanted >&2
+		share_providers "$prefix"
+		echo "$stamp" >"$prefix/.installed"
+	fi
+	if [ "$prefix" != "$tools/$1" ]; then
+		rm -rf "${tools:?}/$1"
+		ln -s "$prefix" "$tools/$1"
+	fi
+}
+
+[ $# -gt 0 ] || usage
+umask 022
+mkdir -p "$tools"
+for name; do
+	install_set "$name"
+done
