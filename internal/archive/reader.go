@@ -117,7 +117,7 @@ func (s *source) Read(p []byte) (int, error) {
 	}
 	n, err := s.r.Read(p)
 	s.started = s.started || n > 0
-	if err != io.EOF { //nolint:errorlint // an error that wraps io.EOF is a failure
+	if err != io.EOF { // an error that wraps io.EOF is a failure
 		s.err = err
 	}
 	return n, err
