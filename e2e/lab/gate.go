@@ -19,6 +19,7 @@ type Gate struct {
 	path   string   // what the run reads: the pipe, and an empty file once open
 	pipe   string   // the pipe's lasting name
 	writer *os.File // keeps the reader from seeing the end of the file
+	open   bool
 }
 
 // NewGate returns a closed gate that the server's runs can reach.
@@ -58,6 +59,7 @@ func (g *Gate) Open() {
 	empty := g.path + ".open"
 	Check(g.t, os.WriteFile(empty, nil, 0o600))
 	Check(g.t, os.Rename(empty, g.path))
+	g.open = true
 	g.occupied() // a reader is stuck in open(2) until there has been a writer
 	if g.writer != nil {
 		Check(g.t, g.writer.Close())
@@ -65,7 +67,8 @@ func (g *Gate) Open() {
 	}
 }
 
-// occupied reports whether the pipe has a reader, and keeps that reader waiting.
+// occupied reports whether the pipe has a reader, who goes on waiting if the
+// gate is closed.
 func (g *Gate) occupied() bool {
 	g.t.Helper()
 	writer, err := os.OpenFile(g.pipe, os.O_WRONLY|syscall.O_NONBLOCK, 0)
@@ -73,7 +76,7 @@ func (g *Gate) occupied() bool {
 		return false
 	}
 	Check(g.t, err)
-	if g.writer == nil {
+	if g.writer == nil && !g.open {
 		g.writer = writer
 	} else {
 		Check(g.t, writer.Close())
