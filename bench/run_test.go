@@ -1,0 +1,90 @@
+// Package bench_test measures what Headland adds to the engine's own time.
+// Run it with `make bench`.
+package bench_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-tfe"
+
+	"github.com/headland-iac/headland/e2e/lab"
+)
+
+func TestMain(m *testing.M) { os.Exit(lab.Main(m)) }
+
+var tenResources = lab.Config(`
+resource "terraform_data" "item" {
+  count = 10
+  input = count.index
+}
+`)
+
+// BenchmarkRun times a run through a server with default settings, and the four
+// commands that the run consists of. The two take turns, so that a change in the
+// machine's load falls on both alike.
+func BenchmarkRun(b *testing.B) {
+	for _, engine := range lab.Engines() {
+		b.Run(string(engine), func(b *testing.B) {
+			org := lab.StartServer(b, lab.ServerConfig{}).NewOrg()
+			// One round warms the page cache, and whatever the server loads once.
+			timeBare(b, engine)
+			timeServer(b, org, engine, "warm-up")
+
+			var bare, server []time.Duration
+			for b.Loop() {
+				bare = append(bare, timeBare(b, engine))
+				server = append(server, timeServer(b, org, engine, fmt.Sprintf("round-%d", len(server))))
+			}
+
+			b.ReportMetric(0, "ns/op") // would count both sides, and their set-up
+			b.ReportMetric(medianMillis(bare), "bare-ms")
+			b.ReportMetric(medianMillis(server), "headland-ms")
+			b.ReportMetric(medianMillis(server)/medianMillis(bare), "ratio")
+		})
+	}
+}
+
+// timeBare returns how long the engine takes alone, with local state.
+func timeBare(b *testing.B, engine lab.Engine) time.Duration {
+	dir := lab.TempDir(b)
+	tenResources.Write(b, dir)
+	path, env := engine.Path(b), lab.Environment(b, lab.TempDir(b), "")
+
+	var output []byte
+	start := time.Now()
+	for _, args := range [][]string{{"init"}, {"plan", "-out=plan"}, {"show", "-json", "plan"}, {"apply", "plan"}} {
+		// Not a lab.Command, whose bookkeeping would flatter the ratio.
+		cmd := exec.CommandContext(b.Context(), path, args...)
+		cmd.Dir, cmd.Env = dir, env
+		var err error
+		if output, err = cmd.CombinedOutput(); err != nil {
+			b.Fatalf("%s: %v\n%s", cmd, err, output)
+		}
+	}
+	elapsed := time.Since(start)
+
+	lab.NewText(b, "the bare apply", string(output)).Has("Resources: 10 added")
+	return elapsed
+}
+
+// timeServer returns the time from POST runs until the run is seen applied.
+func timeServer(b *testing.B, org *lab.Org, engine lab.Engine, workspace string) time.Duration {
+	ws := org.NewWorkspace(workspace, lab.Attrs{"engine": engine})
+	version := ws.Upload(tenResources)
+
+	start := time.Now()
+	run := ws.CreateRun(tfe.RunCreateOptions{ConfigurationVersion: version, AutoApply: new(true)}).Await(tfe.RunApplied)
+	elapsed := time.Since(start)
+
+	run.Apply.Log().Has("Resources: 10 added")
+	return elapsed
+}
+
+func medianMillis(times []time.Duration) float64 {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds() * 1000
+}
