@@ -1,0 +1,51 @@
+# Headland needs no C compiler, and its binary no system library.
+export CGO_ENABLED := 0
+
+# What each end-to-end suite needs from scripts/tools.sh.
+TOOLS_cli := tofu terraform providers postgres
+
+SUITE ?= cli
+# The test cache cannot see that a suite builds and runs the binary.
+E2E := go test -count=1 -timeout=20m
+
+.PHONY: build demo demo-stop test lint generated e2e bench dist
+
+build:
+	go build -o bin/headland ./cmd/headland
+
+demo: build
+	@scripts/demo.sh start
+
+demo-stop:
+	@scripts/demo.sh stop
+
+test:
+	@scripts/tools.sh $(TOOLS_cli)
+	go test $$(go list ./... | grep -vE '/(e2e|bench)(/|$$)')
+	$(E2E) ./e2e/cli
+
+lint:
+	@scripts/tools.sh lint
+	go build ./...
+	go vet ./...
+	.tools/lint/bin/golangci-lint run
+
+# Fails if go.mod, go.sum or a generated file is out of date.
+generated:
+	@scripts/generated.sh
+
+# make e2e SUITE=cli RUN=SavedPlan
+e2e:
+	$(if $(TOOLS_$(SUITE)),,$(error There is no suite "$(SUITE)"; the suites are: $(patsubst TOOLS_%,%,$(filter TOOLS_%,$(.VARIABLES)))))
+	@scripts/tools.sh $(TOOLS_$(SUITE))
+	$(E2E) -v -run='$(RUN)' ./e2e/$(SUITE)
+
+bench:
+	@scripts/tools.sh tofu terraform providers
+	@echo "Ten terraform_data resources, median of 15 interleaved rounds."
+	@echo "  bare-ms      init, plan -out, show -json and apply, on local state"
+	@echo "  headland-ms  from POST /api/v2/runs until the run is applied"
+	@go test -run='^$$' -bench=. -benchtime=15x ./bench
+
+dist:
+	@scripts/dist.sh
