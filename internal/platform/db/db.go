@@ -1,0 +1,105 @@
+// Package db runs the same SQL on SQLite and PostgreSQL, and hides the few
+// places where they differ.
+package db
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
+	"github.com/jmoiron/sqlx"
+	_ "modernc.org/sqlite" // registers "sqlite"
+
+	"github.com/headland-iac/headland/internal/platform/events"
+)
+
+// DB is an open, migrated database.
+type DB struct {
+	// Events receives the topics that a transaction announced, once it commits.
+	Events events.Bus
+
+	reader, writer *sqlx.DB
+	postgres       bool
+	clock          clock
+}
+
+// OpenSQLite opens the database in the file at path, creating it if need be.
+func OpenSQLite(ctx context.Context, path string) (*DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	// SQLite would create the file readable by all, and its journal likewise.
+	file, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Close(); err != nil {
+		return nil, err
+	}
+	dsn := (&url.URL{Scheme: "file", Path: path}).String() +
+		"?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
+	// One connection writes, so writers queue here and not in SQLite's busy loop.
+	writer, err := openPool("sqlite", dsn+"&_txlock=immediate", 1)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := openPool("sqlite", dsn+"&_pragma=query_only(1)", 4)
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	return start(ctx, &DB{reader: reader, writer: writer})
+}
+
+// OpenPostgres opens the database at a postgres:// URL.
+func OpenPostgres(ctx context.Context, address string) (*DB, error) {
+	if !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
+		return nil, errors.New("the database URL must start with postgres://; leave it out to use SQLite")
+	}
+	pool, err := openPool("pgx", address, 16)
+	if err != nil {
+		return nil, err
+	}
+	return start(ctx, &DB{reader: pool, writer: pool, postgres: true})
+}
+
+func openPool(driver, dsn string, connections int) (*sqlx.DB, error) {
+	pool, err := sqlx.Open(driver, dsn)
+	if err != nil {
+		return nil, err
+	}
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	return pool, nil
+}
+
+func start(ctx context.Context, d *DB) (*DB, error) {
+	if err := d.writer.PingContext(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("connecting to the database: %w", err), d.Close())
+	}
+	if err := d.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("migrating the database: %w", err), d.Close())
+	}
+	return d, nil
+}
+
+// Ping reports whether the database answers queries.
+func (d *DB) Ping(ctx context.Context) error {
+	_, err := Get[int](ctx, d, `SELECT count(*) FROM keysets`)
+	return err
+}
+
+// Close ends every connection.
+func (d *DB) Close() error {
+	return errors.Join(d.reader.Close(), d.writer.Close())
+}
+
+// Now returns a time later than any that this DB has returned before.
+func (d *DB) Now() Time { return d.clock.now() }
+
+func (d *DB) queryer() sqlx.QueryerContext { return d.reader }

@@ -1,0 +1,178 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jmoiron/sqlx"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/headland-iac/headland/internal/platform/errs"
+)
+
+// Reader is a *DB or a *Tx.
+type Reader interface {
+	queryer() sqlx.QueryerContext
+}
+
+// Get returns the one row of a query, or sql.ErrNoRows.
+func Get[T any](ctx context.Context, r Reader, query string, args ...any) (T, error) {
+	var row T
+	if err := checkText(args); err != nil {
+		return row, err
+	}
+	err := sqlx.GetContext(ctx, r.queryer(), &row, query, args...)
+	return row, err
+}
+
+// Find returns the one row of a query, or nil if there is none.
+func Find[T any](ctx context.Context, r Reader, query string, args ...any) (*T, error) {
+	row, err := Get[T](ctx, r, query, args...)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return &row, nil
+}
+
+// Need returns the row that a query finds for key, its only argument, or tells
+// the user that there is no such noun.
+func Need[T any](ctx context.Context, r Reader, noun, query, key string) (*T, error) {
+	row, err := Find[T](ctx, r, query, key)
+	if row == nil && err == nil {
+		return nil, errs.Missing(noun, key)
+	}
+	return row, err
+}
+
+// Select returns every row of a query.
+func Select[T any](ctx context.Context, r Reader, query string, args ...any) ([]T, error) {
+	if err := checkText(args); err != nil {
+		return nil, err
+	}
+	var rows []T
+	err := sqlx.SelectContext(ctx, r.queryer(), &rows, query, args...)
+	return rows, err
+}
+
+// checkText refuses on both databases what only PostgreSQL would fail on.
+func checkText(args []any) error {
+	for _, arg := range args {
+		if text, ok := arg.(string); ok && !errs.Storable(text) {
+			return errs.New(errs.Invalid, "%.60q must be UTF-8 text with no NUL character", text)
+		}
+	}
+	return nil
+}
+
+// IsDuplicate reports whether err is the breach of a unique constraint.
+func IsDuplicate(err error) bool {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code == "23505"
+	}
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (e.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || e.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
+}
+
+// Taken turns the breach of a unique constraint into the refusal of a field.
+func Taken(err error, field, value string) error {
+	if IsDuplicate(err) {
+		return errs.Field(field, "has already been taken: %q exists", value)
+	}
+	return err
+}
+
+// Filter collects the conditions of a query, and their arguments.
+type Filter struct {
+	conditions []string
+	args       []any
+}
+
+// Where adds a condition, in which each ? stands for the next of args.
+func (f *Filter) Where(condition string, args ...any) *Filter {
+	for _, arg := range args {
+		f.args = append(f.args, arg)
+		condition = strings.Replace(condition, "?", "$"+strconv.Itoa(len(f.args)), 1)
+	}
+	f.conditions = append(f.conditions, condition)
+	return f
+}
+
+// In adds the condition that column is one of values.
+func In[T ~string](f *Filter, column string, values []T) *Filter {
+	if len(values) == 0 {
+		return f.Where("1 = 0")
+	}
+	args := make([]any, len(values))
+	for i, value := range values {
+		args[i] = string(value)
+	}
+	return f.Where(column+" IN (?"+strings.Repeat(", ?", len(values)-1)+")", args...)
+}
+
+// Match adds the condition that column matches pattern, whatever the case.
+// Only * is special in pattern.
+func (f *Filter) Match(column, pattern string) *Filter {
+	like := strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`, `*`, `%`).Replace(pattern)
+	return f.Where(`lower(`+column+`) LIKE lower(?) ESCAPE '\'`, like)
+}
+
+func (f *Filter) clause() string {
+	if len(f.conditions) == 0 {
+		return ""
+	}
+	return " WHERE (" + strings.Join(f.conditions, ") AND (") + ")"
+}
+
+// All returns the rows of query, a SELECT up to its WHERE, that pass f.
+func All[T any](ctx context.Context, r Reader, query string, f *Filter, order string) ([]T, error) {
+	return Select[T](ctx, r, query+f.clause()+" ORDER BY "+order, f.args...)
+}
+
+// Page asks for one part of a list. Number starts at 1.
+type Page struct {
+	Number, Size int
+}
+
+// List is one page of a list, and the length of the whole.
+type List[T any] struct {
+	Items []T
+	Total int
+}
+
+// Pointers returns the items, for filling in what a second query finds.
+func (l List[T]) Pointers() []*T {
+	pointers := make([]*T, len(l.Items))
+	for i := range l.Items {
+		pointers[i] = &l.Items[i]
+	}
+	return pointers
+}
+
+// Index returns rows by their keys, and the keys in order.
+func Index[T any](rows []*T, key func(*T) string) (map[string]*T, []string) {
+	byKey, keys := make(map[string]*T, len(rows)), make([]string, len(rows))
+	for i, row := range rows {
+		keys[i] = key(row)
+		byKey[keys[i]] = row
+	}
+	return byKey, keys
+}
+
+// Paged is All for one page, in two statements.
+func Paged[T any](ctx context.Context, r Reader, query string, f *Filter, order string, page Page) (List[T], error) {
+	total, err := Get[int](ctx, r, `SELECT count(*) FROM (`+query+f.clause()+`) AS matches`, f.args...)
+	if err != nil {
+		return List[T]{}, err
+	}
+	items, err := All[T](ctx, r, query, f, fmt.Sprintf("%s LIMIT %d OFFSET %d", order, page.Size, (page.Number-1)*page.Size))
+	return List[T]{Items: items, Total: total}, err
+}

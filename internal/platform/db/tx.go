@@ -1,0 +1,110 @@
+package db
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/headland-iac/headland/internal/platform/events"
+)
+
+// Tx is a transaction that may write.
+type Tx struct {
+	// Now is fixed for the whole transaction.
+	Now Time
+
+	tx       *sqlx.Tx
+	postgres bool
+	topics   []events.Topic
+}
+
+// Write runs work in a transaction, and commits it if work succeeds.
+func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
+	begun, err := d.writer.BeginTxx(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("beginning a transaction: %w", err)
+	}
+	defer func() { _ = begun.Rollback() }()
+	tx := &Tx{Now: d.Now(), tx: begun, postgres: d.postgres}
+	if err := work(tx); err != nil {
+		return err
+	}
+	if err := begun.Commit(); err != nil {
+		return fmt.Errorf("committing: %w", err)
+	}
+	d.Events.Publish(tx.topics...)
+	return nil
+}
+
+// Change is Write for work that has a result.
+func Change[T any](ctx context.Context, d *DB, work func(*Tx) (T, error)) (T, error) {
+	var result T
+	err := d.Write(ctx, func(tx *Tx) (err error) {
+		result, err = work(tx)
+		return err
+	})
+	return result, err
+}
+
+// Announce wakes the topic's waiters if the transaction commits.
+func (tx *Tx) Announce(topic events.Topic) {
+	tx.topics = append(tx.topics, topic)
+}
+
+// Lock keeps other transactions that lock the same row waiting until this one
+// ends. SQLite has one writer at a time, so there it has nothing to do.
+func (tx *Tx) Lock(ctx context.Context, table, id string) error {
+	if !tx.postgres {
+		return nil
+	}
+	return tx.Exec(ctx, `SELECT 1 FROM `+table+` WHERE id = $1 FOR NO KEY UPDATE`, id)
+}
+
+// Exec runs a statement that returns no rows.
+func (tx *Tx) Exec(ctx context.Context, query string, args ...any) error {
+	if err := checkText(args); err != nil {
+		return err
+	}
+	_, err := tx.tx.ExecContext(ctx, query, args...)
+	return err
+}
+
+// Table names the columns of a row type, so that whole rows are written
+// without long lists of arguments. Each column is a `db` tag of Row.
+type Table[Row any] struct {
+	name    string
+	columns []string
+}
+
+// NewTable describes a table by its columns, separated by white space. The
+// first is the key.
+func NewTable[Row any](name, columns string) Table[Row] {
+	return Table[Row]{name: name, columns: strings.Fields(columns)}
+}
+
+// Insert adds a row.
+func (t Table[Row]) Insert(ctx context.Context, tx *Tx, row *Row) error {
+	return execNamed(ctx, tx, row, fmt.Sprintf(`INSERT INTO %s (%s) VALUES (:%s)`,
+		t.name, strings.Join(t.columns, ", "), strings.Join(t.columns, ", :")))
+}
+
+// Update overwrites the row that has the same key.
+func (t Table[Row]) Update(ctx context.Context, tx *Tx, row *Row) error {
+	pairs := make([]string, len(t.columns))
+	for i, column := range t.columns {
+		pairs[i] = column + " = :" + column
+	}
+	return execNamed(ctx, tx, row, fmt.Sprintf(`UPDATE %s SET %s WHERE %s`, t.name, strings.Join(pairs[1:], ", "), pairs[0]))
+}
+
+func execNamed[Row any](ctx context.Context, tx *Tx, row *Row, query string) error {
+	query, args, err := tx.tx.BindNamed(query, row)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(ctx, query, args...)
+}
+
+func (tx *Tx) queryer() sqlx.QueryerContext { return tx.tx }

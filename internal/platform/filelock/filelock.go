@@ -1,0 +1,42 @@
+// Package filelock takes locks that the kernel releases when their holder
+// dies, however it dies.
+package filelock
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// ErrHeld means that another process has the lock.
+var ErrHeld = errors.New("locked by another process")
+
+// Try takes the lock on path, creating the file if need be. The lock lasts
+// until the file is closed here and in every child that inherited it.
+func Try(path string) (*os.File, error) {
+	return take(path, syscall.LOCK_EX|syscall.LOCK_NB)
+}
+
+// Wait takes the lock on path as soon as its holder lets go.
+func Wait(path string) (*os.File, error) {
+	return take(path, syscall.LOCK_EX)
+}
+
+func take(path string, how int) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+		err = syscall.Flock(int(file.Fd()), how)
+	}
+	if err == nil {
+		return file, nil
+	}
+	_ = file.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, ErrHeld
+	}
+	return nil, fmt.Errorf("locking %s: %w", path, err)
+}
