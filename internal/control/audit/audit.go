@@ -1,0 +1,44 @@
+// Package audit records who did what. An entry is written in the transaction
+// of its change, so neither exists without the other.
+package audit
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+// Entry is one deed. It must hold no secret.
+type Entry struct {
+	// OrganizationID is empty for what concerns the whole site.
+	OrganizationID string `db:"organization_id"`
+	// Action is NOUN.VERB, such as "workspace.lock".
+	Action     string `db:"action"`
+	ResourceID string `db:"resource_id"`
+	Detail     string `db:"detail"`
+}
+
+type event struct {
+	Entry
+	ID        string  `db:"id"`
+	ActorID   string  `db:"actor_id"`
+	ActorName string  `db:"actor_name"`
+	Address   string  `db:"address"`
+	CreatedAt db.Time `db:"created_at"`
+}
+
+var table = db.NewTable[event]("audit_events", `id organization_id actor_id actor_name address action resource_id detail created_at`)
+
+// Record writes an entry.
+func Record(ctx context.Context, tx *db.Tx, caller *access.Caller, entry Entry) error {
+	err := table.Insert(ctx, tx, &event{
+		Entry: entry, ID: id.New("audit"), ActorID: caller.ID, ActorName: caller.Name, Address: caller.Address, CreatedAt: tx.Now,
+	})
+	if err != nil {
+		return fmt.Errorf("recording %s: %w", entry.Action, err)
+	}
+	return nil
+}

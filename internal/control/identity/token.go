@@ -1,0 +1,158 @@
+package identity
+
+import (
+	"context"
+	"time"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+const (
+	userTokenPrefix  = "hlu_"
+	agentTokenPrefix = "hla_"
+
+	// lastUsePrecision keeps reads from turning into writes.
+	lastUsePrecision = time.Minute
+)
+
+// Token is a credential of a user or of an agent pool.
+type Token struct {
+	ID          string  `db:"id"`
+	Hash        string  `db:"hash"`
+	UserID      db.Ref  `db:"user_id"`
+	PoolID      db.Ref  `db:"agent_pool_id"`
+	Description string  `db:"description"`
+	CreatedBy   string  `db:"created_by"`
+	CreatedAt   db.Time `db:"created_at"`
+	ExpiresAt   db.Time `db:"expires_at"`
+	LastUsedAt  db.Time `db:"last_used_at"`
+
+	// Secret is known only to the call that made the token.
+	Secret string `db:"-"`
+}
+
+var tokens = db.NewTable[Token]("tokens", `id hash user_id agent_pool_id description created_by created_at expires_at last_used_at`)
+
+// TokenOptions describe a new token.
+type TokenOptions struct {
+	Description string  `json:"description"`
+	ExpiresAt   db.Time `json:"expired-at"`
+}
+
+// Owner is whose token it is: a user's or a pool's.
+type Owner struct {
+	UserID, PoolID, OrganizationID string
+}
+
+// CreateToken gives a user a new token.
+func (s *Service) CreateToken(ctx context.Context, caller *access.Caller, userID string, options TokenOptions) (*Token, error) {
+	if _, err := s.User(ctx, caller, userID); err != nil {
+		return nil, err
+	}
+	return db.Change(ctx, s.db, func(tx *db.Tx) (*Token, error) {
+		return Issue(ctx, tx, caller, Owner{UserID: userID}, options)
+	})
+}
+
+// Issue makes a token for a caller who has been authorized.
+func Issue(ctx context.Context, tx *db.Tx, caller *access.Caller, owner Owner, options TokenOptions) (*Token, error) {
+	if err := errs.CheckText("description", options.Description, 512); err != nil {
+		return nil, err
+	}
+	if options.ExpiresAt != 0 && options.ExpiresAt <= tx.Now {
+		return nil, errs.Field("expired-at", "must be in the future")
+	}
+	secret := id.NewSecret(userTokenPrefix)
+	if owner.PoolID != "" {
+		secret = id.NewSecret(agentTokenPrefix)
+	}
+	token := &Token{
+		ID: id.New("at"), Hash: id.Hash(secret), Secret: secret, UserID: db.Ref(owner.UserID), PoolID: db.Ref(owner.PoolID),
+		Description: options.Description, CreatedBy: caller.ID, CreatedAt: tx.Now, ExpiresAt: options.ExpiresAt,
+	}
+	if err := tokens.Insert(ctx, tx, token); err != nil {
+		return nil, err
+	}
+	return token, audit.Record(ctx, tx, caller, audit.Entry{
+		OrganizationID: owner.OrganizationID, Action: "token.create", ResourceID: token.ID, Detail: token.Description,
+	})
+}
+
+// Tokens lists a user's tokens, newest first.
+func (s *Service) Tokens(ctx context.Context, caller *access.Caller, userID string, page db.Page) (db.List[Token], error) {
+	if _, err := s.User(ctx, caller, userID); err != nil {
+		return db.List[Token]{}, err
+	}
+	return db.Paged[Token](ctx, s.db, `SELECT * FROM tokens`, new(db.Filter).Where("user_id = ?", userID), "created_at DESC", page)
+}
+
+// Token returns a token of either kind to whoever manages its owner.
+func (s *Service) Token(ctx context.Context, caller *access.Caller, tokenID string) (*Token, error) {
+	token, _, err := managedToken(ctx, s.db, caller, tokenID)
+	return token, err
+}
+
+// RevokeToken ends a token at once.
+func (s *Service) RevokeToken(ctx context.Context, caller *access.Caller, tokenID string) error {
+	return s.db.Write(ctx, func(tx *db.Tx) error {
+		token, organizationID, err := managedToken(ctx, tx, caller, tokenID)
+		if err != nil {
+			return err
+		}
+		if err := tx.Exec(ctx, `DELETE FROM tokens WHERE id = $1`, token.ID); err != nil {
+			return err
+		}
+		return audit.Record(ctx, tx, caller, audit.Entry{
+			OrganizationID: organizationID, Action: "token.revoke", ResourceID: token.ID, Detail: token.Description,
+		})
+	})
+}
+
+func managedToken(ctx context.Context, r db.Reader, caller *access.Caller, tokenID string) (token *Token, organizationID string, err error) {
+	type owned struct {
+		Token
+		OrganizationID db.Ref `db:"organization_id"`
+	}
+	row, err := db.Need[owned](ctx, r, "token", `SELECT t.*, p.organization_id FROM tokens t
+		LEFT JOIN agent_pools p ON p.id = t.agent_pool_id WHERE t.id = $1`, tokenID)
+	if err != nil {
+		return nil, "", err
+	}
+	allowed := string(row.UserID) == caller.ID || caller.Can(access.ManageUsers, access.Scope{})
+	if row.PoolID != "" {
+		allowed = caller.Can(access.ManageAgents, access.Scope{OrganizationID: string(row.OrganizationID)})
+	}
+	if !allowed {
+		return nil, "", errs.Missing("token", tokenID)
+	}
+	return &row.Token, string(row.OrganizationID), nil
+}
+
+// Verify returns the token whose secret this is, and notes its use.
+func Verify(ctx context.Context, database *db.DB, secret string) (*Token, error) {
+	token, err := findToken(ctx, database, secret)
+	now := database.Now()
+	switch {
+	case err != nil:
+		return nil, err
+	case token == nil:
+		return nil, errs.New(errs.Unauthenticated, "the token is not known to this server: it is mistyped, or was revoked")
+	case token.ExpiresAt != 0 && token.ExpiresAt <= now:
+		return nil, errs.New(errs.Unauthenticated, "the token expired at %s", token.ExpiresAt.Time().Format(time.RFC3339))
+	case token.LastUsedAt.Add(lastUsePrecision) > now:
+		return token, nil
+	}
+	// Reading must go on working when the database cannot be written, on a full disk say.
+	_ = database.Write(ctx, func(tx *db.Tx) error {
+		return tx.Exec(ctx, `UPDATE tokens SET last_used_at = $1 WHERE id = $2`, tx.Now, token.ID)
+	})
+	return token, nil
+}
+
+func findToken(ctx context.Context, r db.Reader, secret string) (*Token, error) {
+	return db.Find[Token](ctx, r, `SELECT * FROM tokens WHERE hash = $1`, id.Hash(secret))
+}

@@ -1,0 +1,101 @@
+// Package identity knows users, and the tokens by which users and agents prove
+// who they are.
+package identity
+
+import (
+	"context"
+	"strings"
+	"unicode"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+// User is a person.
+type User struct {
+	ID        string  `db:"id"`
+	Username  string  `db:"username"`
+	Email     string  `db:"email"`
+	SiteAdmin bool    `db:"site_admin"`
+	CreatedAt db.Time `db:"created_at"`
+}
+
+// Service manages users and their tokens.
+type Service struct {
+	db *db.DB
+}
+
+// NewService returns a Service.
+func NewService(database *db.DB) *Service {
+	return &Service{db: database}
+}
+
+// User returns a user to themselves, or to whoever manages users.
+func (s *Service) User(ctx context.Context, caller *access.Caller, userID string) (*User, error) {
+	if caller.ID != userID && !caller.Can(access.ManageUsers, access.Scope{}) {
+		return nil, errs.Missing("user", userID)
+	}
+	return loadUser(ctx, s.db, userID)
+}
+
+func loadUser(ctx context.Context, r db.Reader, userID string) (*User, error) {
+	return db.Need[User](ctx, r, "user", `SELECT * FROM users WHERE id = $1`, userID)
+}
+
+// Authenticate returns the user whose token is secret.
+func (s *Service) Authenticate(ctx context.Context, secret string) (*access.Caller, error) {
+	token, err := Verify(ctx, s.db, secret)
+	if err != nil {
+		return nil, err
+	}
+	if token.UserID == "" {
+		return nil, errs.New(errs.Unauthenticated, "this is an agent's token, which cannot use the API")
+	}
+	user, err := loadUser(ctx, s.db, string(token.UserID))
+	if err != nil {
+		return nil, err
+	}
+	return &access.Caller{ID: user.ID, Name: user.Username, SiteAdmin: user.SiteAdmin}, nil
+}
+
+// EnsureAdministrator makes the first user if there is none. A chosen secret
+// becomes that user's start-up token, in place of the one before. Otherwise
+// the first start generates one and returns it, since only its hash is kept.
+func (s *Service) EnsureAdministrator(ctx context.Context, chosen string) (generated string, err error) {
+	if strings.ContainsFunc(chosen, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }) {
+		return "", errs.New(errs.Invalid, "the administrator's token must be printable ASCII with no spaces")
+	}
+	// Fixed identifiers let servers that start together agree on the rows.
+	userID, tokenID := id.Derive("user", "administrator"), id.Derive("at", "start-up")
+	return db.Change(ctx, s.db, func(tx *db.Tx) (string, error) {
+		created, err := db.Select[string](ctx, tx, `INSERT INTO users (id, username, email, site_admin, created_at)
+			VALUES ($1, 'admin', '', TRUE, $2) ON CONFLICT DO NOTHING RETURNING id`, userID, tx.Now)
+		if err != nil || len(created) == 0 && chosen == "" {
+			return "", err
+		}
+		secret, generated := chosen, ""
+		if chosen == "" {
+			generated = id.NewSecret(userTokenPrefix)
+			secret = generated
+		}
+		if err := tx.Lock(ctx, "users", userID); err != nil {
+			return "", err
+		}
+		if same, err := findToken(ctx, tx, secret); same != nil || err != nil {
+			return "", err
+		}
+		if err := tx.Exec(ctx, `DELETE FROM tokens WHERE id = $1`, tokenID); err != nil {
+			return "", err
+		}
+		err = tokens.Insert(ctx, tx, &Token{
+			ID: tokenID, Hash: id.Hash(secret), UserID: db.Ref(userID), Description: "Set at start-up", CreatedBy: userID, CreatedAt: tx.Now,
+		})
+		if err != nil {
+			return "", err
+		}
+		return generated, audit.Record(ctx, tx, access.System(), audit.Entry{Action: "token.create", ResourceID: tokenID, Detail: "start-up token"})
+	})
+}

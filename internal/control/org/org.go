@@ -1,0 +1,183 @@
+// Package org keeps organizations and the projects within them.
+package org
+
+import (
+	"context"
+	"net/mail"
+	"regexp"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/platform/blob"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+// Organization owns projects, workspaces and agent pools.
+type Organization struct {
+	ID               string            `db:"id"`
+	Name             string            `db:"name"`
+	Email            string            `db:"email"`
+	DefaultEngine    agentproto.Engine `db:"default_engine"`
+	DefaultProjectID string            `db:"default_project_id"`
+	CreatedAt        db.Time           `db:"created_at"`
+}
+
+var organizations = db.NewTable[Organization]("organizations", `id name email default_engine default_project_id created_at`)
+
+// Scope is the organization as the subject of a permission.
+func (o *Organization) Scope() access.Scope {
+	return access.Scope{OrganizationID: o.ID, Noun: "organization", Name: o.Name}
+}
+
+// Settings change an organization. A nil field is left alone.
+type Settings struct {
+	Name          *string            `json:"name"`
+	Email         *string            `json:"email"`
+	DefaultEngine *agentproto.Engine `json:"default-engine"`
+}
+
+func (s Settings) applyTo(o *Organization) error {
+	db.Set(&o.Name, s.Name)
+	db.Set(&o.Email, s.Email)
+	db.Set(&o.DefaultEngine, s.DefaultEngine)
+	if address, err := mail.ParseAddress(o.Email); o.Email != "" && (err != nil || address.Address != o.Email || len(o.Email) > 254) {
+		return errs.Field("email", "must be an address such as platform@example.com, not %.60q", o.Email)
+	}
+	return errs.First(CheckName(o.Name), CheckEngine("default-engine", o.DefaultEngine))
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,90}$`)
+
+// CheckName refuses a name that could not stand in a URL or a cloud block.
+func CheckName(name string) error {
+	if !namePattern.MatchString(name) {
+		return errs.Field("name", "must be 1 to 90 letters, digits, hyphens or underscores, not %.100q", name)
+	}
+	return nil
+}
+
+// CheckEngine refuses an unknown engine.
+func CheckEngine(field string, engine agentproto.Engine) error {
+	if !engine.Known() {
+		return errs.Field(field, `must be "tofu" or "terraform", not %.60q`, engine)
+	}
+	return nil
+}
+
+// Service manages organizations and projects.
+type Service struct {
+	db *db.DB
+}
+
+// NewService returns a Service.
+func NewService(database *db.DB) *Service {
+	return &Service{db: database}
+}
+
+// Authorize returns the named organization if the caller has the permission on it.
+func Authorize(ctx context.Context, r db.Reader, caller *access.Caller, name string, p access.Permission) (*Organization, error) {
+	o, err := db.Need[Organization](ctx, r, "organization", `SELECT * FROM organizations WHERE lower(name) = lower($1)`, name)
+	if err != nil {
+		return nil, err
+	}
+	return o, caller.Check(p, o.Scope().As("organization", name))
+}
+
+// Get returns an organization.
+func (s *Service) Get(ctx context.Context, caller *access.Caller, name string) (*Organization, error) {
+	return Authorize(ctx, s.db, caller, name, access.SeeOrganization)
+}
+
+// List returns the caller's organizations whose name or email contains search.
+func (s *Service) List(ctx context.Context, caller *access.Caller, search string, page db.Page) (db.List[Organization], error) {
+	if !caller.SiteAdmin {
+		return db.List[Organization]{}, nil
+	}
+	filter := new(db.Filter).Match("name || ' ' || email", "*"+search+"*")
+	return db.Paged[Organization](ctx, s.db, `SELECT * FROM organizations`, filter, "lower(name)", page)
+}
+
+// Create makes an organization and its default project.
+func (s *Service) Create(ctx context.Context, caller *access.Caller, settings Settings) (*Organization, error) {
+	o := &Organization{ID: id.New("org"), DefaultEngine: agentproto.OpenTofu, DefaultProjectID: id.New("prj")}
+	if err := errs.First(caller.Check(access.CreateOrganization, access.Scope{}), settings.applyTo(o)); err != nil {
+		return nil, err
+	}
+	return o, s.db.Write(ctx, func(tx *db.Tx) error {
+		o.CreatedAt = tx.Now
+		if err := organizations.Insert(ctx, tx, o); err != nil {
+			return db.Taken(err, "name", o.Name)
+		}
+		err := projects.Insert(ctx, tx, &Project{ID: o.DefaultProjectID, OrganizationID: o.ID, Name: "Default Project", CreatedAt: tx.Now})
+		if err != nil {
+			return err
+		}
+		return o.record(ctx, tx, caller, "organization.create")
+	})
+}
+
+// Update changes an organization.
+func (s *Service) Update(ctx context.Context, caller *access.Caller, name string, settings Settings) (*Organization, error) {
+	return db.Change(ctx, s.db, func(tx *db.Tx) (*Organization, error) {
+		o, err := Authorize(ctx, tx, caller, name, access.ManageOrganization)
+		if err != nil {
+			return nil, err
+		}
+		if err := settings.applyTo(o); err != nil {
+			return nil, err
+		}
+		if err := organizations.Update(ctx, tx, o); err != nil {
+			return nil, db.Taken(err, "name", o.Name)
+		}
+		return o, o.record(ctx, tx, caller, "organization.update")
+	})
+}
+
+// Delete removes an organization and all that it holds, state included.
+func (s *Service) Delete(ctx context.Context, caller *access.Caller, name string) error {
+	return s.db.Write(ctx, func(tx *db.Tx) error {
+		o, err := Authorize(ctx, tx, caller, name, access.ManageOrganization)
+		if err != nil {
+			return err
+		}
+		workspaceIDs, err := db.Select[string](ctx, tx, `SELECT id FROM workspaces WHERE organization_id = $1 ORDER BY id`, o.ID)
+		if err != nil {
+			return err
+		}
+		for _, workspaceID := range workspaceIDs {
+			if err := RemoveWorkspace(ctx, tx, workspaceID); err != nil {
+				return err
+			}
+		}
+		if err := tx.Exec(ctx, `DELETE FROM organizations WHERE id = $1`, o.ID); err != nil {
+			return err
+		}
+		return o.record(ctx, tx, caller, "organization.delete")
+	})
+}
+
+// RemoveWorkspace deletes a workspace with its rows and blobs. It refuses while
+// an apply is under way, whose state would have nowhere to go.
+func RemoveWorkspace(ctx context.Context, tx *db.Tx, workspaceID string) error {
+	if err := tx.Lock(ctx, "workspaces", workspaceID); err != nil {
+		return err
+	}
+	applying, err := db.Find[string](ctx, tx, `SELECT id FROM runs WHERE workspace_id = $1 AND finished_at = 0 AND status = 'applying'`, workspaceID)
+	if err != nil {
+		return err
+	}
+	if applying != nil {
+		return errs.New(errs.Conflict, "workspace %s is locked by run %s, which is applying: let it finish or cancel it first", workspaceID, *applying)
+	}
+	if err := blob.Trash(ctx, tx, workspaceID); err != nil {
+		return err
+	}
+	return tx.Exec(ctx, `DELETE FROM workspaces WHERE id = $1`, workspaceID)
+}
+
+func (o *Organization) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: o.ID, Action: action, ResourceID: o.ID, Detail: o.Name})
+}

@@ -1,0 +1,153 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+const (
+	// preference is how long an apply is kept for the agent that planned it.
+	preference     = 2 * time.Second
+	minTokenLength = 30
+)
+
+// Claim waits a while for a job and leases it to the agent. It returns nil if
+// none came.
+func (s *Service) Claim(ctx context.Context, credentials fleet.Credentials, claim agentproto.Claim) (*agentproto.Job, error) {
+	agent, err := s.Fleet.Authenticate(ctx, credentials)
+	if err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(claim.Token, agentproto.JobTokenPrefix) || len(claim.Token) < minTokenLength {
+		return nil, errs.Field("token", "must start with %s and have at least %d characters", agentproto.JobTokenPrefix, minTokenLength)
+	}
+	var j *job
+	err = s.DB.Events.Await(ctx, poolTopic(agent.PoolID), hold, func() (done bool, err error) {
+		if j, err = findJobByToken(ctx, s.DB, claim.Token); j != nil || err != nil {
+			return true, err
+		}
+		// Again each time, so that a revoked token gets no job from a held call.
+		if agent, err = s.Fleet.Authenticate(ctx, credentials); err != nil || agent.ExitedAt != 0 {
+			return true, err
+		}
+		j, err = s.leaseNext(ctx, agent, claim)
+		return j != nil, err
+	})
+	if j == nil || err != nil {
+		return nil, err
+	}
+	return s.offer(ctx, j)
+}
+
+func (s *Service) leaseNext(ctx context.Context, agent *fleet.Agent, claim agentproto.Claim) (*job, error) {
+	now := s.DB.Now()
+	filter := new(db.Filter).Where("j.status = 'queued' AND coalesce(w.agent_pool_id, '') = ?", string(agent.PoolID)).
+		Where(`j.preferred_agent_id = ? OR j.created_at < ?
+			OR NOT EXISTS (SELECT 1 FROM agents a WHERE a.id = j.preferred_agent_id AND `+fleet.Live+`)`,
+			agent.ID, now.Add(-preference), fleet.LiveSince(now))
+	db.In(filter, "j.phase", claim.Accept)
+	for {
+		// Applies go first: they hold a workspace, and someone has approved them.
+		next, err := db.All[job](ctx, s.DB, `SELECT j.* FROM jobs j JOIN workspaces w ON w.id = j.workspace_id`, filter, "j.phase, j.created_at LIMIT 1")
+		if len(next) == 0 {
+			return nil, err
+		}
+		var leased *job
+		err = s.touchJob(ctx, &next[0], func(tx *db.Tx, j *job) error {
+			if j.Status == jobQueued {
+				j.Status, j.AgentID, j.AgentName, leased = jobClaimed, agent.ID, agent.Name, j
+				j.TokenHash, j.LeaseExpiresAt = db.Ref(id.Hash(claim.Token)), tx.Now.Add(s.config.Lease)
+			}
+			return nil
+		})
+		switch {
+		case db.IsDuplicate(err): // a repeat of this claim got there first
+			return findJobByToken(ctx, s.DB, claim.Token)
+		case errs.Is(err, errs.NotFound):
+		case leased != nil || err != nil:
+			return leased, err
+		}
+	}
+}
+
+func (s *Service) offer(ctx context.Context, j *job) (*agentproto.Job, error) {
+	// A plan that is tried again must not share a directory with its first
+	// attempt, which may only be paused.
+	attempt, err := db.Get[int](ctx, s.DB, `SELECT max(fence) FROM jobs WHERE run_id = $1 AND phase = 'plan'`, j.RunID)
+	directory := j.RunID
+	if attempt > 1 {
+		directory = fmt.Sprintf("%s.%d", j.RunID, attempt)
+	}
+	return &agentproto.Job{ID: j.ID, RunID: j.RunID, Phase: j.Phase, Fence: j.Fence, Directory: directory, Lease: s.config.Lease}, err
+}
+
+// Over returns those of runIDs that are final or gone.
+func (s *Service) Over(ctx context.Context, runIDs []string) ([]string, error) {
+	var over []string
+	for batch := range slices.Chunk(runIDs, 500) {
+		open, err := db.All[string](ctx, s.DB, `SELECT id FROM runs`, db.In(new(db.Filter).Where("finished_at = 0"), "id", batch), "id")
+		if err != nil {
+			return nil, err
+		}
+		over = append(over, slices.DeleteFunc(slices.Clone(batch), func(runID string) bool { return slices.Contains(open, runID) })...)
+	}
+	return over, nil
+}
+
+// Start marks a claimed job as running, and says what it is to do.
+func (s *Service) Start(ctx context.Context, token string) (spec *agentproto.Spec, err error) {
+	j, err := s.jobOf(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	err = s.changeJob(ctx, j, func(c *change, r *Run, j *job) (err error) {
+		switch j.Status {
+		case jobClaimed:
+			j.Status, j.LastStateID, j.LeaseExpiresAt = jobRunning, c.ws.CurrentStateID, c.tx.Now.Add(s.config.Lease)
+			if j.Phase == agentproto.Plan {
+				r.BaseStateID, r.PlanJobID = c.ws.CurrentStateID, j.ID
+			}
+			if err := errs.First(jobs.Update(ctx, c.tx, j), c.move(ctx, r, start, "On agent "+j.AgentName)); err != nil {
+				return err
+			}
+		case jobRunning:
+		default:
+			return errs.New(errs.Conflict, "the job was withdrawn, and run %s is %s", r.ID, r.Status)
+		}
+		spec, err = s.specify(ctx, c, r, j)
+		return err
+	})
+	return spec, err
+}
+
+func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agentproto.Spec, error) {
+	spec := &agentproto.Spec{
+		Organization: c.ws.Organization, Workspace: c.ws.Name, WorkspaceID: c.ws.ID, Project: c.ws.Project, ProjectID: c.ws.ProjectID,
+		ServerHosts: s.config.ServerHosts, Engine: agentproto.Build{Engine: r.Engine, Version: r.EngineVersion},
+		WorkingDirectory: r.WorkingDirectory, Options: r.Options.V, HasState: j.LastStateID != "", PlanOnly: r.PlanOnly, WantSchemas: r.SavePlan,
+		Timeout: cmp.Or(c.ws.PlanTimeout, s.config.PlanTimeout), CancelGrace: s.config.CancelGrace, MaxLog: int64(s.config.MaxLog),
+	}
+	if j.Phase == agentproto.Apply {
+		plan, err := loadJob(ctx, c.tx, r.PlanJobID)
+		if err != nil {
+			return nil, err
+		}
+		spec.PlannedIn, spec.Timeout = plan.Directory, cmp.Or(c.ws.ApplyTimeout, s.config.ApplyTimeout)
+	}
+	inputs, err := s.inputs(ctx, c.tx, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	spec.Variables, err = inputs.For(j.Phase, r.PlanOnly)
+	return spec, err
+}

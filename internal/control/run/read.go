@@ -1,0 +1,132 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/variable"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/events"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+// hold is the longest that a request waits for news. It is below the idle
+// time-out of common proxies.
+const hold = 20 * time.Second
+
+func (s *Service) authorize(ctx context.Context, caller *access.Caller, runID string, p access.Permission) (*Run, error) {
+	r, err := load(ctx, s.DB, runID)
+	if err != nil {
+		return nil, err
+	}
+	return r, caller.Check(p, r.Scope())
+}
+
+// Get returns a run.
+func (s *Service) Get(ctx context.Context, caller *access.Caller, runID string) (*Run, error) {
+	return s.Watch(ctx, caller, runID, "")
+}
+
+// Watch is Get that waits a while for the run to leave a status.
+func (s *Service) Watch(ctx context.Context, caller *access.Caller, runID string, while Status) (*Run, error) {
+	var r *Run
+	err := s.DB.Events.Await(ctx, events.Topic(runID), hold, func() (done bool, err error) {
+		r, err = s.authorize(ctx, caller, runID, access.ReadRuns)
+		return err == nil && r.Status != while, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if caller.Can(access.ReadVariables, r.Scope()) {
+		if r.Overrides, err = keptVariables[variable.Override](ctx, s, s.DB, r.ID, "run"); err != nil {
+			return nil, err
+		}
+	}
+	return r, s.explain(ctx, r)
+}
+
+// Filter narrows a list of runs. Zero fields match all.
+type Filter struct {
+	Statuses []string
+	// Unfinished keeps the runs that are not final.
+	Unfinished bool
+}
+
+// List returns a workspace's runs, newest first.
+func (s *Service) List(ctx context.Context, caller *access.Caller, workspaceID string, f Filter, page db.Page) (db.List[Run], error) {
+	if _, err := workspace.Authorize(ctx, s.DB, caller, workspaceID, access.ReadRuns); err != nil {
+		return db.List[Run]{}, err
+	}
+	filter := new(db.Filter).Where("r.workspace_id = ?", workspaceID)
+	if len(f.Statuses) > 0 {
+		db.In(filter, "r.status", f.Statuses)
+	}
+	if f.Unfinished {
+		filter.Where("r.finished_at = 0")
+	}
+	return s.paged(ctx, filter, "r.created_at DESC", page)
+}
+
+// Queue returns an organization's runs that have or need an agent, oldest first.
+func (s *Service) Queue(ctx context.Context, caller *access.Caller, organization string, page db.Page) (db.List[Run], error) {
+	o, err := org.Authorize(ctx, s.DB, caller, organization, access.BrowseOrganization)
+	if err != nil {
+		return db.List[Run]{}, err
+	}
+	filter := new(db.Filter).Where("w.organization_id = ? AND r.finished_at = 0", o.ID)
+	return s.paged(ctx, db.In(filter, "r.status", []Status{PlanQueued, Planning, ApplyQueued, Applying}), "r.created_at", page)
+}
+
+func (s *Service) paged(ctx context.Context, filter *db.Filter, order string, page db.Page) (db.List[Run], error) {
+	list, err := db.Paged[Run](ctx, s.DB, selectRuns, filter, order, page)
+	if err != nil {
+		return list, err
+	}
+	return list, s.explain(ctx, list.Pointers()...)
+}
+
+// Capacity counts an organization's runs that need an agent, and that have one.
+type Capacity struct {
+	Pending int `db:"pending" json:"pending"`
+	Running int `db:"running" json:"running"`
+}
+
+// Capacity returns an organization's load.
+func (s *Service) Capacity(ctx context.Context, caller *access.Caller, organization string) (Capacity, error) {
+	o, err := org.Authorize(ctx, s.DB, caller, organization, access.BrowseOrganization)
+	if err != nil {
+		return Capacity{}, err
+	}
+	return db.Get[Capacity](ctx, s.DB, fmt.Sprintf(`SELECT
+		count(*) FILTER (WHERE r.status IN ('%s', '%s')) AS pending, count(*) FILTER (WHERE r.status IN ('%s', '%s')) AS running
+		FROM runs r JOIN workspaces w ON w.id = r.workspace_id WHERE r.finished_at = 0 AND w.organization_id = $1`,
+		PlanQueued, ApplyQueued, Planning, Applying), o.ID)
+}
+
+// Step is one line of a run's history.
+type Step struct {
+	ID string `db:"id"`
+	// Action is the status that the run entered, or what was done to it.
+	Action      string  `db:"action"`
+	Description string  `db:"description"`
+	ActorID     string  `db:"actor_id"`
+	CreatedAt   db.Time `db:"created_at"`
+}
+
+// History returns what has happened to a run, in order.
+func (s *Service) History(ctx context.Context, caller *access.Caller, runID string) ([]Step, error) {
+	if _, err := s.authorize(ctx, caller, runID, access.ReadRuns); err != nil {
+		return nil, err
+	}
+	return db.Select[Step](ctx, s.DB, `SELECT id, action, description, actor_id, created_at FROM run_events WHERE run_id = $1 ORDER BY position`, runID)
+}
+
+func (c *change) remember(ctx context.Context, r *Run, action, description string) error {
+	return c.tx.Exec(ctx, `INSERT INTO run_events (id, run_id, position, action, description, actor_id, created_at)
+		VALUES ($1, $2, (SELECT count(*) FROM run_events WHERE run_id = $2), $3, $4, $5, $6)`,
+		id.New("re"), r.ID, action, description, c.caller.ID, c.tx.Now)
+}

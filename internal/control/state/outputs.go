@@ -1,0 +1,143 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/jsonstream"
+	"github.com/headland-iac/headland/internal/platform/seal"
+)
+
+// outputBudget bounds the values that are copied out of one state. An output
+// past it is listed with no value or type, which makes the CLI read the state.
+const (
+	outputBudget = 16 << 20
+	maxOutputs   = 10_000
+)
+
+// Output is one root output of a version.
+type Output struct {
+	ID        string `db:"id"`
+	VersionID string `db:"state_version_id"`
+	Name      string `db:"name"`
+	Sensitive bool   `db:"sensitive"`
+	Sealed    []byte `db:"sealed_content"`
+	Content   `db:"-"`
+}
+
+// Content is the encrypted part of an output.
+type Content struct {
+	Value json.RawMessage `json:"value,omitempty"`
+	// Type is the value's type, in the JSON form of cty.
+	Type json.RawMessage `json:"type,omitempty"`
+}
+
+var outputs = db.NewTable[Output]("state_outputs", `id state_version_id name sensitive sealed_content`)
+
+func readOutputs(r *jsonstream.Reader) ([]Output, error) {
+	var found []Output
+	budget := outputBudget
+	err := members(r, func(name string) error {
+		if len(found) == maxOutputs {
+			found[0].Content = Content{} // the list is short, so the CLI must not rely on it
+			return nil
+		}
+		output, whole := Output{Name: errs.Scrub(name[:min(len(name), 512)])}, true
+		err := members(r, func(key string) (err error) {
+			switch key {
+			case "sensitive":
+				output.Sensitive, err = scalar[bool](r)
+			case "value":
+				output.Value, err = r.Raw(budget)
+			case "type":
+				output.Type, err = r.Raw(budget)
+			}
+			if errors.Is(err, jsonstream.ErrTooLarge) {
+				whole, err = false, nil
+			}
+			return err
+		})
+		if !whole {
+			output.Content = Content{}
+		}
+		budget = max(budget-len(output.Value)-len(output.Type), 0)
+		found = append(found, output)
+		return err
+	})
+	return found, err
+}
+
+func (s *Service) replaceOutputs(ctx context.Context, tx *db.Tx, versionID string, list []Output) error {
+	err := tx.Exec(ctx, `DELETE FROM state_outputs WHERE state_version_id = $1`, versionID)
+	if err != nil {
+		return err
+	}
+	for _, output := range list {
+		output.ID, output.VersionID = id.New("wsout"), versionID
+		if output.Sealed, err = seal.Value(s.keys, output.ID, output.Content); err != nil {
+			return err
+		}
+		if err := outputs.Insert(ctx, tx, &output); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Outputs returns a version's outputs by name, with their sensitive values.
+func (s *Service) Outputs(ctx context.Context, caller *access.Caller, versionID string) ([]Output, error) {
+	if _, err := s.Get(ctx, caller, versionID); err != nil {
+		return nil, err
+	}
+	return s.loadOutputs(ctx, versionID)
+}
+
+// CurrentOutputs returns the outputs of a workspace's state, if it has one,
+// without the sensitive values.
+func (s *Service) CurrentOutputs(ctx context.Context, caller *access.Caller, workspaceID string) ([]Output, error) {
+	w, err := workspace.Authorize(ctx, s.db, caller, workspaceID, access.ReadState)
+	if err != nil {
+		return nil, err
+	}
+	list, err := s.loadOutputs(ctx, w.CurrentStateID)
+	for i := range list {
+		if list[i].Sensitive {
+			list[i].Value = nil
+		}
+	}
+	return list, err
+}
+
+// Output returns one output, with its value even if that is sensitive.
+func (s *Service) Output(ctx context.Context, caller *access.Caller, outputID string) (*Output, error) {
+	output, err := db.Need[Output](ctx, s.db, "output", `SELECT * FROM state_outputs WHERE id = $1`, outputID)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Get(ctx, caller, output.VersionID); errs.Is(err, errs.NotFound) {
+		return nil, errs.Missing("output", outputID)
+	} else if err != nil {
+		return nil, err
+	}
+	output.Content, err = seal.Open[Content](s.keys, output.ID, output.Sealed)
+	return output, err
+}
+
+func (s *Service) loadOutputs(ctx context.Context, versionID string) ([]Output, error) {
+	list, err := db.Select[Output](ctx, s.db, `SELECT * FROM state_outputs WHERE state_version_id = $1 ORDER BY name`, versionID)
+	if err != nil {
+		return nil, err
+	}
+	for i, output := range list {
+		if list[i].Content, err = seal.Open[Content](s.keys, output.ID, output.Sealed); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}

@@ -1,0 +1,156 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-version"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+)
+
+// Settings change a workspace. A nil field is left alone.
+type Settings struct {
+	Name                *string            `json:"name"`
+	Description         *string            `json:"description"`
+	Mode                *Mode              `json:"execution-mode"`
+	PoolID              *string            `json:"agent-pool-id"`
+	Engine              *agentproto.Engine `json:"engine"`
+	EngineVersion       *string            `json:"terraform-version"`
+	WorkingDirectory    *string            `json:"working-directory"`
+	AutoApply           *bool              `json:"auto-apply"`
+	AllowDestroyPlan    *bool              `json:"allow-destroy-plan"`
+	SpeculativeEnabled  *bool              `json:"speculative-enabled"`
+	FileTriggersEnabled *bool              `json:"file-triggers-enabled"`
+	QueueAllRuns        *bool              `json:"queue-all-runs"`
+	GlobalRemoteState   *bool              `json:"global-remote-state"`
+	SourceName          *string            `json:"source-name"`
+	SourceURL           *string            `json:"source-url"`
+	PlanTimeout         *string            `json:"plan-timeout"`
+	ApplyTimeout        *string            `json:"apply-timeout"`
+	// Operations is the older way to choose between Remote and Local.
+	Operations          *bool `json:"operations"`
+	ConfirmEngineChange bool  `json:"confirm-engine-change"`
+
+	ProjectID *string `json:"-"`
+	// Tags replace the workspace's own.
+	Tags *[]Tag `json:"-"`
+	// Client is the engine whose CLI makes the request, if one does.
+	Client agentproto.Engine `json:"-"`
+}
+
+func (s Settings) applyTo(w *Workspace) error {
+	if s.Engine != nil && *s.Engine != w.Engine && s.Engine.Known() && w.CurrentStateID != "" && !s.ConfirmEngineChange {
+		return errs.Field("engine", "cannot simply change, because %s may be unable to read the state again once %s has written it: "+
+			`to go ahead, send "confirm-engine-change": true as well`, w.Engine.Title(), s.Engine.Title())
+	}
+	db.Set(&w.Name, s.Name)
+	db.Set(&w.Description, s.Description)
+	db.Set(&w.ProjectID, s.ProjectID)
+	db.Set(&w.Engine, s.Engine)
+	db.Set(&w.EngineVersion, s.EngineVersion)
+	db.Set(&w.WorkingDirectory, s.WorkingDirectory)
+	db.Set(&w.AutoApply, s.AutoApply)
+	db.Set(&w.AllowDestroyPlan, s.AllowDestroyPlan)
+	db.Set(&w.SpeculativeEnabled, s.SpeculativeEnabled)
+	db.Set(&w.FileTriggersEnabled, s.FileTriggersEnabled)
+	db.Set(&w.QueueAllRuns, s.QueueAllRuns)
+	db.Set(&w.GlobalRemoteState, s.GlobalRemoteState)
+	db.Set(&w.SourceName, s.SourceName)
+	db.Set(&w.SourceURL, s.SourceURL)
+	w.EngineVersion = cmp.Or(strings.TrimSpace(w.EngineVersion), agentproto.Latest)
+	return errs.First(
+		org.CheckName(w.Name),
+		org.CheckEngine("engine", w.Engine),
+		CheckEngineVersion(w.EngineVersion),
+		checkWorkingDirectory(w.WorkingDirectory),
+		errs.CheckText("description", w.Description, 4096),
+		errs.CheckText("source-name", w.SourceName, 255),
+		errs.CheckText("source-url", w.SourceURL, 2048),
+		setTimeout(&w.PlanTimeout, "plan-timeout", s.PlanTimeout),
+		setTimeout(&w.ApplyTimeout, "apply-timeout", s.ApplyTimeout),
+		s.applyMode(w),
+	)
+}
+
+func (s Settings) applyMode(w *Workspace) error {
+	switch {
+	case s.Mode != nil:
+		w.Mode = *s.Mode
+	case s.Operations != nil && !*s.Operations:
+		w.Mode = Local
+	case s.Operations != nil && w.Mode == Local:
+		w.Mode = Remote
+	}
+	if w.Mode != Agent {
+		w.PoolID = ""
+	}
+	db.Set((*string)(&w.PoolID), s.PoolID)
+	switch {
+	case w.Mode != Remote && w.Mode != Agent && w.Mode != Local:
+		return errs.Field("execution-mode", `must be "remote", "agent" or "local", not %.60q`, w.Mode)
+	case w.Mode == Agent && w.PoolID == "":
+		return errs.Field("agent-pool-id", `is required when execution-mode is "agent"`)
+	case w.Mode != Agent && w.PoolID != "":
+		return errs.Field("agent-pool-id", `can be set only when execution-mode is "agent"`)
+	}
+	return nil
+}
+
+// CheckEngineVersion refuses a version that is not well formed. Whether such a
+// release exists is for a run to find out.
+func CheckEngineVersion(wanted string) error {
+	if err := errs.CheckText("terraform-version", wanted, 100); err != nil {
+		return err
+	}
+	if err := agentproto.CheckVersion(wanted); err != nil {
+		return errs.Field("terraform-version", "%v", err)
+	}
+	return nil
+}
+
+func checkWorkingDirectory(dir string) error {
+	if relative := strings.TrimLeft(dir, "/"); relative != "" && !filepath.IsLocal(relative) {
+		return errs.Field("working-directory", "must lie inside the configuration, and %.100q does not", dir)
+	}
+	return errs.CheckText("working-directory", dir, 1024)
+}
+
+func setTimeout(timeout *time.Duration, field string, text *string) error {
+	if text == nil {
+		return nil
+	}
+	parsed, err := time.ParseDuration(cmp.Or(*text, "0"))
+	if err != nil || parsed < 0 {
+		return errs.Field(field, `must be a duration such as "90m", or "" for the server's default, not %.60q`, *text)
+	}
+	*timeout = parsed
+	return nil
+}
+
+// firstOpenTofu is the release below which every version is Terraform's.
+var firstOpenTofu = version.Must(version.NewVersion("1.6.0-alpha1"))
+
+// defaultEngine picks the engine of a new workspace that names none: that of
+// the CLI that creates it, else the only one that has its version, else the
+// organization's.
+func (s Settings) defaultEngine(ctx context.Context, tx *db.Tx, o *org.Organization) (agentproto.Engine, error) {
+	if s.Client != "" || s.EngineVersion == nil {
+		return cmp.Or(s.Client, o.DefaultEngine), nil
+	}
+	if exact, err := version.NewVersion(*s.EngineVersion); err == nil && exact.LessThan(firstOpenTofu) {
+		return agentproto.Terraform, nil
+	}
+	engines, err := fleet.EnginesWith(ctx, tx, tx.Now, o.ID, *s.EngineVersion)
+	if len(engines) == 1 && *s.EngineVersion != agentproto.Latest {
+		return engines[0], err
+	}
+	return o.DefaultEngine, err
+}

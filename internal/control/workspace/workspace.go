@@ -1,0 +1,170 @@
+// Package workspace keeps workspaces: their settings, tags, and who may read
+// their state.
+//
+// A workspace's row is also the mutex of all that happens in it. Whoever changes
+// its lock, runs or state calls Acquire or Edit first.
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/platform/db"
+)
+
+// Mode is where a workspace's plans and applies run.
+type Mode string
+
+// The execution modes.
+const (
+	Remote Mode = "remote" // on a server's built-in agent
+	Agent  Mode = "agent"  // on an agent of the workspace's pool
+	Local  Mode = "local"  // on the user's machine; Headland only keeps state
+)
+
+// Workspace is one state, and the settings of the runs that change it.
+type Workspace struct {
+	ID               string            `db:"id"`
+	OrganizationID   string            `db:"organization_id"`
+	ProjectID        string            `db:"project_id"`
+	PoolID           db.Ref            `db:"agent_pool_id"`
+	Name             string            `db:"name"`
+	Description      string            `db:"description"`
+	Mode             Mode              `db:"execution_mode"`
+	Engine           agentproto.Engine `db:"engine"`
+	EngineVersion    string            `db:"engine_version"`
+	WorkingDirectory string            `db:"working_directory"`
+	AutoApply        bool              `db:"auto_apply"`
+	AllowDestroyPlan bool              `db:"allow_destroy_plan"`
+	// These three govern only the runs that a repository starts.
+	SpeculativeEnabled  bool `db:"speculative_enabled"`
+	FileTriggersEnabled bool `db:"file_triggers_enabled"`
+	QueueAllRuns        bool `db:"queue_all_runs"`
+
+	GlobalRemoteState bool   `db:"global_remote_state"`
+	SourceName        string `db:"source_name"`
+	SourceURL         string `db:"source_url"`
+	// A time-out of zero leaves the choice to the server.
+	PlanTimeout  time.Duration `db:"plan_timeout"`
+	ApplyTimeout time.Duration `db:"apply_timeout"`
+	CreatedAt    db.Time       `db:"created_at"`
+	// UpdatedAt follows the settings only: operators rewrite a workspace when it moves.
+	UpdatedAt db.Time `db:"updated_at"`
+	Activity
+
+	Organization string `db:"organization"`
+	Project      string `db:"project"`
+	Pool         db.Ref `db:"pool"`
+	// Tags are filled in by Service, not by Load.
+	Tags []Tag `db:"-"`
+}
+
+// Activity is the part of a workspace that runs and state writes change.
+type Activity struct {
+	Lock
+	CurrentRunID   string `db:"current_run_id"`
+	CurrentStateID string `db:"current_state_id"`
+	// ResourceCount is UnknownCount for a state that Headland cannot read.
+	ResourceCount int `db:"resource_count"`
+}
+
+// UnknownCount is the resource count of an encrypted state.
+const UnknownCount = -1
+
+// Lock is the right to write a workspace's state. Its zero value is unlocked.
+type Lock struct {
+	// HolderID identifies a user or a run.
+	HolderID   string `db:"lock_holder_id"`
+	HolderName string `db:"lock_holder_name"`
+	Reason     string `db:"lock_reason"`
+}
+
+// Locked reports whether anyone holds the lock.
+func (l Lock) Locked() bool { return l.HolderID != "" }
+
+// HeldByRun reports whether a run holds the lock.
+func (l Lock) HeldByRun() bool { return strings.HasPrefix(l.HolderID, "run-") }
+
+// Holder names who holds the lock, in the words that API clients match.
+func (l Lock) Holder() string {
+	holder := "User " + l.HolderName
+	if l.HeldByRun() {
+		holder = "Run " + l.HolderID
+	}
+	if l.Reason != "" {
+		holder += fmt.Sprintf(" (%s)", l.Reason)
+	}
+	return holder
+}
+
+var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id agent_pool_id name description execution_mode
+	engine engine_version working_directory auto_apply allow_destroy_plan speculative_enabled file_triggers_enabled queue_all_runs
+	global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
+	lock_holder_id lock_holder_name lock_reason current_run_id current_state_id resource_count`)
+
+const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project, p.name AS pool FROM workspaces w
+	JOIN organizations o ON o.id = w.organization_id JOIN projects j ON j.id = w.project_id
+	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
+
+// Slug is ORGANIZATION/NAME.
+func (w *Workspace) Slug() string { return w.Organization + "/" + w.Name }
+
+// Scope is the workspace as the subject of a permission.
+func (w *Workspace) Scope() access.Scope {
+	return access.Scope{OrganizationID: w.OrganizationID, WorkspaceID: w.ID, SharesState: w.GlobalRemoteState, Noun: "workspace", Name: w.ID}
+}
+
+// Load returns a workspace, with no check of permission.
+func Load(ctx context.Context, r db.Reader, workspaceID string) (*Workspace, error) {
+	return db.Need[Workspace](ctx, r, "workspace", selectWorkspaces+` WHERE w.id = $1`, workspaceID)
+}
+
+// Authorize returns a workspace if the caller has the permission on it.
+func Authorize(ctx context.Context, r db.Reader, caller *access.Caller, workspaceID string, p access.Permission) (*Workspace, error) {
+	return AuthorizeFor(ctx, r, caller, workspaceID, p, "workspace", workspaceID)
+}
+
+// AuthorizeFor is Authorize on the way to something in the workspace, after
+// which a refusal is worded.
+func AuthorizeFor(ctx context.Context, r db.Reader, caller *access.Caller, workspaceID string, p access.Permission, noun, name string) (*Workspace, error) {
+	w, err := Load(ctx, r, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	return w, caller.Check(p, w.Scope().As(noun, name))
+}
+
+// Acquire is Load that keeps other writers out until tx ends.
+func Acquire(ctx context.Context, tx *db.Tx, workspaceID string) (*Workspace, error) {
+	if err := tx.Lock(ctx, "workspaces", workspaceID); err != nil {
+		return nil, err
+	}
+	return Load(ctx, tx, workspaceID)
+}
+
+// Edit is Authorize that keeps other writers out until tx ends.
+func Edit(ctx context.Context, tx *db.Tx, caller *access.Caller, workspaceID string, p access.Permission) (*Workspace, error) {
+	w, err := Acquire(ctx, tx, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	return w, caller.Check(p, w.Scope())
+}
+
+// Save writes a workspace that tx has acquired.
+func (w *Workspace) Save(ctx context.Context, tx *db.Tx) error {
+	return table.Update(ctx, tx, w)
+}
+
+// Record writes the audit entry of a deed to the workspace or to something in it.
+func (w *Workspace) Record(ctx context.Context, tx *db.Tx, caller *access.Caller, action, resourceID, detail string) error {
+	if detail != "" {
+		detail = ": " + detail
+	}
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: w.OrganizationID, Action: action, ResourceID: resourceID, Detail: w.Name + detail})
+}
