@@ -15,7 +15,10 @@
 // count for.
 package agentproto
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Version is sent in VersionHeader with every call and answer. It changes only
 // when one side could no longer work with the other; new fields and routes do
@@ -24,6 +27,18 @@ const (
 	Version       = 1
 	VersionHeader = "Headland-Agent-Protocol"
 )
+
+// CheckProtocol says which side to upgrade, if the two cannot work together.
+func CheckProtocol(agent, server int) error {
+	older := "agent"
+	switch {
+	case agent == server:
+		return nil
+	case agent > server:
+		older = "server"
+	}
+	return fmt.Errorf("the agent speaks protocol version %d and the server version %d: upgrade the %s", agent, server, older)
+}
 
 // Prefix is the path under which all routes lie.
 const Prefix = "/api/agent"
@@ -92,6 +107,14 @@ type Profile struct {
 	// SandboxABI is the kernel's Landlock version, or 0 if runs are not confined.
 	SandboxABI int `json:"sandbox_abi"`
 	Slots      int `json:"slots"`
+}
+
+// Sandbox names what confines the agent's runs.
+func (p Profile) Sandbox() string {
+	if p.SandboxABI == 0 {
+		return "none"
+	}
+	return fmt.Sprintf("landlock (ABI %d)", p.SandboxABI)
 }
 
 // Welcome answers Presence.

@@ -55,10 +55,11 @@ func (k *Keys) Reader(owner string, r io.Reader) (io.Reader, error) {
 }
 
 // Sign returns a path segment that grants purpose on subject until expiry.
-func (k *Keys) Sign(purpose, subject string, expiry time.Time) (string, error) {
+func (k *Keys) Sign(purpose, subject string, expiry time.Time) string {
 	claim := subject + "." + strconv.FormatInt(expiry.Unix(), 36)
-	tag, err := k.urls.ComputeMAC([]byte(purpose + " " + claim))
-	return claim + "." + base64.RawURLEncoding.EncodeToString(tag), err
+	// An HMAC cannot fail, and a missing tag would only fail to verify.
+	tag, _ := k.urls.ComputeMAC([]byte(purpose + " " + claim))
+	return claim + "." + base64.RawURLEncoding.EncodeToString(tag)
 }
 
 // Verify returns the subject of a segment that Sign made for purpose and that

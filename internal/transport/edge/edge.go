@@ -1,0 +1,154 @@
+// Package edge holds what every HTTP transport does alike: reading credentials
+// and bodies, and turning errors into statuses.
+package edge
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/size"
+)
+
+// Bearer returns the token of a request, or "".
+func Bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}
+
+// Address returns the IP address that a request came from.
+func Address(r *http.Request) string {
+	host, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return host
+}
+
+var errBrokenBody = errors.New("the request's body did not arrive whole")
+
+// Body returns a request's body. A broken connection then reads as the sender's
+// trouble, to be tried again, and not as bad content or a fault of the server.
+func Body(r *http.Request) io.Reader { return body{r.Body} }
+
+// LimitedBody is Body that fails past limit, at once if the length is declared.
+func LimitedBody(r *http.Request, limit size.Bytes, what string) io.Reader {
+	if size.Bytes(r.ContentLength) > limit {
+		return refusal{limit.Exceeded(what)}
+	}
+	return limit.Limit(Body(r), what)
+}
+
+type body struct{ io.Reader }
+
+func (b body) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w (%s)", errBrokenBody, err.Error())
+	}
+	return n, err
+}
+
+type refusal struct{ err error }
+
+func (r refusal) Read([]byte) (int, error) { return 0, r.err }
+
+// Failure is an error as a client may see it.
+type Failure struct {
+	Status         int
+	Field, Message string
+}
+
+// Explain turns err into a Failure. An internal error is logged, and the client
+// gets a reference to the log line in place of its text.
+func Explain(log *slog.Logger, r *http.Request, err error) Failure {
+	if e, ok := errors.AsType[*errs.Error](err); ok {
+		return Failure{Status: status(e.Code), Field: e.Field, Message: e.Error()}
+	}
+	if errors.Is(err, errBrokenBody) || r.Context().Err() != nil {
+		return Failure{Status: http.StatusRequestTimeout, Message: errBrokenBody.Error()}
+	}
+	reference := id.New("error")
+	log.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "reference", reference, "error", err)
+	cause := "the server failed"
+	if errors.Is(err, syscall.ENOSPC) {
+		cause = "the server's disk is full"
+	}
+	return Failure{Status: http.StatusInternalServerError, Message: fmt.Sprintf("%s; its log has the cause under %s", cause, reference)}
+}
+
+func status(code errs.Code) int {
+	switch code {
+	case errs.Malformed:
+		return http.StatusBadRequest
+	case errs.Invalid:
+		return http.StatusUnprocessableEntity
+	case errs.Unauthenticated:
+		return http.StatusUnauthorized
+	case errs.Forbidden:
+		return http.StatusForbidden
+	case errs.NotFound:
+		return http.StatusNotFound
+	case errs.Conflict:
+		return http.StatusConflict
+	case errs.TooLarge:
+		return http.StatusRequestEntityTooLarge
+	default:
+		return http.StatusInternalServerError
+	}
+}
+
+// Handle adapts a handler that returns its error, which fail then writes. If the
+// answer has begun, the connection is broken instead, so that no client takes
+// half a file for a whole one.
+func Handle(log *slog.Logger, fail func(http.ResponseWriter, Failure), handler func(http.ResponseWriter, *http.Request) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer := &Recorder{ResponseWriter: w}
+		err := handler(answer, r)
+		if err == nil {
+			return
+		}
+		failure := Explain(log, r, err)
+		if answer.Status != 0 {
+			panic(http.ErrAbortHandler)
+		}
+		fail(w, failure)
+	})
+}
+
+// Recorder notes the status of an answer, which is zero until it begins.
+type Recorder struct {
+	http.ResponseWriter
+	Status int
+}
+
+// WriteHeader implements http.ResponseWriter.
+func (r *Recorder) WriteHeader(status int) {
+	r.Status = status
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *Recorder) Write(p []byte) (int, error) {
+	if r.Status == 0 {
+		r.Status = http.StatusOK
+	}
+	return r.ResponseWriter.Write(p)
+}
+
+// Unwrap serves http.ResponseController.
+func (r *Recorder) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+// Stream answers with content, and closes it.
+func Stream(w http.ResponseWriter, contentType string, content io.ReadCloser) error {
+	defer content.Close()
+	w.Header().Set("Content-Type", contentType)
+	_, err := io.Copy(w, content)
+	return err
+}

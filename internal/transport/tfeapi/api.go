@@ -1,0 +1,211 @@
+// Package tfeapi serves the API of HCP Terraform. A handler decodes its
+// request, calls one control method and encodes the result; it decides nothing.
+package tfeapi
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/state"
+	"github.com/headland-iac/headland/internal/control/variable"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/seal"
+	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/transport/edge"
+	"github.com/headland-iac/headland/internal/transport/jsonapi"
+)
+
+const basePath = "/api/v2/"
+
+// API is the handlers, and what they call.
+type API struct {
+	Identity       *identity.Service
+	Organizations  *org.Service
+	Fleet          *fleet.Service
+	Workspaces     *workspace.Service
+	Variables      *variable.Service
+	Configurations *configuration.Service
+	States         *state.Service
+	Runs           *run.Service
+
+	Keys *seal.Keys
+	Log  *slog.Logger
+	// URL starts the links in answers. If it is empty, they lead to the host
+	// that the request named.
+	URL string
+
+	MaxRequest, MaxState, MaxArchive size.Bytes
+}
+
+// call is one request.
+type call struct {
+	ctx    context.Context
+	w      http.ResponseWriter
+	r      *http.Request
+	query  url.Values
+	caller *access.Caller
+	api    *API
+}
+
+type handler func(*call) error
+
+// open adapts a handler that needs no token.
+func (a *API) open(h handler) http.Handler {
+	return edge.Handle(a.Log, jsonapi.WriteFailure, func(w http.ResponseWriter, r *http.Request) error {
+		// The clients read these to decide which features to use. They want the
+		// name and the dated version of Terraform Enterprise.
+		w.Header().Set("TFP-API-Version", "2.6")
+		w.Header().Set("TFP-AppName", "Terraform Enterprise")
+		w.Header().Set("X-TFE-Version", "v202507-1")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		return h(&call{ctx: r.Context(), w: w, r: r, query: r.URL.Query(), api: a})
+	})
+}
+
+func (a *API) authenticated(h handler) http.Handler {
+	return a.open(func(c *call) (err error) {
+		switch token := edge.Bearer(c.r); {
+		case token == "":
+			return errs.New(errs.Unauthenticated, `the request has no token: send one as "Authorization: Bearer TOKEN"`)
+		case strings.HasPrefix(token, agentproto.JobTokenPrefix):
+			c.caller, err = a.Runs.AuthenticateJob(c.ctx, token)
+		default:
+			c.caller, err = a.Identity.Authenticate(c.ctx, token)
+		}
+		if err != nil {
+			return err
+		}
+		c.caller.Address = edge.Address(c.r)
+		return h(c)
+	})
+}
+
+func (c *call) id() string { return c.r.PathValue("id") }
+
+func (c *call) organization() string { return c.r.PathValue("org") }
+
+func (c *call) body() io.Reader { return edge.LimitedBody(c.r, c.api.MaxRequest, "the request's body") }
+
+// list splits a query parameter at its commas.
+func (c *call) list(name string) []string {
+	items := strings.FieldsFunc(c.query.Get(name), func(r rune) bool { return r == ',' })
+	return items[:min(len(items), 100)]
+}
+
+// includes ignores what it does not know, since newer CLIs ask for more.
+func (c *call) includes(name string) bool {
+	return slices.Contains(c.list("include"), name)
+}
+
+// link makes a path absolute. A run reaches the server through its supervisor,
+// so for it the path stays as it is.
+func (c *call) link(path string) string {
+	switch {
+	case c.caller != nil && c.caller.Run != nil:
+		return path
+	case c.api.URL != "":
+		return c.api.URL + path
+	case c.r.TLS != nil:
+		return "https://" + c.r.Host + path
+	default:
+		return "http://" + c.r.Host + path
+	}
+}
+
+// cli returns the engine whose CLI makes the request, or "".
+func (c *call) cli() agentproto.Engine {
+	switch agent := c.r.UserAgent(); {
+	case strings.Contains(agent, "OpenTofu"):
+		return agentproto.OpenTofu
+	case c.r.Header.Get("Terraform-Version") != "":
+		return agentproto.Terraform
+	default:
+		return ""
+	}
+}
+
+// source says by what means something was made, in HCP Terraform's words.
+func (c *call) source() string {
+	switch {
+	case c.r.Header.Get("X-Terraform-Integration") == "cloud":
+		return "terraform+cloud"
+	case c.cli() != "":
+		return "terraform"
+	default:
+		return "tfe-api"
+	}
+}
+
+// answer returns a function that answers with the result of a control method,
+// so that a handler can end in answer(c, status, render)(method(...)).
+func answer[T any](c *call, status int, render func(*T) jsonapi.Resource) func(*T, error) error {
+	return func(result *T, err error) error {
+		if err != nil {
+			return err
+		}
+		return jsonapi.WriteOne(c.w, status, render(result))
+	}
+}
+
+// answerAll is answer for a list that is read whole.
+func answerAll[T any](c *call, render func(*T) jsonapi.Resource) func([]T, error) error {
+	return func(items []T, err error) error {
+		if err != nil {
+			return err
+		}
+		return jsonapi.WriteAll(c.w, c.query, jsonapi.Map(items, render))
+	}
+}
+
+// answerPage answers with the page of a list that the request asks for.
+func answerPage[T any](c *call, render func(*T) jsonapi.Resource, fetch func(db.Page) (db.List[T], error)) error {
+	page, err := jsonapi.ReadPage(c.query)
+	if err != nil {
+		return err
+	}
+	list, err := fetch(page)
+	if err != nil {
+		return err
+	}
+	return jsonapi.WritePage(c.w, page, list.Total, jsonapi.Map(list.Items, render))
+}
+
+// done answers with a bare status, unless err says otherwise.
+func (c *call) done(status int, err error) error {
+	if err == nil {
+		c.w.WriteHeader(status)
+	}
+	return err
+}
+
+func (c *call) stream(contentType string) func(io.ReadCloser, error) error {
+	return func(content io.ReadCloser, err error) error {
+		if err != nil {
+			return err
+		}
+		return edge.Stream(c.w, contentType, content)
+	}
+}
+
+// orNull sends an empty string as null.
+func orNull[T ~string](text T) *T {
+	if text == "" {
+		return nil
+	}
+	return &text
+}

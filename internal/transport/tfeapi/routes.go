@@ -1,0 +1,169 @@
+package tfeapi
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/state"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/errs"
+)
+
+// Register adds the API's routes to mux.
+func (a *API) Register(mux *http.ServeMux) {
+	mux.Handle("GET /.well-known/terraform.json", a.open(discover))
+	mux.Handle("GET "+basePath+"ping", a.open(func(c *call) error { return c.done(http.StatusNoContent, nil) }))
+	mux.Handle("/api/", a.open(func(c *call) error {
+		return errs.New(errs.NotFound, "Headland has no route %s %.200s", c.r.Method, c.r.URL.Path)
+	}))
+
+	mux.Handle("PUT "+uploadConfiguration.pattern(), a.signed(uploadConfiguration, a.uploadConfiguration))
+	mux.Handle("PUT "+uploadState.pattern(), a.signed(uploadState, a.uploadState))
+	mux.Handle("PUT "+uploadJSONState.pattern(), a.signed(uploadJSONState, a.uploadJSONState))
+	mux.Handle("GET "+readPlanLog.pattern(), a.signed(readPlanLog, a.readLog(agentproto.Plan)))
+	mux.Handle("GET "+readApplyLog.pattern(), a.signed(readApplyLog, a.readLog(agentproto.Apply)))
+
+	for route, h := range a.routes() {
+		method, path, _ := strings.Cut(route, " ")
+		mux.Handle(method+" "+basePath+path, a.authenticated(h))
+	}
+}
+
+func (a *API) routes() map[string]handler {
+	return map[string]handler{
+		"GET account/details":                   a.getAccount,
+		"GET users/{id}":                        a.getUser,
+		"GET users/{id}/authentication-tokens":  a.listUserTokens,
+		"POST users/{id}/authentication-tokens": a.createUserToken,
+		"GET authentication-tokens/{id}":        a.getToken,
+		"DELETE authentication-tokens/{id}":     a.revokeToken,
+
+		"GET organizations":                       a.listOrganizations,
+		"POST organizations":                      a.createOrganization,
+		"GET organizations/{org}":                 a.getOrganization,
+		"PATCH organizations/{org}":               a.updateOrganization,
+		"DELETE organizations/{org}":              a.deleteOrganization,
+		"GET organizations/{org}/entitlement-set": a.getEntitlements,
+		"GET organizations/{org}/capacity":        a.getCapacity,
+		"GET organizations/{org}/runs/queue":      a.listRunQueue,
+
+		"GET organizations/{org}/projects":  a.listProjects,
+		"POST organizations/{org}/projects": a.createProject,
+		"GET projects/{id}":                 a.getProject,
+		"PATCH projects/{id}":               a.updateProject,
+		"DELETE projects/{id}":              a.deleteProject,
+
+		"GET organizations/{org}/agent-pools":         a.listPools,
+		"POST organizations/{org}/agent-pools":        a.createPool,
+		"GET agent-pools/{id}":                        a.getPool,
+		"PATCH agent-pools/{id}":                      a.updatePool,
+		"DELETE agent-pools/{id}":                     a.deletePool,
+		"GET agent-pools/{id}/authentication-tokens":  a.listPoolTokens,
+		"POST agent-pools/{id}/authentication-tokens": a.createPoolToken,
+		"GET agent-pools/{id}/agents":                 a.listAgents,
+		"GET agents/{id}":                             a.getAgent,
+		"DELETE agents/{id}":                          a.deleteAgent,
+
+		"GET organizations/{org}/workspaces":                             a.listWorkspaces,
+		"POST organizations/{org}/workspaces":                            a.createWorkspace,
+		"GET organizations/{org}/workspaces/{name}":                      a.byName(a.getWorkspace),
+		"PATCH organizations/{org}/workspaces/{name}":                    a.byName(a.updateWorkspace),
+		"DELETE organizations/{org}/workspaces/{name}":                   a.byName(a.deleteWorkspace),
+		"POST organizations/{org}/workspaces/{name}/actions/safe-delete": a.byName(a.safeDeleteWorkspace),
+		"GET workspaces/{id}":                                            a.getWorkspace,
+		"PATCH workspaces/{id}":                                          a.updateWorkspace,
+		"DELETE workspaces/{id}":                                         a.deleteWorkspace,
+		"POST workspaces/{id}/actions/safe-delete":                       a.safeDeleteWorkspace,
+		"POST workspaces/{id}/actions/lock":                              a.lockWorkspace,
+		"POST workspaces/{id}/actions/unlock":                            a.unlockWorkspace(a.Runs.Unlock),
+		"POST workspaces/{id}/actions/force-unlock":                      a.unlockWorkspace(a.Runs.ForceUnlock),
+
+		"GET workspaces/{id}/relationships/tags":     a.listTags,
+		"POST workspaces/{id}/relationships/tags":    a.changeTags(workspace.Add),
+		"DELETE workspaces/{id}/relationships/tags":  a.changeTags(workspace.Remove),
+		"GET workspaces/{id}/tag-bindings":           a.listTagBindings("tag-bindings"),
+		"PATCH workspaces/{id}/tag-bindings":         a.addTagBindings,
+		"GET workspaces/{id}/effective-tag-bindings": a.listTagBindings("effective-tag-bindings"),
+
+		"GET workspaces/{id}/relationships/remote-state-consumers":    a.listConsumers,
+		"POST workspaces/{id}/relationships/remote-state-consumers":   a.changeConsumers(workspace.Add),
+		"PATCH workspaces/{id}/relationships/remote-state-consumers":  a.changeConsumers(workspace.Replace),
+		"DELETE workspaces/{id}/relationships/remote-state-consumers": a.changeConsumers(workspace.Remove),
+
+		"GET workspaces/{id}/vars":          a.listVariables,
+		"GET workspaces/{id}/all-vars":      a.listVariables,
+		"POST workspaces/{id}/vars":         a.createVariable,
+		"GET workspaces/{id}/vars/{var}":    a.getVariable,
+		"PATCH workspaces/{id}/vars/{var}":  a.updateVariable,
+		"DELETE workspaces/{id}/vars/{var}": a.deleteVariable,
+
+		"GET workspaces/{id}/configuration-versions":  a.listConfigurations,
+		"POST workspaces/{id}/configuration-versions": a.createConfiguration,
+		"GET configuration-versions/{id}":             a.getConfiguration,
+		"GET configuration-versions/{id}/download":    a.downloadConfiguration,
+
+		"GET state-versions":                                a.byFilter(a.listStateVersions),
+		"GET workspaces/{id}/state-versions":                a.listStateVersions,
+		"POST workspaces/{id}/state-versions":               a.createStateVersion,
+		"GET workspaces/{id}/current-state-version":         a.getCurrentStateVersion,
+		"GET workspaces/{id}/current-state-version-outputs": a.listCurrentOutputs,
+		"GET state-versions/{id}":                           a.getStateVersion,
+		"GET state-versions/{id}/download":                  a.downloadState(state.Raw),
+		"GET state-versions/{id}/download-json":             a.downloadState(state.JSON),
+		"GET state-versions/{id}/outputs":                   a.listOutputs,
+		"GET state-version-outputs/{id}":                    a.getOutput,
+
+		"GET workspaces/{id}/runs":             a.listRuns,
+		"POST runs":                            a.createRun,
+		"GET runs/{id}":                        a.getRun,
+		"GET runs/{id}/run-events":             a.listRunEvents,
+		"GET runs/{id}/unrecorded-resources":   a.listUnrecorded,
+		"POST runs/{id}/actions/apply":         runAction(a.Runs.Confirm),
+		"POST runs/{id}/actions/discard":       runAction(a.Runs.Discard),
+		"POST runs/{id}/actions/cancel":        runAction(a.Runs.Cancel),
+		"POST runs/{id}/actions/force-cancel":  runAction(a.Runs.ForceCancel),
+		"POST runs/{id}/actions/force-execute": runAction(a.Runs.ForceExecute),
+		"POST runs/{id}/actions/acknowledge":   runAction(a.Runs.Acknowledge),
+
+		"GET plans/{id}":                      a.getPhase(agentproto.Plan),
+		"GET applies/{id}":                    a.getPhase(agentproto.Apply),
+		"GET runs/{id}/plan":                  a.getPhase(agentproto.Plan),
+		"GET runs/{id}/apply":                 a.getPhase(agentproto.Apply),
+		"GET plans/{id}/json-output":          a.getPlanJSON,
+		"GET runs/{id}/plan/json-output":      a.getPlanJSON,
+		"GET plans/{id}/json-output-redacted": a.getRedactedPlan,
+	}
+}
+
+func discover(c *call) error {
+	c.w.Header().Set("Content-Type", "application/json")
+	// The cloud block, the remote backend and the tfe provider each look for their own key.
+	return json.NewEncoder(c.w).Encode(map[string]string{"tfe.v2": basePath, "tfe.v2.1": basePath, "tfe.v2.2": basePath})
+}
+
+// byName lets a handler for a workspace's identifier serve its name.
+func (a *API) byName(h handler) handler {
+	return func(c *call) error { return a.resolve(c, c.organization(), c.r.PathValue("name"), h) }
+}
+
+// byFilter is byName for a name that is in the query.
+func (a *API) byFilter(h handler) handler {
+	return func(c *call) error {
+		organization, name := c.query.Get("filter[organization][name]"), c.query.Get("filter[workspace][name]")
+		if organization == "" || name == "" {
+			return errs.New(errs.Invalid, "filter[organization][name] and filter[workspace][name] are required")
+		}
+		return a.resolve(c, organization, name, h)
+	}
+}
+
+func (a *API) resolve(c *call, organization, name string, h handler) error {
+	workspaceID, err := a.Workspaces.Resolve(c.ctx, c.caller, organization, name)
+	if err != nil {
+		return err
+	}
+	c.r.SetPathValue("id", workspaceID)
+	return h(c)
+}

@@ -1,0 +1,146 @@
+package tfeapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/transport/jsonapi"
+)
+
+func (a *API) createRun(c *call) error {
+	request, relations, err := jsonapi.Read[run.Request](c.body(), "workspace", "configuration-version")
+	if err != nil {
+		return err
+	}
+	if relations.ID("workspace") == "" {
+		return errs.Field("workspace", "is required, as a relationship")
+	}
+	request.ConfigurationID, request.Source = relations.ID("configuration-version"), c.source()
+	return answer(c, http.StatusCreated, c.renderRun)(a.Runs.Create(c.ctx, c.caller, relations.ID("workspace"), request))
+}
+
+func (a *API) getRun(c *call) error {
+	r, err := a.Runs.Watch(c.ctx, c.caller, c.id(), run.Status(c.query.Get("wait-while")))
+	if err != nil {
+		return err
+	}
+	var included []jsonapi.Resource
+	for _, phase := range []agentproto.Phase{agentproto.Plan, agentproto.Apply} {
+		if c.includes(string(phase)) {
+			included = append(included, c.renderPhase(r, phase))
+		}
+	}
+	if c.includes("workspace") {
+		w, err := a.Workspaces.Get(c.ctx, c.caller, r.WorkspaceID)
+		if err != nil {
+			return err
+		}
+		included = append(included, c.renderWorkspace(w))
+	}
+	if c.includes("configuration_version") {
+		v, err := a.Configurations.Get(c.ctx, c.caller, r.ConfigurationID)
+		if err != nil {
+			return err
+		}
+		included = append(included, c.renderConfiguration(v))
+	}
+	return jsonapi.WriteOne(c.w, http.StatusOK, c.renderRun(r), included...)
+}
+
+func (a *API) listRuns(c *call) error {
+	filter := run.Filter{Statuses: c.list("filter[status]"), Unfinished: c.query.Get("filter[status_group]") == "non_final"}
+	return answerPage(c, c.renderRun, func(page db.Page) (db.List[run.Run], error) {
+		return a.Runs.List(c.ctx, c.caller, c.id(), filter, page)
+	})
+}
+
+func (a *API) listRunQueue(c *call) error {
+	return answerPage(c, c.renderRun, func(page db.Page) (db.List[run.Run], error) {
+		return a.Runs.Queue(c.ctx, c.caller, c.organization(), page)
+	})
+}
+
+func (a *API) getCapacity(c *call) error {
+	capacity, err := a.Runs.Capacity(c.ctx, c.caller, c.organization())
+	if err != nil {
+		return err
+	}
+	return jsonapi.WriteOne(c.w, http.StatusOK, jsonapi.New("organization-capacity", c.organization(), capacity, nil))
+}
+
+func (a *API) listRunEvents(c *call) error {
+	return answerAll(c, func(step *run.Step) jsonapi.Resource {
+		actor := step.ActorID
+		if !strings.HasPrefix(actor, "user-") {
+			actor = ""
+		}
+		return jsonapi.New("run-events", step.ID, struct {
+			Action      string  `json:"action"`
+			Description *string `json:"description"`
+			CreatedAt   db.Time `json:"created-at"`
+		}{step.Action, orNull(step.Description), step.CreatedAt}, jsonapi.Relationships{"actor": jsonapi.ToOne("users", actor)})
+	})(a.Runs.History(c.ctx, c.caller, c.id()))
+}
+
+func runAction(act func(ctx context.Context, caller *access.Caller, runID, comment string) error) handler {
+	return func(c *call) error {
+		comment, err := c.remark()
+		if err != nil {
+			return err
+		}
+		return c.done(http.StatusAccepted, act(c.ctx, c.caller, c.id(), comment))
+	}
+}
+
+// remark reads the comment or reason of an action. Clients send it as plain
+// JSON, as a document, or not at all.
+func (c *call) remark() (string, error) {
+	type remark struct {
+		Comment string `json:"comment"`
+		Reason  string `json:"reason"`
+	}
+	body, err := jsonapi.ReadJSON[struct {
+		remark
+		Data struct {
+			Attributes remark `json:"attributes"`
+		} `json:"data"`
+	}](c.body())
+	return cmp.Or(body.Comment, body.Reason, body.Data.Attributes.Comment, body.Data.Attributes.Reason), err
+}
+
+func (a *API) listUnrecorded(c *call) error {
+	aftermath, err := a.Runs.Unrecorded(c.ctx, c.caller, c.id())
+	if err != nil {
+		return err
+	}
+	type meta struct {
+		ImportBlocks string  `json:"import-blocks"`
+		Recoverable  *string `json:"recoverable-state-version-id"`
+	}
+	var blocks []string
+	resources := jsonapi.Map(aftermath.Resources, func(u *run.Unrecorded) jsonapi.Resource {
+		block := u.ImportBlock()
+		if block != "" {
+			blocks = append(blocks, block)
+		}
+		return jsonapi.New("unrecorded-resources", id.Derive("ures", c.id(), u.Address, string(u.Action)), struct {
+			Address     string            `json:"address"`
+			Action      agentproto.Action `json:"action"`
+			Status      string            `json:"status"`
+			ResourceID  *string           `json:"resource-id"`
+			ImportBlock *string           `json:"import-block"`
+		}{u.Address, u.Action, u.Outcome(), orNull(u.ID), orNull(block)}, nil)
+	})
+	return jsonapi.Write(c.w, http.StatusOK, struct {
+		Data []jsonapi.Resource `json:"data"`
+		Meta meta               `json:"meta"`
+	}{resources, meta{strings.Join(blocks, "\n"), orNull(aftermath.RecoverableStateID)}})
+}

@@ -1,0 +1,106 @@
+package tfeapi
+
+import (
+	"time"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/transport/jsonapi"
+)
+
+type workspaceAttributes struct {
+	Name                string            `json:"name"`
+	Description         string            `json:"description"`
+	Mode                workspace.Mode    `json:"execution-mode"`
+	Operations          bool              `json:"operations"`
+	Engine              agentproto.Engine `json:"engine"`
+	EngineVersion       string            `json:"terraform-version"`
+	WorkingDirectory    string            `json:"working-directory"`
+	AutoApply           bool              `json:"auto-apply"`
+	AllowDestroyPlan    bool              `json:"allow-destroy-plan"`
+	SpeculativeEnabled  bool              `json:"speculative-enabled"`
+	FileTriggersEnabled bool              `json:"file-triggers-enabled"`
+	QueueAllRuns        bool              `json:"queue-all-runs"`
+	GlobalRemoteState   bool              `json:"global-remote-state"`
+	SourceName          string            `json:"source-name"`
+	SourceURL           string            `json:"source-url"`
+	PlanTimeout         *string           `json:"plan-timeout"`
+	ApplyTimeout        *string           `json:"apply-timeout"`
+	Locked              bool              `json:"locked"`
+	LockReason          *string           `json:"locked-reason"`
+	ResourceCount       int               `json:"resource-count"`
+	TagNames            []string          `json:"tag-names"`
+	CreatedAt           db.Time           `json:"created-at"`
+	UpdatedAt           db.Time           `json:"updated-at"`
+	// The CLIs read these two: plain logs, and no repository to stop an apply.
+	StructuredRunOutput bool      `json:"structured-run-output-enabled"`
+	Repository          *struct{} `json:"vcs-repo"`
+
+	Actions struct {
+		Destroyable bool `json:"is-destroyable"`
+	} `json:"actions"`
+	Permissions workspacePermissions `json:"permissions"`
+}
+
+type workspacePermissions struct {
+	Update         bool `json:"can-update"`
+	Destroy        bool `json:"can-destroy"`
+	ForceDelete    bool `json:"can-force-delete"`
+	Lock           bool `json:"can-lock"`
+	Unlock         bool `json:"can-unlock"`
+	ForceUnlock    bool `json:"can-force-unlock"`
+	QueueRun       bool `json:"can-queue-run"`
+	QueueApply     bool `json:"can-queue-apply"`
+	QueueDestroy   bool `json:"can-queue-destroy"`
+	ReadSettings   bool `json:"can-read-settings"`
+	ReadState      bool `json:"can-read-state-versions"`
+	ReadVariable   bool `json:"can-read-variable"`
+	UpdateVariable bool `json:"can-update-variable"`
+}
+
+func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
+	can := func(p access.Permission) bool { return c.caller.Can(p, w.Scope()) }
+	manage, lock := can(access.ManageWorkspace), can(access.LockWorkspace)
+	attributes := workspaceAttributes{
+		Name: w.Name, Description: w.Description, Mode: w.Mode, Operations: w.Mode != workspace.Local,
+		Engine: w.Engine, EngineVersion: w.EngineVersion, WorkingDirectory: w.WorkingDirectory,
+		AutoApply: w.AutoApply, AllowDestroyPlan: w.AllowDestroyPlan, SpeculativeEnabled: w.SpeculativeEnabled,
+		FileTriggersEnabled: w.FileTriggersEnabled, QueueAllRuns: w.QueueAllRuns, GlobalRemoteState: w.GlobalRemoteState,
+		SourceName: w.SourceName, SourceURL: w.SourceURL, PlanTimeout: timeout(w.PlanTimeout), ApplyTimeout: timeout(w.ApplyTimeout),
+		Locked: w.Locked(), LockReason: orNull(w.Reason), ResourceCount: max(w.ResourceCount, 0), TagNames: []string{},
+		CreatedAt: w.CreatedAt, UpdatedAt: w.UpdatedAt,
+		Permissions: workspacePermissions{
+			Update: manage, Destroy: manage, ForceDelete: manage, Lock: lock, Unlock: lock, ForceUnlock: manage,
+			QueueRun: can(access.QueuePlan), QueueApply: can(access.ApplyRun), QueueDestroy: can(access.ApplyRun),
+			ReadSettings: true, ReadState: can(access.ReadState), ReadVariable: can(access.ReadVariables), UpdateVariable: can(access.WriteVariables),
+		},
+	}
+	attributes.Actions.Destroyable = w.AllowDestroyPlan
+	for _, tag := range plainTags(w.Tags) {
+		attributes.TagNames = append(attributes.TagNames, tag.Key)
+	}
+	relationships := jsonapi.Relationships{
+		"organization":          jsonapi.ToOne("organizations", w.Organization),
+		"project":               jsonapi.ToOne("projects", w.ProjectID),
+		"agent-pool":            jsonapi.ToOne("agent-pools", w.PoolID),
+		"current-run":           jsonapi.ToOne("runs", w.CurrentRunID),
+		"current-state-version": jsonapi.ToOne("state-versions", w.CurrentStateID),
+	}
+	if w.HeldByRun() {
+		relationships["locked-by"] = jsonapi.ToOne("runs", w.HolderID)
+	} else if w.Locked() {
+		relationships["locked-by"] = jsonapi.ToOne("users", w.HolderID)
+	}
+	resource := jsonapi.New("workspaces", w.ID, attributes, relationships)
+	resource.Links = map[string]string{"self": basePath + "workspaces/" + w.ID}
+	return resource
+}
+
+func timeout(d time.Duration) *string {
+	if d == 0 {
+		return nil
+	}
+	return new(d.String())
+}

@@ -1,0 +1,151 @@
+package tfeapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/transport/jsonapi"
+)
+
+func (c *call) workspaceSettings() (workspace.Settings, error) {
+	type attributes struct {
+		workspace.Settings
+		TagNames *[]string `json:"tag-names"`
+	}
+	request, relations, err := jsonapi.Read[attributes](c.body(), "project", "tags", "tag-bindings")
+	settings := request.Settings
+	settings.Client, settings.ProjectID = c.cli(), orNull(relations.ID("project"))
+	if relations.IDs("tags") != nil || relations.IDs("tag-bindings") != nil || request.TagNames != nil {
+		tags := readTags(slices.Concat(relations["tags"], relations["tag-bindings"]))
+		if request.TagNames != nil {
+			for _, name := range *request.TagNames {
+				tags = append(tags, workspace.Tag{Key: name})
+			}
+		}
+		settings.Tags = &tags
+	}
+	return settings, err
+}
+
+func (c *call) workspaceFilter() workspace.Filter {
+	filter := workspace.Filter{
+		Name: c.query.Get("search[wildcard-name]"), ProjectID: c.query.Get("filter[project][id]"), Without: c.list("search[exclude-tags]"),
+		RunStatuses: c.list("filter[current-run][status]"), Descending: c.query.Get("sort") == "-name",
+	}
+	if name := c.query.Get("search[name]"); name != "" {
+		filter.Name = "*" + name + "*"
+	}
+	for _, key := range c.list("search[tags]") {
+		filter.Tags = append(filter.Tags, workspace.Tag{Key: key})
+	}
+	for i := range 100 {
+		prefix := fmt.Sprintf("filter[tagged][%d]", i)
+		if !c.query.Has(prefix + "[key]") {
+			break
+		}
+		filter.Tags = append(filter.Tags, workspace.Tag{Key: c.query.Get(prefix + "[key]"), Value: c.query.Get(prefix + "[value]")})
+	}
+	return filter
+}
+
+func (a *API) listWorkspaces(c *call) error {
+	return answerPage(c, c.renderWorkspace, func(page db.Page) (db.List[workspace.Workspace], error) {
+		return a.Workspaces.List(c.ctx, c.caller, c.organization(), c.workspaceFilter(), page)
+	})
+}
+
+func (a *API) createWorkspace(c *call) error {
+	settings, err := c.workspaceSettings()
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusCreated, c.renderWorkspace)(a.Workspaces.Create(c.ctx, c.caller, c.organization(), settings))
+}
+
+func (a *API) getWorkspace(c *call) error {
+	w, err := a.Workspaces.Get(c.ctx, c.caller, c.id())
+	if err != nil {
+		return err
+	}
+	resource := c.renderWorkspace(w)
+	var included []jsonapi.Resource
+	if c.includes("outputs") {
+		outputs, err := a.States.CurrentOutputs(c.ctx, c.caller, w.ID)
+		if err != nil {
+			return err
+		}
+		included = resource.Include("outputs", jsonapi.Map(outputs, renderWorkspaceOutput))
+	}
+	if c.includes("current_run") && w.CurrentRunID != "" {
+		r, err := a.Runs.Get(c.ctx, c.caller, w.CurrentRunID)
+		if err != nil {
+			return err
+		}
+		included = append(included, c.renderRun(r))
+	}
+	if c.includes("current_state_version") && w.CurrentStateID != "" {
+		v, err := a.States.Get(c.ctx, c.caller, w.CurrentStateID)
+		if err != nil {
+			return err
+		}
+		included = append(included, c.renderStateVersion(v))
+	}
+	return jsonapi.WriteOne(c.w, http.StatusOK, resource, included...)
+}
+
+func (a *API) updateWorkspace(c *call) error {
+	settings, err := c.workspaceSettings()
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusOK, c.renderWorkspace)(a.Workspaces.Update(c.ctx, c.caller, c.id(), settings))
+}
+
+func (a *API) deleteWorkspace(c *call) error {
+	return c.done(http.StatusNoContent, a.Workspaces.Delete(c.ctx, c.caller, c.id()))
+}
+
+func (a *API) safeDeleteWorkspace(c *call) error {
+	return c.done(http.StatusNoContent, a.Workspaces.SafeDelete(c.ctx, c.caller, c.id()))
+}
+
+func (a *API) lockWorkspace(c *call) error {
+	remark, err := c.remark()
+	if err != nil {
+		return err
+	}
+	if err := a.Runs.Lock(c.ctx, c.caller, c.id(), remark); err != nil {
+		return err
+	}
+	return a.getWorkspace(c)
+}
+
+func (a *API) unlockWorkspace(unlock func(context.Context, *access.Caller, string) error) handler {
+	return func(c *call) error {
+		if err := unlock(c.ctx, c.caller, c.id()); err != nil {
+			return err
+		}
+		return a.getWorkspace(c)
+	}
+}
+
+func (a *API) listConsumers(c *call) error {
+	return answerPage(c, c.renderWorkspace, func(page db.Page) (db.List[workspace.Workspace], error) {
+		return a.Workspaces.Consumers(c.ctx, c.caller, c.id(), page)
+	})
+}
+
+func (a *API) changeConsumers(change workspace.SetChange) handler {
+	return func(c *call) error {
+		consumers, err := jsonapi.ReadList(c.body())
+		if err != nil {
+			return err
+		}
+		return c.done(http.StatusNoContent, a.Workspaces.ChangeConsumers(c.ctx, c.caller, c.id(), change, jsonapi.IDs(consumers)))
+	}
+}
