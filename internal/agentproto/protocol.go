@@ -127,7 +127,8 @@ type Welcome struct {
 type Claim struct {
 	// Token is a fresh secret that becomes the job's token. Because the agent
 	// picks it, a repeated claim gets the same job and not a second one.
-	Token  string  `json:"token"`
+	Token string `json:"token"`
+	// Accept is empty to ask only whether an abandoned claim got a job.
 	Accept []Phase `json:"accept"`
 }
 

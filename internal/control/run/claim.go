@@ -33,7 +33,7 @@ func (s *Service) Claim(ctx context.Context, credentials fleet.Credentials, clai
 	}
 	var j *job
 	err = s.DB.Events.Await(ctx, poolTopic(agent.PoolID), hold, func() (done bool, err error) {
-		if j, err = findJobByToken(ctx, s.DB, claim.Token); j != nil || err != nil {
+		if j, err = findJobByToken(ctx, s.DB, claim.Token); j != nil || err != nil || len(claim.Accept) == 0 {
 			return true, err
 		}
 		// Again each time, so that a revoked token gets no job from a held call.

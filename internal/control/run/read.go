@@ -107,6 +107,25 @@ func (s *Service) Capacity(ctx context.Context, caller *access.Caller, organizat
 		PlanQueued, ApplyQueued, Planning, Applying), o.ID)
 }
 
+// Census counts the unfinished runs of the whole site by status, for monitoring.
+func (s *Service) Census(ctx context.Context) (map[Status]int, error) {
+	type tally struct {
+		Status Status `db:"status"`
+		Count  int    `db:"count"`
+	}
+	tallies, err := db.Select[tally](ctx, s.DB, `SELECT status, count(*) AS count FROM runs WHERE finished_at = 0 GROUP BY status`)
+	census := map[Status]int{}
+	for status := range lifecycle {
+		if !status.Final() {
+			census[status] = 0
+		}
+	}
+	for _, t := range tallies {
+		census[t.Status] = t.Count
+	}
+	return census, err
+}
+
 // Step is one line of a run's history.
 type Step struct {
 	ID string `db:"id"`

@@ -54,7 +54,7 @@ func (u *Upload) ReadState(ctx context.Context, content io.Reader) error {
 // ReadJSON takes in the state's JSON form.
 func (u *Upload) ReadJSON(ctx context.Context, content io.Reader) error {
 	// It is wordier than the state, and its refusal would fail the CLI's write.
-	return u.store(ctx, &u.json, "json-state", (4 * u.s.limit).Limit(content, "the JSON state"), func(r io.Reader) error {
+	return u.store(ctx, &u.json, "json-state", (4*u.s.limit).Limit(content, "the JSON state"), func(r io.Reader) error {
 		return document(jsonstream.NewReader(r), func(string) error { return nil })
 	})
 }

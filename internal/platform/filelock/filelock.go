@@ -15,23 +15,11 @@ var ErrHeld = errors.New("locked by another process")
 // Try takes the lock on path, creating the file if need be. The lock lasts
 // until the file is closed here and in every child that inherited it.
 func Try(path string) (*os.File, error) {
-	return take(path, syscall.LOCK_EX|syscall.LOCK_NB)
-}
-
-// Wait takes the lock on path as soon as its holder lets go.
-func Wait(path string) (*os.File, error) {
-	return take(path, syscall.LOCK_EX)
-}
-
-func take(path string, how int) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(file.Fd()), how)
-	}
-	if err == nil {
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
 		return file, nil
 	}
 	_ = file.Close()

@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+)
+
+// event is one line of `apply -json`.
+type event struct {
+	Type    string `json:"type"`
+	Message string `json:"@message"`
+	Hook    struct {
+		Resource struct {
+			Address string `json:"addr"`
+		} `json:"resource"`
+		Action      agentproto.Action `json:"action"`
+		ID          string            `json:"id_value"`
+		Provisioner string            `json:"provisioner"`
+		Output      string            `json:"output"`
+	} `json:"hook"`
+	Diagnostic diagnostic `json:"diagnostic"`
+	Changes    struct {
+		Add, Change, Remove, Import int
+		Operation                   string
+	} `json:"changes"`
+	Outputs map[string]struct {
+		Sensitive bool            `json:"sensitive"`
+		Value     json.RawMessage `json:"value"`
+	} `json:"outputs"`
+}
+
+// Narrator turns the events of `apply -json` into the text that the engine
+// would have printed, which is all that `backend "remote"` can show, and into
+// the entries of a ledger.
+type Narrator struct {
+	Text   io.Writer
+	Colour bool
+	Record func(agentproto.LedgerEntry)
+
+	// Changes counts what has been done so far.
+	Changes agentproto.Changes
+	// FirstError sums up the first error, if there was one.
+	FirstError string
+}
+
+// Line takes in one line of the engine's output.
+func (n *Narrator) Line(line []byte) {
+	var e event
+	if json.Unmarshal(line, &e) != nil || e.Type == "" {
+		fmt.Fprintf(n.Text, "%s", line)
+		return
+	}
+	switch e.Type {
+	case "version", "planned_change", "resource_drift", "provision_complete", "provision_errored":
+	case "apply_errored":
+		n.step(e, agentproto.Errored)
+	case "apply_start":
+		n.step(e, agentproto.Started)
+		fmt.Fprintln(n.Text, n.paint(bold, e.Message))
+	case "apply_complete":
+		n.step(e, agentproto.Completed)
+		fmt.Fprintln(n.Text, n.paint(bold, e.Message))
+	case "provision_progress":
+		fmt.Fprintln(n.Text, n.paint(bold, fmt.Sprintf("%s (%s):", e.Hook.Resource.Address, e.Hook.Provisioner)), e.Hook.Output)
+	case "diagnostic":
+		if e.Diagnostic.Severity == "error" && n.FirstError == "" {
+			n.FirstError = e.Diagnostic.Summary
+		}
+		n.diagnose(e.Diagnostic)
+	case "change_summary":
+		if e.Changes.Operation != "plan" {
+			n.Changes = agentproto.Changes{Add: e.Changes.Add, Change: e.Changes.Change, Destroy: e.Changes.Remove, Import: e.Changes.Import}
+			fmt.Fprintf(n.Text, "\n%s\n", n.paint(boldGreen, e.Message))
+		}
+	case "outputs":
+		n.outputs(e)
+	default:
+		fmt.Fprintln(n.Text, e.Message)
+	}
+}
+
+func (n *Narrator) step(e event, stage agentproto.Stage) {
+	count := map[agentproto.Action]*int{agentproto.Create: &n.Changes.Add, agentproto.Update: &n.Changes.Change, agentproto.Delete: &n.Changes.Destroy}[e.Hook.Action]
+	if count == nil {
+		return // a read changes nothing
+	}
+	if stage == agentproto.Completed {
+		*count++
+	}
+	n.Record(agentproto.LedgerEntry{Address: e.Hook.Resource.Address, Action: e.Hook.Action, Stage: stage, ID: e.Hook.ID})
+}
+
+func (n *Narrator) outputs(e event) {
+	if len(e.Outputs) == 0 {
+		return
+	}
+	fmt.Fprintf(n.Text, "\n%s\n\n", n.paint(boldGreen, "Outputs:"))
+	for _, name := range slices.Sorted(maps.Keys(e.Outputs)) {
+		text := "<sensitive>"
+		if output := e.Outputs[name]; !output.Sensitive {
+			text = formatValue(output.Value)
+		}
+		fmt.Fprintf(n.Text, "%s = %s\n", name, text)
+	}
+}
+
+func formatValue(raw json.RawMessage) string {
+	var value ctyjson.SimpleJSONValue
+	if value.UnmarshalJSON(raw) != nil {
+		return string(raw)
+	}
+	return strings.TrimSpace(string(hclwrite.Format(hclwrite.TokensForValue(value.Value).Bytes())))
+}
+
+type style string
+
+const (
+	bold       style = "1"
+	red        style = "31"
+	yellow     style = "33"
+	boldGreen  style = "1;32"
+	boldPrefix       = bold + ";"
+)
+
+func (n *Narrator) paint(s style, text string) string {
+	if !n.Colour {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+}

@@ -1,0 +1,162 @@
+package spool
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/headland-iac/headland/internal/agent/uplink"
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/platform/durable"
+)
+
+const (
+	// gathering lets lines that follow each other closely travel together.
+	gathering      = 50 * time.Millisecond
+	maxLedgerBatch = 500
+)
+
+// Courier delivers a spool while it is being written. Log, ledger and states
+// travel apart, so that none holds up another.
+type Courier struct {
+	spool  *Spool
+	server *uplink.Client
+	// refusedDir receives the states that the server will not take.
+	refusedDir string
+	loops      sync.WaitGroup
+
+	logSent      int64
+	ledgerOffset int64
+	ledgerSent   int
+	// stranded is why the latest state is not with the server.
+	stranded error
+}
+
+// StartCourier begins to deliver. It stops when ctx ends, or in Finish.
+func (s *Spool) StartCourier(ctx context.Context, server *uplink.Client, refusedDir string) *Courier {
+	c := &Courier{spool: s, server: server, refusedDir: refusedDir}
+	c.loops.Go(func() { c.follow(ctx, s.moreLog, gathering, c.sendLog) })
+	c.loops.Go(func() { c.follow(ctx, s.moreLedger, gathering, c.sendLedger) })
+	c.loops.Go(func() { c.follow(ctx, s.moreStates, 0, c.sendState) })
+	return c
+}
+
+// follow calls send until it has nothing left, each time that there may be more.
+func (c *Courier) follow(ctx context.Context, more <-chan struct{}, pause time.Duration, send func(context.Context) (sent bool)) {
+	for last := false; !last; {
+		select {
+		case <-more:
+		case <-c.spool.sealed:
+			last = true
+		case <-ctx.Done():
+			return
+		}
+		for send(ctx) {
+			continue
+		}
+		select {
+		case <-time.After(pause):
+		case <-c.spool.sealed:
+		}
+	}
+}
+
+// Finish delivers what is left, then the outcome. If a state was refused, the
+// outcome says so instead, and where the state is.
+func (c *Courier) Finish(ctx context.Context, outcome agentproto.Outcome) (agentproto.Receipt, error) {
+	close(c.spool.sealed)
+	c.loops.Wait()
+	if ctx.Err() != nil {
+		return agentproto.Receipt{}, context.Cause(ctx)
+	}
+	if c.stranded != nil {
+		outcome.Result, outcome.Incomplete, outcome.Reason = agentproto.Failed, true, c.stranded.Error()
+		fmt.Fprintf(c.spool, "\nError: %s\n", outcome.Reason)
+		c.sendLog(ctx)
+		if err := c.spool.Conclude(outcome); err != nil {
+			return agentproto.Receipt{}, err
+		}
+	}
+	receipt, err := c.server.Finish(ctx, outcome)
+	if left, listErr := c.spool.numbers(agentproto.PartState); len(left) > 0 || listErr != nil {
+		return receipt, fmt.Errorf("the spool %s still holds state, and is kept: %w", c.spool.dir, errors.Join(c.stranded, listErr))
+	}
+	if uplink.Refused(err) {
+		err = nil // the server has no use for the outcome, and never will
+	}
+	return receipt, err
+}
+
+// Stranded returns why the job's last state is not with the server, after Finish.
+func (c *Courier) Stranded() error { return c.stranded }
+
+func (c *Courier) sendLog(ctx context.Context) bool {
+	data, err := io.ReadAll(io.NewSectionReader(c.spool.log, c.logSent, agentproto.MaxLogChunk))
+	if err != nil || len(data) == 0 || c.server.AppendLog(ctx, c.logSent, data) != nil {
+		return false
+	}
+	c.logSent += int64(len(data))
+	return len(data) == agentproto.MaxLogChunk
+}
+
+func (c *Courier) sendLedger(ctx context.Context) bool {
+	lines := json.NewDecoder(io.NewSectionReader(c.spool.ledger, c.ledgerOffset, 1<<20))
+	var batch []agentproto.LedgerEntry
+	for entry := (agentproto.LedgerEntry{}); len(batch) < maxLedgerBatch && lines.Decode(&entry) == nil; entry = (agentproto.LedgerEntry{}) {
+		batch = append(batch, entry)
+	}
+	if len(batch) == 0 || c.server.AppendLedger(ctx, c.ledgerSent, batch) != nil {
+		return false
+	}
+	c.ledgerOffset += lines.InputOffset()
+	c.ledgerSent += len(batch)
+	return true
+}
+
+func (c *Courier) sendState(ctx context.Context) bool {
+	numbers, err := c.spool.numbers(agentproto.PartState)
+	if len(numbers) == 0 {
+		return false
+	}
+	number, path := numbers[0], c.spool.partPath(numbers[0], agentproto.PartState)
+	if err == nil {
+		err = c.save(ctx, number)
+	}
+	switch {
+	case err == nil:
+		c.stranded = nil
+		_ = os.Remove(c.spool.partPath(number, agentproto.PartJSON)) // not every state has one
+		return os.Remove(path) == nil
+	case ctx.Err() != nil:
+		return false
+	}
+	kept := filepath.Join(c.refusedDir, fmt.Sprintf("%s-%d.tfstate", c.spool.Job.RunID, number))
+	moved := os.MkdirAll(c.refusedDir, 0o700) == nil && os.Rename(path, kept) == nil
+	if !moved || durable.SyncDir(c.refusedDir) != nil {
+		kept = path
+	}
+	c.stranded = fmt.Errorf("the state could not be delivered (%w); it is kept on the agent at %s, to be pushed with `state push`", err, kept)
+	return moved
+}
+
+func (c *Courier) save(ctx context.Context, number int) error {
+	var parts []uplink.Part
+	for _, name := range []string{agentproto.PartHeader, agentproto.PartOutputs, agentproto.PartState, agentproto.PartJSON} {
+		file, err := os.Open(c.spool.partPath(number, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		defer file.Close()
+		parts = append(parts, uplink.Part{Name: name, File: file})
+	}
+	return c.server.SaveState(ctx, number, parts)
+}

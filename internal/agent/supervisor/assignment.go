@@ -1,0 +1,114 @@
+// Package supervisor carries out one job, in a process that outlives the agent
+// and the server. It holds the job's lease, runs the engine in a sandbox, takes
+// its state into a spool, and delivers that until the server has it.
+package supervisor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/headland-iac/headland/internal/agent/engine"
+	"github.com/headland-iac/headland/internal/agent/sandbox"
+	"github.com/headland-iac/headland/internal/agent/uplink"
+)
+
+// Subcommand is the argument on which the binary must call Main.
+const Subcommand = "supervise"
+
+// Home is an agent's data directory, by its absolute path.
+type Home string
+
+// Spools is where jobs keep what they have yet to deliver.
+func (h Home) Spools() string { return h.join("jobs") }
+
+// Runs is where engines work, each in a directory named after its run.
+func (h Home) Runs() string { return h.join("runs") }
+
+func (h Home) hooks() string { return h.join("hooks") }
+
+func (h Home) undelivered() string { return h.join("undelivered") }
+
+func (h Home) join(name string) string { return filepath.Join(string(h), name) }
+
+// Settings are an agent's terms for all its jobs.
+type Settings struct {
+	Home      Home
+	Server    uplink.Address
+	AgentName string
+	// KeepPlans lets a plan's directory stay for its apply.
+	KeepPlans bool
+	// Environment is what runs get of the host's, as KEY=VALUE.
+	Environment []string
+	// Paths are granted and hidden on top of what every run needs.
+	Paths sandbox.Policy
+	// HookTimeouts has an entry for each Hook.
+	HookTimeouts map[Hook]time.Duration
+	LogLevel     slog.Level
+	LogJSON      bool
+}
+
+// Assignment is all that an agent tells a supervisor.
+type Assignment struct {
+	Settings
+	SpoolDir     string
+	Engines      []engine.Binary
+	Installation engine.Installation
+	// Obstacle, if set, is a fault of the agent's for which the job must fail.
+	Obstacle string
+}
+
+// lockFD is the descriptor at which a supervisor inherits its spool's lock. It
+// is held without a gap, so no agent can take the spool for abandoned.
+const lockFD = 3
+
+// Launch starts a supervisor, and closes this process's copy of lock.
+func Launch(assignment Assignment, lock *os.File, log io.Writer) (*exec.Cmd, error) {
+	defer lock.Close()
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, Subcommand)
+	// The agent's own environment holds its token, or the server's secrets.
+	cmd.Env, cmd.Dir, cmd.ExtraFiles = append([]string{}, NetworkEnvironment()...), "/", []*os.File{lock}
+	// Through a pipe, so that whoever reads the agent's output sees it end with the agent.
+	cmd.Stderr = struct{ io.Writer }{log}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("starting a supervisor: %w", err)
+	}
+	_, pidErr := lock.WriteString(strconv.Itoa(cmd.Process.Pid))
+	if err := errors.Join(pidErr, json.NewEncoder(stdin).Encode(assignment), stdin.Close()); err != nil {
+		return nil, errors.Join(fmt.Errorf("instructing a supervisor: %w", err), cmd.Wait())
+	}
+	return cmd, nil
+}
+
+// NetworkEnvironment returns this process's settings of proxies and trusted
+// certificates, without which nothing could be fetched on many networks.
+func NetworkEnvironment() []string {
+	var entries []string
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
+		value := os.Getenv(name)
+		if name == "SSL_CERT_FILE" && value != "" {
+			value, _ = filepath.Abs(value)
+		}
+		if value != "" {
+			entries = append(entries, name+"="+value)
+		}
+	}
+	return entries
+}

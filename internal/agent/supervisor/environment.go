@@ -1,0 +1,142 @@
+package supervisor
+
+import (
+	"encoding/json"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/headland-iac/headland/internal/agent/engine"
+	"github.com/headland-iac/headland/internal/agent/sandbox"
+	"github.com/headland-iac/headland/internal/agentproto"
+)
+
+// tfcAgentVersion is what engines look for before they allow import blocks in a
+// remote run.
+const tfcAgentVersion = "1.25.0"
+
+// environment is built from nothing. A later setting replaces an earlier one.
+type environment map[string]string
+
+func (e environment) set(entries ...string) {
+	for _, entry := range entries {
+		key, value, _ := strings.Cut(entry, "=")
+		e[key] = value
+	}
+}
+
+func (e environment) list() []string {
+	entries := make([]string, 0, len(e))
+	for _, key := range slices.Sorted(maps.Keys(e)) {
+		entries = append(entries, key+"="+e[key])
+	}
+	return entries
+}
+
+// buildEnvironment layers the host's settings, the user's variables, and what
+// neither may change.
+func (j *job) buildEnvironment() {
+	j.env = environment{"HOME": j.dir.join(homeDir), "TMPDIR": j.dir.join(tempDir), "CHECKPOINT_DISABLE": "1"}
+	j.env.set(j.Environment...)
+	for name, value := range map[string]string{
+		"TFC_RUN_ID": j.spool.Job.RunID, "TFC_WORKSPACE_NAME": j.spec.Workspace, "TFC_WORKSPACE_ID": j.spec.WorkspaceID,
+		"TFC_WORKSPACE_SLUG": j.slug(), "TFC_PROJECT_NAME": j.spec.Project, "TFC_PROJECT_ID": j.spec.ProjectID,
+	} {
+		j.env[name], j.env["TF_VAR_"+name] = value, value
+	}
+	for _, v := range j.spec.Variables {
+		if v.Environment {
+			j.env[v.Key] = v.Value
+		}
+	}
+	j.pinEnvironment()
+}
+
+func (j *job) pinEnvironment() {
+	delete(j.env, "TF_WORKSPACE")
+	j.env.set(
+		jobMarker(j.spool.Job), "TFE_RUN_ID="+j.spool.Job.RunID, "TFC_AGENT_VERSION="+tfcAgentVersion,
+		"TF_IN_AUTOMATION=1", "TF_INPUT=0", "TF_FORCE_LOCAL_BACKEND=1",
+		"TF_CLI_CONFIG_FILE="+j.dir.join(cliConfigFile), "PLUGIN_UNIX_SOCKET_DIR="+j.dir.sockets,
+	)
+}
+
+// policy is what the job's commands can reach.
+func (a Assignment) policy(dir runDir) sandbox.Policy {
+	policy := sandbox.System()
+	policy.Hide = append(slices.Clone(a.Paths.Hide), string(a.Home))
+	policy.Write = slices.Concat(policy.Write, a.Paths.Write, []string{dir.path, dir.sockets})
+	policy.Read = slices.Concat(policy.Read, a.Paths.Read, a.Installation.Paths)
+	for _, binary := range a.Engines {
+		policy.Read = append(policy.Read, binary.Path)
+	}
+	host := environment{}
+	host.set(a.Environment...)
+	for _, bin := range filepath.SplitList(host["PATH"]) {
+		policy.Read = append(policy.Read, bin, filepath.Join(bin, "../lib"), filepath.Join(bin, "../libexec"))
+	}
+	policy.Read = slices.Concat(policy.Read, filepath.SplitList(host["SSL_CERT_FILE"]), filepath.SplitList(host["SSL_CERT_DIR"]))
+	return policy
+}
+
+// secretsOf returns the texts that would give away sensitive variables.
+func secretsOf(variables []agentproto.Variable) []string {
+	var secrets []string
+	for _, v := range variables {
+		switch {
+		case !v.Sensitive:
+		case v.Environment:
+			secrets = append(secrets, v.Value)
+		default:
+			secrets = append(secrets, leaves(json.RawMessage(v.Value))...)
+		}
+	}
+	return secrets
+}
+
+// leaves returns the strings and numbers in a JSON value, strings also as the
+// variables file has them.
+func leaves(value json.RawMessage) []string {
+	var text string
+	var list []json.RawMessage
+	var object map[string]json.RawMessage
+	switch {
+	case slices.Contains([]string{"true", "false", "null"}, string(value)):
+		return nil
+	case json.Unmarshal(value, &text) == nil:
+		if literal := engine.Literal(string(value[1 : len(value)-1])); literal != text {
+			return []string{text, literal}
+		}
+		return []string{text}
+	case json.Unmarshal(value, &object) == nil:
+		list = slices.Collect(maps.Values(object))
+	case json.Unmarshal(value, &list) != nil:
+		return []string{string(value)}
+	}
+	var all []string
+	for _, element := range list {
+		all = append(all, leaves(element)...)
+	}
+	return all
+}
+
+var secretName = regexp.MustCompile(`(?i)secret|token|passw|passphrase`)
+
+// likelySecrets picks out of the host's and the hooks' settings, which nobody
+// has marked, those that look like credentials.
+func likelySecrets(entries []string) []string {
+	var secrets []string
+	for _, entry := range entries {
+		key, value, _ := strings.Cut(entry, "=")
+		if secretName.MatchString(key) {
+			secrets = append(secrets, value)
+		} else if address, err := url.Parse(value); err == nil && address.User != nil {
+			password, _ := address.User.Password()
+			secrets = append(secrets, password)
+		}
+	}
+	return secrets
+}

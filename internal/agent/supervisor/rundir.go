@@ -1,0 +1,90 @@
+package supervisor
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/headland-iac/headland/internal/agentproto"
+)
+
+// The contents of a run's directory. The first two move on to the apply.
+const (
+	configDir = "config"
+	planFile  = "plan.tfplan"
+	// privateDir holds what belongs to one job alone.
+	privateDir    = "job"
+	homeDir       = privateDir + "/home"
+	tempDir       = privateDir + "/tmp"
+	cliConfigFile = privateDir + "/cli.tfrc"
+	hookEnvFile   = privateDir + "/hook.env"
+	// plannedMark says that the directory is as a finished plan left it.
+	plannedMark = "planned"
+)
+
+// maxSocketDir leaves a provider room for its socket's name in a socket address.
+const maxSocketDir = 80
+
+// runDir is the only place, apart from /tmp, where a run can write.
+type runDir struct {
+	path string
+	// sockets is a directory with a short path, for providers.
+	sockets string
+}
+
+func newRunDir(home Home, job agentproto.Job) runDir {
+	d := runDir{path: filepath.Join(home.Runs(), filepath.Base(job.Directory))}
+	if d.sockets = d.join(privateDir + "/s"); len(d.sockets) > maxSocketDir {
+		d.sockets = "/tmp/headland-" + job.ID
+	}
+	return d
+}
+
+func (d runDir) join(name string) string { return filepath.Join(d.path, name) }
+
+// open returns the directory, empty unless it is planned and may stay so.
+func (d runDir) open(mayReuse bool) (root *os.Root, planned bool, err error) {
+	// Taking the mark away means that no directory is applied twice.
+	if planned = mayReuse && os.Remove(d.join(plannedMark)) == nil; !planned {
+		if err := RemoveTree(d.path); err != nil {
+			return nil, false, err
+		}
+	}
+	if err := os.MkdirAll(d.path, 0o700); err != nil {
+		return nil, false, err
+	}
+	if root, err = os.OpenRoot(d.path); err != nil {
+		return nil, false, err
+	}
+	if err := errors.Join(root.MkdirAll(homeDir, 0o700), root.Mkdir(tempDir, 0o700), os.Mkdir(d.sockets, 0o700)); err != nil {
+		return nil, false, errors.Join(err, root.Close())
+	}
+	return root, planned, nil
+}
+
+// clear removes the directory or, if keep, all of it that an apply does not need.
+func (d runDir) clear(keep bool) error {
+	if !keep {
+		return errors.Join(RemoveTree(d.sockets), RemoveTree(d.path))
+	}
+	if err := errors.Join(RemoveTree(d.sockets), RemoveTree(d.join(privateDir))); err != nil {
+		return err
+	}
+	return os.Mkdir(d.join(plannedMark), 0o700) // unlike creating a file, this follows no link
+}
+
+// RemoveTree is os.RemoveAll that copes with read-only directories, such as
+// those of Go's module cache.
+func RemoveTree(path string) error {
+	if os.RemoveAll(path) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(name, 0o700) // the removal below reports what this could not mend
+		}
+		return nil
+	})
+	return os.RemoveAll(path)
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/headland-iac/headland/internal/agent/engine"
+	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/archive"
+	"github.com/headland-iac/headland/internal/client"
+)
+
+// exitChanges is the exit code for a plan with changes that were not applied.
+const exitChanges exitCode = 2
+
+type runCommand struct {
+	Dir         string `arg:"" optional:"" type:"existingdir" default:"." help:"The configuration's directory."`
+	Workspace   string `required:"" placeholder:"ORG/NAME" help:"The workspace to run in."`
+	PlanOnly    bool   `xor:"apply" help:"Only plan. The exit code is 2 if there are changes."`
+	AutoApprove bool   `xor:"apply" help:"Apply without asking."`
+	Destroy     bool   `help:"Destroy everything in the workspace."`
+	Message     string `default:"Triggered via headland run" help:"A note for the run's history."`
+	NoColor     bool   `help:"Print no colours. That is the default unless the output is a terminal."`
+	client.Connection
+	output
+}
+
+func (c *runCommand) Run() error {
+	organization, name, ok := strings.Cut(c.Workspace, "/")
+	if !ok || organization == "" || name == "" {
+		return fmt.Errorf("--workspace must be ORG/NAME, such as main/network, not %q", c.Workspace)
+	}
+	interrupted, abandoned := stopSignals()
+	server, err := client.New(interrupted, c.Connection)
+	if err != nil {
+		return err
+	}
+	runID, err := c.start(interrupted, server, organization, name)
+	if err != nil {
+		return err
+	}
+	console := os.Stdout
+	if c.JSON {
+		console = os.Stderr
+	}
+	s := &runSession{server: server, runID: runID, workspace: c.Workspace, destroy: c.Destroy, console: console}
+	if c.NoColor || os.Getenv("NO_COLOR") != "" || !term.IsTerminal(int(console.Fd())) {
+		s.console = &plainWriter{w: console}
+	}
+	run, err := s.follow(abandoned, interrupted)
+	if abandoned.Err() != nil {
+		return fmt.Errorf("stopped following run %s, which may still be going on", runID)
+	} else if err != nil {
+		return err
+	}
+	return c.report(abandoned, s, run)
+}
+
+func (c *runCommand) start(ctx context.Context, server *client.Client, organization, name string) (runID string, err error) {
+	workspace, hasState, err := server.Workspace(ctx, organization, name)
+	if err != nil {
+		return "", err
+	}
+	// As with the CLIs, a run from within the working directory uploads what lies above it.
+	workingDir := path.Join(".", workspace.Attributes.WorkingDirectory)
+	root, _ := strings.CutSuffix(c.Dir, string(filepath.Separator)+workingDir)
+	// The agent checks too, but never sees what .terraformignore leaves out.
+	if !hasState {
+		if err := engine.CheckNoStateElsewhere(os.DirFS(cmp.Or(root, "/")), workingDir, workspace.Attributes.Engine, c.Workspace); err != nil {
+			return "", err
+		}
+	}
+	packed, err := os.CreateTemp("", "headland-*.tar.gz")
+	if err != nil {
+		return "", err
+	}
+	defer packed.Close()
+	if err := os.Remove(packed.Name()); err != nil {
+		return "", err
+	}
+	if err := archive.PackConfiguration(root, packed); err != nil {
+		return "", err
+	}
+	return server.StartRun(ctx, workspace.ID, io.NewSectionReader(packed, 0, 1<<62), client.RunOptions{
+		Message: c.Message, Destroy: c.Destroy, PlanOnly: c.PlanOnly, AutoApply: c.AutoApprove,
+	})
+}
+
+func (c *runCommand) report(ctx context.Context, s *runSession, run client.Run) error {
+	plan, err := s.server.Phase(ctx, s.runID, agentproto.Plan)
+	if err != nil {
+		return err
+	}
+	err = printResult(c.output, struct {
+		ID         string `json:"id"`
+		Workspace  string `json:"workspace"`
+		Status     string `json:"status"`
+		Reason     string `json:"status-reason,omitempty"`
+		HasChanges bool   `json:"has-changes"`
+		agentproto.Changes
+	}{
+		s.runID, c.Workspace, run.Status, run.Reason, run.HasChanges,
+		agentproto.Changes{Add: plan.Additions, Change: plan.Changes, Destroy: plan.Destructions, Import: plan.Imports},
+	}, strings.TrimRight(fmt.Sprintf("\nRun %s is %s. %s", s.runID, strings.ReplaceAll(run.Status, "_", " "), run.Reason), " "))
+	switch {
+	case err != nil, run.Status == "applied":
+		return err
+	case run.Status != "planned_and_finished":
+		return exitCode(1)
+	case run.HasChanges:
+		return exitChanges
+	}
+	return nil
+}

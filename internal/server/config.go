@@ -1,0 +1,141 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headland-iac/headland/internal/platform/size"
+)
+
+// Storage says where a server's data is. Its tags are those of the command line.
+type Storage struct {
+	DataDir       string `type:"path" default:"headland-data" placeholder:"DIR" help:"Where the database, blobs, keys and the built-in agent's work are kept (${default})."`
+	DatabaseURL   string `placeholder:"URL" help:"A postgres:// URL. Without it, SQLite in the data directory is used."`
+	MasterKeyFile string `type:"path" placeholder:"FILE" help:"The key under which all data is encrypted (DIR/master.key, generated at the first start)."`
+}
+
+func (s Storage) masterKey() string {
+	if s.MasterKeyFile != "" {
+		return s.MasterKeyFile
+	}
+	return filepath.Join(s.DataDir, "master.key")
+}
+
+func (s Storage) sqlitePath() string { return filepath.Join(s.DataDir, "headland.db") }
+
+// Config is a server's settings.
+type Config struct {
+	Storage
+	BlobURL    string `placeholder:"URL" help:"A file:// URL of a directory for states, logs and archives (DIR/blobs). Needs --master-key-file."`
+	Listen     string `default:"127.0.0.1:8443" placeholder:"ADDR" help:"The address to listen on (${default})."`
+	URL        string `placeholder:"URL" help:"The address at which users reach the server. Required if --listen is a wildcard."`
+	AdminToken string `placeholder:"TOKEN" help:"The administrator's token. Without it, the first start generates one and shows it once."`
+	Slots      *int   `placeholder:"N" help:"Jobs at once on the built-in agent; 0 turns it off (4 if --listen is loopback, else 0)."`
+
+	TLSCert   string   `group:"Network" name:"tls-cert" type:"path" placeholder:"FILE" help:"A certificate chain to serve, in place of one from the server's own CA."`
+	TLSKey    string   `group:"Network" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
+	TLSSAN    []string `group:"Network" name:"tls-san" placeholder:"NAME" help:"More names or addresses for the generated certificate."`
+	PlainHTTP bool     `group:"Network" help:"Serve HTTP, behind a proxy that ends TLS."`
+	// The server makes no outbound calls, so it keeps to both of these as it is.
+	Offline       bool           `group:"Network" help:"Never download engines, providers or modules."`
+	OutboundAllow []netip.Prefix `group:"Network" placeholder:"CIDR" help:"Loopback or link-local ranges that the server may call."`
+
+	PlanTimeout  time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`
+	ApplyTimeout time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
+	CancelGrace  time.Duration `group:"Runs" default:"1m" help:"How long an interrupted engine has to save its state before it is killed."`
+	Lease        time.Duration `group:"Runs" default:"45s" help:"How long a job may be silent before it counts as lost."`
+
+	MaxStateSize    size.Bytes `group:"Limits" default:"512MB" help:"One state."`
+	MaxArchiveSize  size.Bytes `group:"Limits" default:"512MB" help:"A configuration archive, packed."`
+	MaxUnpackedSize size.Bytes `group:"Limits" default:"4GB" help:"A configuration archive, unpacked."`
+	MaxArchiveFiles int        `group:"Limits" default:"200000" help:"Files in a configuration archive."`
+	MaxVariableSize size.Bytes `group:"Limits" default:"256KB" help:"A variable's value."`
+	MaxLogSize      size.Bytes `group:"Limits" default:"256MB" help:"The log of one plan or apply; the rest is cut."`
+	MaxRequestSize  size.Bytes `group:"Limits" default:"4MB" help:"Any other request's body."`
+}
+
+const defaultSlots = 4
+
+func (c *Config) check() error {
+	host, _, err := net.SplitHostPort(c.Listen)
+	switch {
+	case err != nil:
+		return fmt.Errorf("--listen must be HOST:PORT, such as 127.0.0.1:8443, not %q", c.Listen)
+	case c.URL == "" && (host == "" || net.ParseIP(host).IsUnspecified()):
+		return fmt.Errorf("--listen %s is a wildcard, so --url must say how users reach the server, such as https://headland.example.com", c.Listen)
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case c.PlainHTTP && c.TLSCert != "":
+		return errors.New("--plain-http and --tls-cert contradict each other")
+	case c.BlobURL != "" && c.MasterKeyFile == "":
+		return errors.New("--blob-url needs --master-key-file, since every server that shares the blobs needs the same key")
+	case c.Slots != nil && *c.Slots < 0:
+		return errors.New("--slots cannot be negative")
+	case c.Lease < time.Second:
+		return errors.New("--lease must be at least 1s")
+	case c.PlanTimeout <= 0 || c.ApplyTimeout <= 0 || c.CancelGrace <= 0 || c.MaxArchiveFiles <= 0:
+		return errors.New("--plan-timeout, --apply-timeout, --cancel-grace and --max-archive-files must be above zero")
+	}
+	c.URL = strings.TrimRight(c.URL, "/")
+	if u, err := url.Parse(c.URL); c.URL != "" && (err != nil || u.Hostname() == "" || c.URL != "https://"+u.Host && c.URL != "http://"+u.Host) {
+		return fmt.Errorf("--url must be a scheme and a host with no path, such as https://headland.example.com, not %q", c.URL)
+	}
+	_, err = c.blobDir()
+	return err
+}
+
+func (c *Config) blobDir() (string, error) {
+	if c.BlobURL == "" {
+		return filepath.Join(c.DataDir, "blobs"), nil
+	}
+	u, err := url.Parse(c.BlobURL)
+	if err != nil || u.Scheme != "file" || u.Host != "" || !filepath.IsAbs(u.Path) {
+		return "", errors.New("--blob-url must name a directory, as file:///srv/headland/blobs does; no other kind of store is supported")
+	}
+	return u.Path, nil
+}
+
+// site is where a listening server can be reached.
+type site struct {
+	url *url.URL
+	// hosts are all the names that it goes by, with their ports.
+	hosts    []string
+	loopback bool
+}
+
+func (c *Config) site(bound *net.TCPAddr) site {
+	host, _, _ := net.SplitHostPort(c.Listen)
+	port := fmt.Sprint(bound.Port)
+	s := site{url: &url.URL{Scheme: "https", Host: net.JoinHostPort(host, port)}, loopback: bound.IP.IsLoopback()}
+	if c.PlainHTTP {
+		s.url.Scheme = "http"
+	}
+	if c.URL != "" {
+		s.url, _ = url.Parse(c.URL) // check has seen to it
+	}
+	s.hosts = []string{s.url.Host}
+	for _, name := range slices.Concat(c.TLSSAN, []string{"localhost", "127.0.0.1"}) {
+		if !strings.Contains(name, "*") {
+			s.hosts = append(s.hosts, net.JoinHostPort(name, port))
+		}
+	}
+	return s
+}
+
+func (c *Config) slots(s site) int {
+	switch {
+	case c.Slots != nil:
+		return *c.Slots
+	case s.loopback:
+		return defaultSlots
+	default:
+		return 0
+	}
+}

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/headland-iac/headland/internal/archive"
+	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/state"
+	"github.com/headland-iac/headland/internal/control/variable"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/blob"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/seal"
+	"github.com/headland-iac/headland/internal/transport/agentapi"
+	"github.com/headland-iac/headland/internal/transport/tfeapi"
+)
+
+// services is the control layer, and the storage beneath it.
+type services struct {
+	tfeapi.API
+	db    *db.DB
+	blobs *blob.Store
+}
+
+func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*services, error) {
+	keys, err := seal.Load(ctx, database, s.masterKey())
+	if err != nil {
+		return nil, err
+	}
+	blobDir, err := s.blobDir()
+	if err != nil {
+		return nil, err
+	}
+	blobs, err := blob.NewStore(blobDir, keys)
+	if err != nil {
+		return nil, err
+	}
+	api := tfeapi.API{
+		Identity:      identity.NewService(database),
+		Organizations: org.NewService(database),
+		Fleet:         fleet.NewService(database),
+		Workspaces:    workspace.NewService(database),
+		Variables:     variable.NewService(database, keys, s.MaxVariableSize),
+		States:        state.NewService(database, blobs, keys, s.MaxStateSize),
+		Configurations: configuration.NewService(database, blobs, configuration.Limits{
+			Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles},
+		}),
+		Keys: keys, Log: s.Log, URL: s.URL, MaxRequest: s.MaxRequestSize, MaxState: s.MaxStateSize, MaxArchive: s.MaxArchiveSize,
+	}
+	api.Runs = run.NewService(
+		run.Dependencies{DB: database, Blobs: blobs, Keys: keys, Configurations: api.Configurations, Variables: api.Variables, States: api.States, Fleet: api.Fleet},
+		run.Config{
+			Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace,
+			// A plan holds its configuration, and its state several times over.
+			MaxLog: s.MaxLogSize, MaxArtifact: s.MaxUnpackedSize + 4*s.MaxStateSize, ServerHosts: site.hosts,
+		},
+	)
+	return &services{API: api, db: database, blobs: blobs}, nil
+}
+
+func (s *services) handler(log *slog.Logger) http.Handler {
+	mux, metrics := http.NewServeMux(), newMetrics(s.Runs)
+	s.Register(mux)
+	(&agentapi.API{Fleet: s.Fleet, Runs: s.Runs, Log: log}).Register(mux)
+	mux.Handle("GET /metrics", metrics.handler())
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		for part, ping := range map[string]func(context.Context) error{"database": s.db.Ping, "blob store": s.blobs.Ping} {
+			if err := ping(r.Context()); err != nil {
+				log.ErrorContext(r.Context(), "not ready", "part", part, "error", err)
+				http.Error(w, "the "+part+" does not work; the server's log has the cause", http.StatusServiceUnavailable)
+				return
+			}
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return metrics.observe(mux, log)
+}
+
+// keepUp does the periodic work until ctx ends. Each task finds whatever is due,
+// so it is safe for several servers to run them, and for one to miss a turn.
+func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *certificate) {
+	var loops sync.WaitGroup
+	every := func(interval time.Duration, task string, work func(context.Context) error) {
+		loops.Go(func() {
+			ticker := time.NewTicker(interval)
+			defer ticker.Stop()
+			for {
+				if err := work(ctx); err != nil && ctx.Err() == nil {
+					log.ErrorContext(ctx, "upkeep failed", "task", task, "error", err)
+				}
+				select {
+				case <-ticker.C:
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+	}
+	sweeper := s.Runs.NewSweeper()
+	every(sweeper.Interval(), "leases", func(ctx context.Context) error { return sweeper.Sweep(ctx, time.Now()) })
+	every(10*time.Second, "trash", func(ctx context.Context) error { return s.blobs.EmptyTrash(ctx, s.db) })
+	every(time.Hour, "agents", s.Fleet.ForgetAgents)
+	if certificate != nil {
+		every(10*time.Minute, "certificate", func(context.Context) error { return certificate.refresh() })
+	}
+	loops.Wait()
+}

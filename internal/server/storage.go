@@ -1,0 +1,65 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/filelock"
+	"github.com/headland-iac/headland/internal/platform/seal"
+)
+
+// claimDirectory makes the data directory and takes a directory in it for this
+// process's own agent. On PostgreSQL several servers may share one, so each
+// takes the first that is free.
+func (s Storage) claimDirectory() (agentDir string, lock *os.File, err error) {
+	for n := 1; ; n++ {
+		if agentDir = filepath.Join(s.DataDir, "agent"); n > 1 {
+			agentDir = fmt.Sprintf("%s-%d", agentDir, n)
+		}
+		if err := os.MkdirAll(agentDir, 0o700); err != nil {
+			return "", nil, fmt.Errorf("making the data directory: %w", err)
+		}
+		lock, err = filelock.Try(filepath.Join(agentDir, "server.lock"))
+		if !errors.Is(err, filelock.ErrHeld) {
+			return agentDir, lock, err
+		}
+		if s.DatabaseURL == "" {
+			return "", nil, fmt.Errorf("the data directory %s is already in use by another Headland server: stop that one, or pass another --data-dir", s.DataDir)
+		}
+	}
+}
+
+func (s Storage) openDatabase(ctx context.Context) (*db.DB, error) {
+	if s.DatabaseURL != "" {
+		return db.OpenPostgres(ctx, s.DatabaseURL)
+	}
+	return db.OpenSQLite(ctx, s.sqlitePath())
+}
+
+// RotateKey replaces the master key with the one in the file at newKey or, if
+// that is empty, with a generated one. It returns the file that now counts.
+func (s Storage) RotateKey(ctx context.Context, newKey string) (keyFile string, err error) {
+	if _, err := os.Stat(s.sqlitePath()); s.DatabaseURL == "" && err != nil {
+		return "", fmt.Errorf("%s holds no Headland database: pass the server's --data-dir, and its --database-url if it has one", s.DataDir)
+	}
+	database, err := s.openDatabase(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer database.Close()
+	if err := seal.Rotate(ctx, database, s.masterKey(), newKey); err != nil {
+		return "", err
+	}
+	if newKey == "" {
+		newKey = s.masterKey()
+	}
+	return newKey, database.Write(ctx, func(tx *db.Tx) error {
+		return audit.Record(ctx, tx, access.System(), audit.Entry{Action: "master-key.rotate"})
+	})
+}
