@@ -22,12 +22,12 @@ func TestHeadlandRunPlansAsksAndApplies(t *testing.T) {
 		headland.Run("run", workspace, "--plan-only").Exits(2).Has("Plan: 2 to add").Lacks("Enter a value")
 		equal(t, "state exists after --plan-only", ws.HasState(), false)
 
-		headland.Start("run", workspace).Answer("yes").Wait().Exits(2).
+		headland.Start("run", workspace).Answer("yes").Wait().Exits(0).
 			Has("terraform_data.a will be created", "Apply complete! Resources: 2 added", `greeting = "hello"`)
 		manages(t, ws, "terraform_data.a", "terraform_data.b")
 
 		headland.OK("run", workspace).Has("No changes.").Lacks("Enter a value")
-		headland.Run("run", workspace, "--destroy", "--auto-approve").Exits(2).Has("2 destroyed").Lacks("Enter a value")
+		headland.Run("run", workspace, "--destroy", "--auto-approve").Exits(0).Has("2 destroyed").Lacks("Enter a value")
 		manages(t, ws)
 	})
 }
@@ -58,7 +58,7 @@ func TestHeadlandRunUploadsTheNamedDirectoryLessWhatIsIgnored(t *testing.T) {
 		"infra/private.txt":      "",
 		"infra/.git/notes.txt":   "",
 	})
-	headland.Run("run", "infra", "--workspace", ws.Slug(), "--auto-approve").Exits(2).Has("Apply complete!")
+	headland.Run("run", "infra", "--workspace", ws.Slug(), "--auto-approve").Exits(0).Has("Apply complete!")
 	outputs(t, ws, "notes", []any{"public.txt"})
 }
 
@@ -94,7 +94,7 @@ func TestHeadlandRunFailsWithTheCause(t *testing.T) {
 func TestHeadlandRunPrintsOnlyJSONWhenAsked(t *testing.T) {
 	t.Parallel()
 	ws := newWorkspace(t, nil)
-	stdout := ws.Org.Server.Headland(lab.Config(pair)).Run("run", "--workspace", ws.Slug(), "--auto-approve", "--json").Exits(2).Stdout
+	stdout := ws.Org.Server.Headland(lab.Config(pair)).Run("run", "--workspace", ws.Slug(), "--auto-approve", "--json").Exits(0).Stdout
 
 	for decoder := json.NewDecoder(strings.NewReader(stdout)); decoder.More(); {
 		if err := decoder.Decode(new(map[string]any)); err != nil {

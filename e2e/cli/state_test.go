@@ -171,7 +171,7 @@ func TestForceUnlockIsRefusedDuringAnApply(t *testing.T) {
 	run := ws.StartApply(provisioned(gate.Command()))
 	gate.AwaitArrival()
 
-	ws.Action("force-unlock").Refused(http.StatusConflict).Has(run.ID)
+	ws.Action("force-unlock").Refused(http.StatusUnprocessableEntity).Has(run.ID)
 	gate.Open()
 	run.Await(tfe.RunApplied)
 	manages(t, ws, "terraform_data.first", "terraform_data.second")

@@ -123,7 +123,7 @@ import {
 resource "terraform_data" "found" {}
 `))
 		cli.OK("apply", "-auto-approve").
-			Has("Plan: 1 to import, 0 to add", "Import complete [id=made-by-hand]", "Resources: 1 imported, 0 added")
+			Has("Plan: 1 to import, 0 to add", "terraform_data.found will be imported", "Resources: 1 imported, 0 added")
 		manages(t, ws, "terraform_data.found")
 		equal(t, "resource-imports", ws.LastRun().Plan.Read().Attributes["resource-imports"], 1.0)
 	})

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/headland-iac/headland/internal/platform/size"
 )
 
 // Headers, padding and trailing data are not file content, yet cost as much to
@@ -48,13 +50,13 @@ func (r *reader) next() (*tar.Header, error) {
 	if err := r.countFile(); err != nil {
 		return nil, err
 	}
-	size := max(h.Size, 0) // unchecked for types that have no content
-	if r.limits.Unpacked > 0 && size > r.limits.Unpacked-r.size {
-		reason := fmt.Sprintf("takes the unpacked size past the limit of %d bytes", r.limits.Unpacked)
+	length := max(h.Size, 0) // unchecked for types that have no content
+	if r.limits.Unpacked > 0 && length > r.limits.Unpacked-r.size {
+		reason := fmt.Sprintf("takes the unpacked size past the limit of %s", size.Bytes(r.limits.Unpacked))
 		return nil, &Error{Entry: h.Name, Reason: reason, TooLarge: true}
 	}
-	r.size += size
-	r.inflater.allowance += size + entryOverhead
+	r.size += length
+	r.inflater.allowance += length + entryOverhead
 	return h, nil
 }
 

@@ -131,8 +131,12 @@ func CLIConfig(installation Installation, hosts []Host) []byte {
 	var config bytes.Buffer
 	config.WriteString("disable_checkpoint = true\n")
 	for _, h := range hosts {
-		fmt.Fprintf(&config, "host %q {\n  services = {\n    \"tfe.v2\" = %[2]q\n    \"tfe.v2.1\" = %[2]q\n    \"tfe.v2.2\" = %[2]q\n  }\n}\n", h.Name, h.URL)
-		fmt.Fprintf(&config, "credentials %q {\n  token = %q\n}\n", h.Name, h.Token)
+		fmt.Fprintf(&config, "host %q {\n  services = {\n", h.Name)
+		// Under TF_FORCE_LOCAL_BACKEND, terraform_remote_state asks for state.v2.
+		for _, service := range []string{"tfe.v2", "tfe.v2.1", "tfe.v2.2", "state.v2"} {
+			fmt.Fprintf(&config, "    %q = %q\n", service, h.URL)
+		}
+		fmt.Fprintf(&config, "  }\n}\ncredentials %q {\n  token = %q\n}\n", h.Name, h.Token)
 	}
 	config.WriteString(installation.Text + "\n")
 	return config.Bytes()

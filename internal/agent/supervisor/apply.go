@@ -38,7 +38,7 @@ func (j *job) restorePlan(ctx context.Context) error {
 func (j *job) apply(ctx context.Context) error {
 	return j.betweenHooks(ctx, PreApply, PostApply, func() error {
 		if !j.planned {
-			if err := j.initialize(ctx); err != nil {
+			if err := j.initialize(ctx, apart); err != nil {
 				return err
 			}
 		}
@@ -68,7 +68,7 @@ func (j *job) applyPlan(ctx context.Context) error {
 		},
 	}
 	_, err := j.invoke(ctx, invocation{
-		args: j.arguments("apply", "-json", j.dir.join(planFile)), last: true,
+		args:   j.arguments("apply", "-json", j.dir.join(planFile)),
 		stdout: func(r io.Reader) { eachLine(r, maxEvent, narrator.Line) },
 	})
 	j.outcome.Changes = narrator.Changes

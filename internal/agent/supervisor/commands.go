@@ -45,25 +45,26 @@ type invocation struct {
 	stdout func(io.Reader)
 	// okay is an exit code that is no failure, besides zero.
 	okay int
-	last bool
+	next plumbing
 }
 
 // invoke runs the engine. Its standard error always goes to the log, which
 // keeps TF_LOG apart from the results on its standard output.
 func (j *job) invoke(ctx context.Context, in invocation) (exitCode int, err error) {
 	var summary string
-	if in.stdout == nil {
-		in.stdout = j.toLog(nil)
-	}
-	state, err := j.runner.run(ctx, command{
-		Command: sandbox.Command{Path: j.binary.Path, Args: in.args, Env: j.env.list(), Dir: j.dir.join(j.workdir.Dir)},
-		stdout:  in.stdout, last: in.last,
-		stderr: j.toLog(func(line []byte) {
-			if summary == "" && bytes.Contains(line, []byte("Error: ")) {
-				summary = engine.ErrorSummary(line)
-			}
-		}),
+	toLog := j.toLog(func(line []byte) {
+		if summary == "" && bytes.Contains(line, []byte("Error: ")) {
+			summary = engine.ErrorSummary(line)
+		}
 	})
+	c := command{
+		Command: sandbox.Command{Path: j.binary.Path, Args: in.args, Env: j.env.list(), Dir: j.dir.join(j.workdir.Dir)},
+		stdout:  in.stdout, stderr: toLog, next: in.next,
+	}
+	if in.stdout == nil {
+		c.stdout, c.stderr = toLog, nil
+	}
+	state, err := j.runner.run(ctx, c)
 	if err != nil {
 		return 0, err
 	}
@@ -91,11 +92,11 @@ func (j *job) toLog(watch func(line []byte)) func(io.Reader) {
 
 // initialize installs providers and modules. What it prints speaks of the
 // supervisor as a backend and would confuse, so it is shown only on failure.
-func (j *job) initialize(ctx context.Context) error {
+func (j *job) initialize(ctx context.Context, next plumbing) error {
 	j.say("Initializing plugins and modules...")
 	var output []byte
 	_, err := j.invoke(ctx, invocation{
-		args:   []string{"init", "-input=false", "-lock=false"},
+		args: []string{"init", "-input=false", "-lock=false"}, next: next,
 		stdout: func(r io.Reader) { output, _ = io.ReadAll(io.LimitReader(r, maxInitOutput)) },
 	})
 	if err != nil {

@@ -74,7 +74,7 @@ func (j *job) work(ctx context.Context) (err error) {
 	}
 	j.runner = &runner{policy: j.policy(j.dir), orders: j.orders, grace: j.spec.CancelGrace}
 	defer j.runner.close()
-	_ = j.runner.warm() // the first command tries again, and reports it
+	j.runner.warm(apart)
 	timer := time.AfterFunc(j.spec.Timeout, func() {
 		j.orders.interrupt(fmt.Errorf("the %s timed out after %s: raise the workspace's %[1]s-timeout if it needs longer", j.spool.Job.Phase, j.spec.Timeout))
 	})

@@ -54,10 +54,10 @@ func (j *job) unpackConfiguration(ctx context.Context) error {
 
 func (j *job) plan(ctx context.Context) error {
 	err := j.betweenHooks(ctx, PrePlan, PostPlan, func() error {
-		if err := j.initialize(ctx); err != nil {
+		if err := j.initialize(ctx, together); err != nil {
 			return err
 		}
-		code, err := j.invoke(ctx, invocation{args: j.planArguments(), okay: exitChanges})
+		code, err := j.invoke(ctx, invocation{args: j.planArguments(), okay: exitChanges, next: apart})
 		j.outcome.HasChanges = code == exitChanges
 		return err
 	})
@@ -94,7 +94,7 @@ func (j *job) planArguments() []string {
 func (j *job) describePlan(ctx context.Context) error {
 	var summary planjson.Summary
 	err := j.upload(ctx, agentproto.ArtifactPlanJSON, func(w io.Writer) error {
-		return j.capture(ctx, []string{"show", "-json", j.dir.join(planFile)}, !j.spec.WantSchemas, func(r io.Reader) (err error) {
+		return j.capture(ctx, []string{"show", "-json", j.dir.join(planFile)}, func(r io.Reader) (err error) {
 			summary, err = planjson.Summarize(io.TeeReader(r, w))
 			return err
 		})
@@ -103,16 +103,16 @@ func (j *job) describePlan(ctx context.Context) error {
 		return err
 	}
 	return j.upload(ctx, agentproto.ArtifactSchemas, func(w io.Writer) error {
-		return j.capture(ctx, []string{"providers", "schema", "-json"}, true, func(r io.Reader) error {
+		return j.capture(ctx, []string{"providers", "schema", "-json"}, func(r io.Reader) error {
 			return planjson.TrimSchemas(w, r, summary.Types)
 		})
 	})
 }
 
 // capture runs a command whose output is a result.
-func (j *job) capture(ctx context.Context, args []string, last bool, read func(io.Reader) error) error {
+func (j *job) capture(ctx context.Context, args []string, read func(io.Reader) error) error {
 	var readErr error
-	if _, err := j.invoke(ctx, invocation{args: args, last: last, stdout: func(r io.Reader) { readErr = read(r) }}); err != nil {
+	if _, err := j.invoke(ctx, invocation{args: args, stdout: func(r io.Reader) { readErr = read(r) }}); err != nil {
 		return err
 	}
 	if readErr != nil {

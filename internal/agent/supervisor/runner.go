@@ -21,18 +21,27 @@ const (
 	hookLinger   = 100 * time.Millisecond
 )
 
+// plumbing is how a command's two output streams are read.
+type plumbing int
+
+const (
+	apart    plumbing = iota + 1
+	together          // through one pipe, which keeps their order
+)
+
 // box is a sandbox that waits for its command, and the pipes of its output.
 type box struct {
 	*sandbox.Process
+	plumbing       plumbing
 	stdout, stderr *os.File
 }
 
-func newBox(policy sandbox.Policy) (*box, error) {
+func newBox(policy sandbox.Policy, p plumbing) (*box, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	var b box
+	b := box{plumbing: p}
 	var outWriter, errWriter *os.File
 	if b.stdout, outWriter, err = os.Pipe(); err != nil {
 		return nil, err
@@ -42,6 +51,9 @@ func newBox(policy sandbox.Policy) (*box, error) {
 		return nil, err
 	}
 	defer errWriter.Close()
+	if p == together {
+		errWriter = outWriter
+	}
 	b.Process, err = sandbox.Prepare(self, policy, outWriter, errWriter)
 	return &b, err
 }
@@ -61,22 +73,20 @@ type runner struct {
 // command is one program to run.
 type command struct {
 	sandbox.Command
-	// stdout and stderr each read a stream to its end.
+	// stdout and stderr each read a stream to its end. With no stderr, stdout reads both.
 	stdout, stderr func(io.Reader)
-	// last says that no spare is needed after this one.
-	last bool
+	// next, if set, is the plumbing of the command that will follow.
+	next plumbing
 	// hook, if set, is the policy of a hook, which may leave processes running
 	// until the job ends.
 	hook *sandbox.Policy
 }
 
-func (r *runner) warm() (err error) {
-	if r.spare == nil {
-		if r.spare, err = newBox(r.policy); err != nil {
-			r.spare = nil
-		}
+// warm prepares the spare. If that fails, so will the command that needs it.
+func (r *runner) warm(p plumbing) {
+	if spare, err := newBox(r.policy, p); err == nil {
+		r.spare = spare
 	}
-	return err
 }
 
 // run runs c to its end. When ctx ends it is interrupted, and killed if it is
@@ -94,8 +104,8 @@ func (r *runner) run(ctx context.Context, c command) (*os.ProcessState, error) {
 		return nil, fmt.Errorf("starting %s: %w", c.Path, err)
 	}
 	drained := r.drain(b, c)
-	if c.hook == nil && !c.last {
-		_ = r.warm() // the next command tries again, and reports it
+	if c.next != 0 && r.spare == nil {
+		r.warm(c.next)
 	}
 	ended := make(chan struct{})
 	go r.stopOnOrder(ctx, b, c, ended)
@@ -115,13 +125,18 @@ func (r *runner) run(ctx context.Context, c command) (*os.ProcessState, error) {
 }
 
 func (r *runner) take(c command) (*box, error) {
-	if c.hook != nil {
-		return newBox(*c.hook)
+	p := apart
+	if c.stderr == nil {
+		p = together
 	}
-	err := r.warm()
-	b := r.spare
-	r.spare = nil
-	return b, err
+	if c.hook != nil {
+		return newBox(*c.hook, p)
+	}
+	if b := r.spare; b != nil && b.plumbing == p {
+		r.spare = nil
+		return b, nil
+	}
+	return newBox(r.policy, p)
 }
 
 func (r *runner) drain(b *box, c command) <-chan struct{} {
@@ -132,7 +147,9 @@ func (r *runner) drain(b *box, c command) <-chan struct{} {
 		for pipe, read := range map[*os.File]func(io.Reader){b.stdout: c.stdout, b.stderr: c.stderr} {
 			both.Go(func() {
 				defer pipe.Close()
-				read(pipe)
+				if read != nil {
+					read(pipe)
+				}
 				_, _ = io.Copy(io.Discard, pipe) // a reader that gave up must not block the command
 			})
 		}

@@ -33,7 +33,7 @@ func (s *Service) Get(ctx context.Context, caller *access.Caller, workspaceID st
 // Resolve returns the identifier of the workspace that has a name.
 func (s *Service) Resolve(ctx context.Context, caller *access.Caller, organization, name string) (string, error) {
 	w, err := db.Find[Workspace](ctx, s.db, selectWorkspaces+` WHERE lower(o.name) = lower($1) AND lower(w.name) = lower($2)`, organization, name)
-	if err != nil {
+	if err != nil && errs.Storable(organization+name) {
 		return "", err
 	}
 	if w == nil || !caller.Can(access.SeeWorkspace, w.Scope()) {

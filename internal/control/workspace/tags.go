@@ -46,7 +46,7 @@ func (s *Service) ChangeTags(ctx context.Context, caller *access.Caller, workspa
 	})
 }
 
-var tagKeyPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN .=+@:_/-]{0,254}$`)
+var tagKeyPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN .=+@:_/-]*$`)
 
 func (w *Workspace) editTags(ctx context.Context, tx *db.Tx, change SetChange, tags []Tag) error {
 	tooMany := errs.Field("tags", "are limited to %d on one workspace", maxTags)
@@ -89,7 +89,7 @@ func (w *Workspace) addTag(ctx context.Context, tx *db.Tx, tag Tag) error {
 		}
 		tag.Key = *key
 	}
-	if !tagKeyPattern.MatchString(tag.Key) {
+	if len(tag.Key) > 255 || !tagKeyPattern.MatchString(tag.Key) {
 		return errs.Field("tags", "must start with a letter or digit and hold up to 255 of them, spaces and .=+@:_/-, unlike %.60q", tag.Key)
 	}
 	if err := errs.CheckText("tags", tag.Value, 256); err != nil {

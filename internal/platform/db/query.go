@@ -47,7 +47,7 @@ func Find[T any](ctx context.Context, r Reader, query string, args ...any) (*T, 
 // the user that there is no such noun.
 func Need[T any](ctx context.Context, r Reader, noun, query, key string) (*T, error) {
 	row, err := Find[T](ctx, r, query, key)
-	if row == nil && err == nil {
+	if row == nil && err == nil || !errs.Storable(key) {
 		return nil, errs.Missing(noun, key)
 	}
 	return row, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/events"
 )
 
@@ -56,7 +57,7 @@ func (tx *Tx) Announce(topic events.Topic) {
 // Lock keeps other transactions that lock the same row waiting until this one
 // ends. SQLite has one writer at a time, so there it has nothing to do.
 func (tx *Tx) Lock(ctx context.Context, table, id string) error {
-	if !tx.postgres {
+	if !tx.postgres || !errs.Storable(id) {
 		return nil
 	}
 	return tx.Exec(ctx, `SELECT 1 FROM `+table+` WHERE id = $1 FOR NO KEY UPDATE`, id)

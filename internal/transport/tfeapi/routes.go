@@ -139,8 +139,9 @@ func (a *API) routes() map[string]handler {
 
 func discover(c *call) error {
 	c.w.Header().Set("Content-Type", "application/json")
-	// The cloud block, the remote backend and the tfe provider each look for their own key.
-	return json.NewEncoder(c.w).Encode(map[string]string{"tfe.v2": basePath, "tfe.v2.1": basePath, "tfe.v2.2": basePath})
+	// The cloud block, the remote backend (forced to run locally or not) and the
+	// tfe provider each look for their own key.
+	return json.NewEncoder(c.w).Encode(map[string]string{"tfe.v2": basePath, "tfe.v2.1": basePath, "state.v2": basePath, "tfe.v2.2": basePath})
 }
 
 // byName lets a handler for a workspace's identifier serve its name.

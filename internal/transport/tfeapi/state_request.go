@@ -54,6 +54,9 @@ func within(r *jsonstream.Reader, name string, member func(string) error) func(s
 		if key != name {
 			return nil
 		}
+		if kind, err := r.Peek(); err == nil && kind != jsonstream.KindObject {
+			return errs.New(errs.Invalid, "the body's %s must be an object", name)
+		}
 		return r.Object(member)
 	}
 }
