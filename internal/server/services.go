@@ -9,14 +9,9 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/archive"
+	"github.com/headland-iac/headland/internal/control"
 	"github.com/headland-iac/headland/internal/control/configuration"
-	"github.com/headland-iac/headland/internal/control/fleet"
-	"github.com/headland-iac/headland/internal/control/identity"
-	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
-	"github.com/headland-iac/headland/internal/control/state"
-	"github.com/headland-iac/headland/internal/control/variable"
-	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/seal"
@@ -45,25 +40,17 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 		return nil, err
 	}
 	api := tfeapi.API{
-		Identity:      identity.NewService(database),
-		Organizations: org.NewService(database),
-		Fleet:         fleet.NewService(database),
-		Workspaces:    workspace.NewService(database),
-		Variables:     variable.NewService(database, keys, s.MaxVariableSize),
-		States:        state.NewService(database, blobs, keys, s.MaxStateSize),
-		Configurations: configuration.NewService(database, blobs, configuration.Limits{
-			Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles},
+		Services: control.New(database, blobs, keys, control.Config{
+			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
+			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
+			Runs: run.Config{
+				Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace, ServerHosts: site.hosts,
+				// A plan holds its configuration, and its state several times over.
+				MaxLog: s.MaxLogSize, MaxArtifact: s.MaxUnpackedSize + 4*s.MaxStateSize,
+			},
 		}),
 		Keys: keys, Log: s.Log, URL: s.URL, MaxRequest: s.MaxRequestSize, MaxState: s.MaxStateSize, MaxArchive: s.MaxArchiveSize,
 	}
-	api.Runs = run.NewService(
-		run.Dependencies{DB: database, Blobs: blobs, Keys: keys, Configurations: api.Configurations, Variables: api.Variables, States: api.States, Fleet: api.Fleet},
-		run.Config{
-			Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace,
-			// A plan holds its configuration, and its state several times over.
-			MaxLog: s.MaxLogSize, MaxArtifact: s.MaxUnpackedSize + 4*s.MaxStateSize, ServerHosts: site.hosts,
-		},
-	)
 	return &services{API: api, db: database, blobs: blobs}, nil
 }
 

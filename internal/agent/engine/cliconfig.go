@@ -67,20 +67,19 @@ func ReadInstallation(path string) (Installation, error) {
 	if err != nil {
 		return Installation{}, err
 	}
+	block := installationBlock(config)
+	if block == nil {
+		return Installation{}, nil
+	}
 	var installation Installation
 	var mirrorHosts []string
-	shared := new(ast.ObjectList)
-	for _, item := range config.Items {
-		if key(item, 0) == "provider_installation" {
-			shared.Add(item)
-			ast.Walk(item, func(node ast.Node) (ast.Node, bool) {
-				if setting, ok := node.(*ast.ObjectItem); ok {
-					mirrorHosts = append(mirrorHosts, installation.visit(setting)...)
-				}
-				return node, true
-			})
+	ast.Walk(block, func(node ast.Node) (ast.Node, bool) {
+		if setting, ok := node.(*ast.ObjectItem); ok {
+			mirrorHosts = append(mirrorHosts, installation.visit(setting)...)
 		}
-	}
+		return node, true
+	})
+	shared := &ast.ObjectList{Items: []*ast.ObjectItem{block}}
 	for _, item := range config.Items {
 		if key(item, 0) == "credentials" && slices.Contains(mirrorHosts, key(item, 1)) {
 			shared.Add(item)
@@ -90,6 +89,24 @@ func ReadInstallation(path string) (Installation, error) {
 	err = printer.Fprint(&text, shared)
 	installation.Text = text.String()
 	return installation, err
+}
+
+// installationBlock returns provider_installation as one block, or nil. Read
+// from JSON, it comes as one item for each method.
+func installationBlock(config *ast.ObjectList) *ast.ObjectItem {
+	const name = "provider_installation"
+	items, methods := config.Filter(name).Items, new(ast.ObjectList)
+	if len(items) == 0 {
+		return nil
+	}
+	for _, item := range items {
+		if body, ok := item.Val.(*ast.ObjectType); ok && len(item.Keys) == 0 {
+			methods.Items = append(methods.Items, body.List.Items...)
+		} else {
+			methods.Add(item)
+		}
+	}
+	return &ast.ObjectItem{Keys: []*ast.ObjectKey{{Token: token.Token{Type: token.IDENT, Text: name}}}, Val: &ast.ObjectType{List: methods}}
 }
 
 // visit makes a setting's path absolute, since a run works in another

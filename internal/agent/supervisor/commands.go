@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
 	"github.com/headland-iac/headland/internal/agent/sandbox"
@@ -64,10 +65,12 @@ func (j *job) invoke(ctx context.Context, in invocation) (exitCode int, err erro
 	if in.stdout == nil {
 		c.stdout, c.stderr = toLog, nil
 	}
+	began := time.Now()
 	state, err := j.runner.run(ctx, c)
 	if err != nil {
 		return 0, err
 	}
+	j.log.DebugContext(ctx, "engine ran", "command", in.args[0], "duration", time.Since(began), "status", state.String())
 	if code := state.ExitCode(); code == 0 || code == in.okay {
 		return code, nil
 	}

@@ -12,15 +12,8 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control"
 	"github.com/headland-iac/headland/internal/control/access"
-	"github.com/headland-iac/headland/internal/control/configuration"
-	"github.com/headland-iac/headland/internal/control/fleet"
-	"github.com/headland-iac/headland/internal/control/identity"
-	"github.com/headland-iac/headland/internal/control/org"
-	"github.com/headland-iac/headland/internal/control/run"
-	"github.com/headland-iac/headland/internal/control/state"
-	"github.com/headland-iac/headland/internal/control/variable"
-	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/seal"
@@ -33,15 +26,7 @@ const basePath = "/api/v2/"
 
 // API is the handlers, and what they call.
 type API struct {
-	Identity       *identity.Service
-	Organizations  *org.Service
-	Fleet          *fleet.Service
-	Workspaces     *workspace.Service
-	Variables      *variable.Service
-	Configurations *configuration.Service
-	States         *state.Service
-	Runs           *run.Service
-
+	control.Services
 	Keys *seal.Keys
 	Log  *slog.Logger
 	// URL starts the links in answers. If it is empty, they lead to the host
