@@ -1,11 +1,14 @@
 package cli_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,7 +51,27 @@ func TestHealthEndpointsNeedNoToken(t *testing.T) {
 		for _, path := range []string{"/healthz", "/readyz"} {
 			equal(t, "status of "+path, org.Server.RequestAs("", http.MethodGet, path, nil).Status, http.StatusOK)
 		}
+		org.Server.RequestAs("", http.MethodGet, "/metrics", nil).OK().Text().
+			Has(`headland_runs{status="applying"}`, `route="GET /readyz",status="200"`).Lacks(org.Name)
 	})
+}
+
+func TestServerPresentsTheCertificateThatItIsGiven(t *testing.T) {
+	t.Parallel()
+	issuer := lab.StartServer(t, lab.ServerConfig{Scheme: "https", Args: []string{"--tls-san", "headland.test"}})
+	dir, pair := lab.TempDir(t), filepath.Join(issuer.DataDir, "tls", "server")
+	server := lab.Command{
+		Path: lab.Binary(), Dir: dir, Env: []string{"HOME=" + dir},
+		Args: []string{"server", "--listen", "127.0.0.1:0", "--tls-cert", pair + ".pem", "--tls-key", pair + "-key.pem"},
+	}.Start(t).Await("msg=listening").Await("cloud {")
+	address := regexp.MustCompile(`https://(127.0.0.1:\d+)`).FindStringSubmatch(server.Output().String())[1]
+
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(lab.ReadFile(t, issuer.CAFile())))
+	conn, err := tls.Dial("tcp", address, &tls.Config{RootCAs: roots, ServerName: "headland.test"})
+	lab.Check(t, err)
+	lab.Check(t, conn.Close())
+	server.Signal(syscall.SIGTERM).Wait().Exits(0).Lacks("ca.pem")
 }
 
 func TestSecondServerOnADirectoryIsRefused(t *testing.T) {

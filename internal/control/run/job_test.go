@@ -132,3 +132,22 @@ func TestLateStateNeverDisplacesAnotherWriter(t *testing.T) {
 		}
 	})
 }
+
+func TestEveryDeedIsAuditedAndNoRefusedOne(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		j := w.applying()
+		if err := w.Runs.Lock(w.ctx, w.admin, w.ws, ""); !errs.Is(err, errs.Conflict) {
+			t.Errorf("locking under an apply gave %v", err)
+		}
+		check(w.save(j, 1, 1))
+		check(w.Runs.Cancel(w.ctx, w.admin, j.RunID, ""))
+		want := []string{
+			"admin organization.create", "admin workspace.create", "admin configuration-version.create", "admin run.create",
+			"apply of " + j.RunID + " state-version.create", "admin run.cancel",
+		}
+		if diff := cmp.Diff(want, must(db.Select[string](w.ctx, database, `SELECT actor_name || ' ' || action FROM audit_events ORDER BY created_at`))); diff != "" {
+			t.Error(diff)
+		}
+	})
+}
