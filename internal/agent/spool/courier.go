@@ -43,7 +43,7 @@ type Courier struct {
 func (s *Spool) StartCourier(ctx context.Context, server *uplink.Client, refusedDir string) *Courier {
 	c := &Courier{spool: s, server: server, refusedDir: refusedDir}
 	c.loops.Go(func() { c.follow(ctx, s.moreLog, gathering, c.sendLog) })
-	c.loops.Go(func() { c.follow(ctx, s.moreLedger, gathering, c.sendLedger) })
+	c.loops.Go(func() { c.follow(ctx, s.moreLedger, 0, c.sendLedger) })
 	c.loops.Go(func() { c.follow(ctx, s.moreStates, 0, c.sendState) })
 	return c
 }
@@ -58,12 +58,12 @@ func (c *Courier) follow(ctx context.Context, more <-chan struct{}, pause time.D
 		case <-ctx.Done():
 			return
 		}
-		for send(ctx) {
-			continue
-		}
 		select {
 		case <-time.After(pause):
 		case <-c.spool.sealed:
+		}
+		for send(ctx) {
+			continue
 		}
 	}
 }

@@ -23,7 +23,7 @@ type DB struct {
 	// Events receives the topics that a transaction announced, once it commits.
 	Events events.Bus
 
-	reader, writer *sqlx.DB
+	reader, writer *pool
 	postgres       bool
 	clock          clock
 }
@@ -61,21 +61,25 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 	if !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
 		return nil, errors.New("the database URL must start with postgres://; leave it out to use SQLite")
 	}
-	pool, err := openPool("pgx", address, 16)
+	both, err := openPool("pgx", address, 16)
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, &DB{reader: pool, writer: pool, postgres: true})
+	return start(ctx, &DB{reader: both, writer: both, postgres: true})
 }
 
-func openPool(driver, dsn string, connections int) (*sqlx.DB, error) {
-	pool, err := sqlx.Open(driver, dsn)
+func openPool(driver, dsn string, connections int) (*pool, error) {
+	opened, err := sqlx.Open(driver, dsn)
 	if err != nil {
 		return nil, err
 	}
-	pool.SetMaxOpenConns(connections)
-	pool.SetMaxIdleConns(connections)
-	return pool, nil
+	opened.SetMaxOpenConns(connections)
+	opened.SetMaxIdleConns(connections)
+	p := &pool{DB: opened}
+	if driver == "sqlite" {
+		p.statements = map[string]*sqlx.Stmt{}
+	}
+	return p, nil
 }
 
 func start(ctx context.Context, d *DB) (*DB, error) {
@@ -101,5 +105,3 @@ func (d *DB) Close() error {
 
 // Now returns a time later than any that this DB has returned before.
 func (d *DB) Now() Time { return d.clock.now() }
-
-func (d *DB) queryer() sqlx.QueryerContext { return d.reader }

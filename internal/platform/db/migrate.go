@@ -26,7 +26,7 @@ func (d *DB) migrate(ctx context.Context) error {
 		}
 		dialect, options = goose.DialectPostgres, append(options, goose.WithSessionLocker(locker))
 	}
-	provider, err := goose.NewProvider(dialect, d.writer.DB, files, options...)
+	provider, err := goose.NewProvider(dialect, d.writer.DB.DB, files, options...)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,7 +19,7 @@ import (
 
 // Reader is a *DB or a *Tx.
 type Reader interface {
-	queryer() sqlx.QueryerContext
+	session(ctx context.Context, query string) session
 }
 
 // Get returns the one row of a query, or sql.ErrNoRows.
@@ -27,7 +28,7 @@ func Get[T any](ctx context.Context, r Reader, query string, args ...any) (T, er
 	if err := checkText(args); err != nil {
 		return row, err
 	}
-	err := sqlx.GetContext(ctx, r.queryer(), &row, query, args...)
+	err := sqlx.GetContext(ctx, r.session(ctx, query), &row, query, args...)
 	return row, err
 }
 
@@ -59,7 +60,7 @@ func Select[T any](ctx context.Context, r Reader, query string, args ...any) ([]
 		return nil, err
 	}
 	var rows []T
-	err := sqlx.SelectContext(ctx, r.queryer(), &rows, query, args...)
+	err := sqlx.SelectContext(ctx, r.session(ctx, query), &rows, query, args...)
 	return rows, err
 }
 
@@ -173,6 +174,7 @@ func Paged[T any](ctx context.Context, r Reader, query string, f *Filter, order 
 	if err != nil {
 		return List[T]{}, err
 	}
-	items, err := All[T](ctx, r, query, f, fmt.Sprintf("%s LIMIT %d OFFSET %d", order, page.Size, (page.Number-1)*page.Size))
+	query = fmt.Sprintf("%s%s ORDER BY %s LIMIT $%d OFFSET $%d", query, f.clause(), order, len(f.args)+1, len(f.args)+2)
+	items, err := Select[T](ctx, r, query, append(slices.Clone(f.args), page.Size, (page.Number-1)*page.Size)...)
 	return List[T]{Items: items, Total: total}, err
 }

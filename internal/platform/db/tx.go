@@ -19,6 +19,9 @@ type Tx struct {
 	tx       *sqlx.Tx
 	postgres bool
 	topics   []events.Topic
+	pool     *pool
+	// unprepared lists the queries that the pool had no statement for.
+	unprepared []string
 }
 
 // Write runs work in a transaction, and commits it if work succeeds.
@@ -28,7 +31,7 @@ func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
 		return fmt.Errorf("beginning a transaction: %w", err)
 	}
 	defer func() { _ = begun.Rollback() }()
-	tx := &Tx{Now: d.Now(), tx: begun, postgres: d.postgres}
+	tx := &Tx{Now: d.Now(), tx: begun, pool: d.writer, postgres: d.postgres}
 	if err := work(tx); err != nil {
 		return err
 	}
@@ -36,6 +39,9 @@ func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
 		return fmt.Errorf("committing: %w", err)
 	}
 	d.Events.Publish(tx.topics...)
+	for _, query := range tx.unprepared {
+		d.writer.prepare(ctx, query)
+	}
 	return nil
 }
 
@@ -68,7 +74,7 @@ func (tx *Tx) Exec(ctx context.Context, query string, args ...any) error {
 	if err := checkText(args); err != nil {
 		return err
 	}
-	_, err := tx.tx.ExecContext(ctx, query, args...)
+	_, err := tx.session(ctx, query).ExecContext(ctx, query, args...)
 	return err
 }
 
@@ -107,5 +113,3 @@ func execNamed[Row any](ctx context.Context, tx *Tx, row *Row, query string) err
 	}
 	return tx.Exec(ctx, query, args...)
 }
-
-func (tx *Tx) queryer() sqlx.QueryerContext { return tx.tx }
