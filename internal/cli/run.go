@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path"
 	"path/filepath"
@@ -66,7 +68,9 @@ func (c *runCommand) Run() error {
 
 func (c *runCommand) start(ctx context.Context, server *client.Client, organization, name string) (runID string, err error) {
 	workspace, hasState, err := server.Workspace(ctx, organization, name)
-	if err != nil {
+	if refusal, ok := errors.AsType[*client.Refusal](err); ok && refusal.Status == http.StatusNotFound {
+		return "", fmt.Errorf("%w: check the name, or create it with `tofu init` and a cloud block, or with POST /api/v2/organizations/%s/workspaces", err, organization)
+	} else if err != nil {
 		return "", err
 	}
 	// As with the CLIs, a run from within the working directory uploads what lies above it.
