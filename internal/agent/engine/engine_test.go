@@ -15,6 +15,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"pgregory.net/rapid"
 
+	"github.com/headland-iac/headland/internal/agent/mask"
 	"github.com/headland-iac/headland/internal/agentproto"
 )
 
@@ -135,7 +136,7 @@ provider_installation {
 func TestApplyEventsBecomeTextAndALedger(t *testing.T) {
 	var text strings.Builder
 	var ledger []agentproto.LedgerEntry
-	narrator := Narrator{Text: &text, Record: func(e agentproto.LedgerEntry) { ledger = append(ledger, e) }}
+	narrator := Narrator{Text: &text, Masker: mask.New(), Record: func(e agentproto.LedgerEntry) { ledger = append(ledger, e) }}
 	for line := range strings.Lines(`{"type":"version","@message":"OpenTofu 1.11.5"}
 {"type":"apply_complete","@message":"data.d.a: Read complete","hook":{"resource":{"addr":"data.d.a"},"action":"read"}}
 {"type":"apply_start","@message":"t.a: Creating...","hook":{"resource":{"addr":"t.a"},"action":"create"}}

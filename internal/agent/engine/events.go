@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/headland-iac/headland/internal/agent/mask"
 	"github.com/headland-iac/headland/internal/agentproto"
 )
 
@@ -44,12 +46,24 @@ type event struct {
 type Narrator struct {
 	Text   io.Writer
 	Colour bool
+	// Masker is for provisioners' output. The rest of Text is the caller's to mask.
+	Masker *mask.Masker
 	Record func(agentproto.LedgerEntry)
 
 	// Changes counts what has been done so far.
 	Changes agentproto.Changes
 	// FirstError sums up the first error, if there was one.
 	FirstError string
+
+	// underWay has the IDs of the steps that have started and not ended.
+	underWay map[step]string
+	// provisioners are those that are running, by their resource's address.
+	provisioners map[string]*provisioner
+}
+
+type step struct {
+	address string
+	action  agentproto.Action
 }
 
 // Line takes in one line of the engine's output.
@@ -60,7 +74,7 @@ func (n *Narrator) Line(line []byte) {
 		return
 	}
 	switch e.Type {
-	case "version", "planned_change", "resource_drift", "provision_complete", "provision_errored":
+	case "version", "planned_change", "resource_drift":
 	case "apply_errored":
 		n.step(e, agentproto.Errored)
 	case "apply_start":
@@ -70,7 +84,9 @@ func (n *Narrator) Line(line []byte) {
 		n.step(e, agentproto.Completed)
 		fmt.Fprintln(n.Text, n.paint(bold, e.Message))
 	case "provision_progress":
-		fmt.Fprintln(n.Text, n.paint(bold, fmt.Sprintf("%s (%s):", e.Hook.Resource.Address, e.Hook.Provisioner)), e.Hook.Output)
+		n.provisioned(e)
+	case "provision_complete", "provision_errored":
+		n.endProvisioner(e.Hook.Resource.Address)
 	case "diagnostic":
 		if e.Diagnostic.Severity == "error" && n.FirstError == "" {
 			n.FirstError = e.Diagnostic.Summary
@@ -96,7 +112,18 @@ func (n *Narrator) step(e event, stage agentproto.Stage) {
 	if stage == agentproto.Completed {
 		*count++
 	}
-	n.Record(agentproto.LedgerEntry{Address: e.Hook.Resource.Address, Action: e.Hook.Action, Stage: stage, ID: e.Hook.ID})
+	s := step{e.Hook.Resource.Address, e.Hook.Action}
+	// An object that is gone, or whose change failed, is named only at the start.
+	id := cmp.Or(e.Hook.ID, n.underWay[s])
+	if n.underWay == nil {
+		n.underWay = map[step]string{}
+	}
+	if stage == agentproto.Started {
+		n.underWay[s] = id
+	} else {
+		delete(n.underWay, s)
+	}
+	n.Record(agentproto.LedgerEntry{Address: s.address, Action: s.action, Stage: stage, ID: id})
 }
 
 func (n *Narrator) outputs(e event) {

@@ -59,7 +59,7 @@ func (j *job) applyPlan(ctx context.Context) error {
 	log := j.masker.Writer(j.spool)
 	defer log.Close()
 	narrator := engine.Narrator{
-		Text: log, Colour: !strings.Contains(j.env["TF_CLI_ARGS"]+j.env["TF_CLI_ARGS_apply"], "-no-color"),
+		Text: log, Masker: j.masker, Colour: !strings.Contains(j.env["TF_CLI_ARGS"]+j.env["TF_CLI_ARGS_apply"], "-no-color"),
 		Record: func(entry agentproto.LedgerEntry) {
 			entry.Address, entry.ID = j.masker.String(entry.Address), j.masker.String(entry.ID)
 			if err := j.spool.Record(entry); err != nil {
@@ -71,6 +71,7 @@ func (j *job) applyPlan(ctx context.Context) error {
 		args:   j.arguments("apply", "-json", j.dir.join(planFile)),
 		stdout: func(r io.Reader) { eachLine(r, maxEvent, narrator.Line) },
 	})
+	narrator.Close()
 	j.outcome.Changes = narrator.Changes
 	if failure, ok := errors.AsType[*engineFailure](err); ok {
 		failure.summary = cmp.Or(narrator.FirstError, failure.summary)
