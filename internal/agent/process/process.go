@@ -63,15 +63,17 @@ func KillDescendants() {
 }
 
 // KillMarked ends the processes that have an entry, KEY=VALUE, in their
-// environment. It is for a job whose supervisor died, and is safe where a
-// recorded process ID is not: that may have been given to another since.
+// environment or as their Mark. It is for a job whose supervisor died, and is safe
+// where a recorded process ID is not: that may have been given to another since.
 func KillMarked(entry string) {
+	killed := map[int]bool{} // they keep their mark until they are reaped
 	for range maxRounds {
-		marked := having("environ", entry)
+		marked := slices.DeleteFunc(slices.Concat(having("environ", entry), withMark(entry)), func(pid int) bool { return killed[pid] })
 		if len(marked) == 0 {
 			return
 		}
 		for _, pid := range marked {
+			killed[pid] = true
 			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended by itself
 		}
 	}

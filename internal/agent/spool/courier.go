@@ -77,7 +77,7 @@ func (c *Courier) Finish(ctx context.Context, outcome agentproto.Outcome) (agent
 		return agentproto.Receipt{}, context.Cause(ctx)
 	}
 	if c.stranded != nil {
-		outcome.Result, outcome.Incomplete, outcome.Reason = agentproto.Failed, true, c.stranded.Error()
+		outcome.Result, outcome.Incomplete, outcome.Reason = agentproto.Failed, true, fmt.Sprintf("The apply ended, but %v.", c.stranded)
 		fmt.Fprintf(c.spool, "\nError: %s\n", outcome.Reason)
 		c.sendLog(ctx)
 		if err := c.spool.Conclude(outcome); err != nil {

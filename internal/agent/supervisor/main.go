@@ -41,6 +41,9 @@ func Main() error {
 	ctx, giveUp := context.WithCancel(context.Background())
 	defer giveUp()
 	return withSpool(ctx, assignment.Settings, assignment.SpoolDir, log, func(c *charge) agentproto.Outcome {
+		if err := process.Mark(jobMarker(c.spool.Job)); err != nil {
+			log.DebugContext(ctx, "the job's processes can be told by their environment only", "error", err)
+		}
 		context.AfterFunc(signalled, func() { c.orders.interrupt(errShutdown) })
 		outcome := runJob(assignment, c)
 		context.AfterFunc(signalled, func() { time.AfterFunc(lastCall, giveUp) })
@@ -85,6 +88,7 @@ func withSpool(ctx context.Context, settings Settings, dir string, log *slog.Log
 	receipt, err := courier.Finish(ctx, outcome)
 	if stranded := courier.Stranded(); stranded != nil {
 		log.ErrorContext(ctx, "state is stranded", "error", stranded)
+		outcome.Result = agentproto.Failed
 	}
 	if err != nil {
 		return fmt.Errorf("delivering job %s: %w", s.Job.ID, err)
