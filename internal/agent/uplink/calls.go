@@ -43,9 +43,18 @@ func (c *Client) Claim(ctx context.Context, agentID string, claim agentproto.Cla
 	return offer.Job, err
 }
 
-// Exit says that an agent leaves. It is tried once.
-func (c *Client) Exit(ctx context.Context, agentID string) error {
-	return c.try(ctx, request{route: agentproto.RouteExit, values: []string{agentID}})
+// exitTries gets past a dropped connection, and yet lets an agent whose server
+// is away leave at once.
+const exitTries = 3
+
+// Exit says that an agent leaves.
+func (c *Client) Exit(ctx context.Context, agentID string) (err error) {
+	for range exitTries {
+		if err = c.try(ctx, request{route: agentproto.RouteExit, values: []string{agentID}}); err == nil || Refused(err) {
+			break
+		}
+	}
+	return err
 }
 
 // Start begins the job.
