@@ -37,7 +37,7 @@ func (s *Server) Request(method, target string, body any) Response {
 }
 
 // RequestAs calls the server with a token, or with none if that is empty.
-// The target is a URL, an absolute path, or a path beneath /api/v2/. A body of
+// The target is a URL on loopback, an absolute path, or a path beneath /api/v2/. A body of
 // type []byte is sent as it is, and any other but nil as JSON.
 func (s *Server) RequestAs(token, method, target string, body any) Response {
 	s.t.Helper()
@@ -68,7 +68,7 @@ func (s *Server) RequestAs(token, method, target string, body any) Response {
 
 func (s *Server) resolve(target string) string {
 	switch {
-	case strings.HasPrefix(target, s.URL):
+	case strings.HasPrefix(target, s.URL), strings.HasPrefix(target, "http://127.0.0.1:"):
 		return target
 	case strings.HasPrefix(target, "/"):
 		return s.URL + target

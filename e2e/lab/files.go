@@ -29,6 +29,13 @@ func (f Files) Write(t testing.TB, dir string) {
 	}
 }
 
+// WriteScript writes an executable shell script.
+func WriteScript(t testing.TB, path, script string) {
+	t.Helper()
+	Check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	Check(t, os.WriteFile(path, []byte("#!/bin/sh\n"+script+"\n"), 0o700))
+}
+
 // Archive packs the files, then the extra entries, as a configuration archive.
 func (f Files) Archive(t testing.TB, extra ...Entry) []byte {
 	t.Helper()

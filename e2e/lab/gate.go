@@ -41,6 +41,10 @@ func (g *Gate) Command() string { return fmt.Sprintf("cat '%s'", g.path) }
 // holds a plan, in a read that an interrupt does not end.
 func (g *Gate) Expression() string { return fmt.Sprintf("file(%q)", g.path) }
 
+// Path returns the name of a file that waits at the gate when it is read, and
+// then is empty.
+func (g *Gate) Path() string { return g.path }
+
 // AwaitArrival waits until a run stands at the gate.
 func (g *Gate) AwaitArrival() {
 	g.t.Helper()

@@ -6,6 +6,9 @@
 // ([Server.Request]). Every handle is bound to the test that made it and fails
 // that test when something goes wrong, so tests hold no error handling.
 //
+// Remote agents come from a [Pool]. Faults come from a [Proxy] in their way, and
+// from signals to their [Family].
+//
 // Child processes get environments built from nothing: a machine's own engines,
 // CLI configuration and certificates play no part.
 package lab

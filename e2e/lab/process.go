@@ -53,6 +53,9 @@ func (p *Process) Await(phrase string) *Process {
 	return p
 }
 
+// Output returns what the process has printed so far.
+func (p *Process) Output() Text { return NewText(p.t, p.command.String(), p.output()) }
+
 // Answer waits for the next prompt and types a line.
 func (p *Process) Answer(line string) *Process {
 	p.t.Helper()
@@ -150,14 +153,7 @@ func (c *child) read(stream string) string {
 
 func (c *child) output() string { return c.read("stdout") + c.read("stderr") }
 
-func (c *child) running() bool {
-	select {
-	case <-c.exited:
-		return false
-	default:
-		return true
-	}
-}
+func (c *child) running() bool { return !closed(c.exited) }
 
 // await waits until printed accepts the output so far, or there can be no more.
 func (c *child) await(what string, printed func(output string) bool) error {

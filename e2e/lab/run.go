@@ -49,6 +49,19 @@ func (r *Run) Reason() Text {
 	return NewText(r.t, "the status reason of "+r.ID, r.server.Get("runs/"+r.ID).Attr("status-reason"))
 }
 
+// History returns the actions of the run's events, oldest first. Among them is
+// every status that it has had.
+func (r *Run) History() []string {
+	r.t.Helper()
+	events, err := r.api.RunEvents.List(r.t.Context(), r.ID, nil)
+	Check(r.t, err)
+	var actions []string
+	for _, event := range events.Items {
+		actions = append(actions, event.Action)
+	}
+	return actions
+}
+
 // Action asks for apply, discard, cancel or another of a run's actions.
 func (r *Run) Action(name string) Response {
 	r.t.Helper()

@@ -24,6 +24,8 @@ type ServerConfig struct {
 	Args     []string // after `headland server`
 	Env      []string
 	Postgres bool // instead of SQLite
+	// Wrapper is a command line, such as unshare's, to which the server's is added.
+	Wrapper []string
 
 	// GenerateToken leaves the administrator's token to the server, and takes
 	// it from the welcome text.
@@ -112,7 +114,8 @@ func newServer(t testing.TB, config ServerConfig) *Server {
 		in.Token = rand.Text()
 		env = append(env, "HEADLAND_ADMIN_TOKEN="+in.Token)
 	}
-	in.command = Command{Path: Binary(), Dir: home, Args: append(args, config.Args...), Env: append(env, config.Env...)}
+	line := slices.Concat(config.Wrapper, []string{Binary()}, args, config.Args)
+	in.command = Command{Path: line[0], Dir: home, Args: line[1:], Env: append(env, config.Env...)}
 	return &Server{t: t, instance: in}
 }
 
@@ -164,8 +167,21 @@ func (s *Server) Stop() Result {
 	return s.child.result(s.t)
 }
 
-// Kill ends the server with SIGKILL.
-func (s *Server) Kill() { s.child.kill() }
+// Kill ends the server with SIGKILL. Its jobs go on, until the test ends at most.
+func (s *Server) Kill() {
+	s.Family()
+	s.child.kill()
+}
+
+// Wait waits for a server that ends by itself, and returns what it printed.
+func (s *Server) Wait() Result {
+	s.t.Helper()
+	Check(s.t, s.child.wait())
+	return s.child.result(s.t)
+}
+
+// Output returns what the server has printed since it was last started.
+func (s *Server) Output() Text { return NewText(s.t, "the server's output", s.child.output()) }
 
 // CAFile returns the path of the certificate that clients must trust.
 func (s *Server) CAFile() string { return filepath.Join(s.DataDir, "tls", "ca.pem") }

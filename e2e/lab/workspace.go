@@ -54,6 +54,8 @@ func (w *Workspace) Action(name string) Response {
 type Var struct {
 	Key, Value          string
 	Env, HCL, Sensitive bool
+	PlanValue           string
+	ApplyOnly           bool
 }
 
 // PostVar asks for a variable to be created.
@@ -63,9 +65,11 @@ func (w *Workspace) PostVar(v Var) Response {
 	if v.Env {
 		category = tfe.CategoryEnv
 	}
-	return w.server.Request(http.MethodPost, w.Path("vars"), Document("vars", Attrs{
-		"key": v.Key, "value": v.Value, "category": category, "hcl": v.HCL, "sensitive": v.Sensitive,
-	}))
+	attrs := Attrs{"key": v.Key, "value": v.Value, "category": category, "hcl": v.HCL, "sensitive": v.Sensitive}
+	if v.PlanValue != "" || v.ApplyOnly {
+		attrs["plan-value"], attrs["apply-only"] = v.PlanValue, v.ApplyOnly
+	}
+	return w.server.Request(http.MethodPost, w.Path("vars"), Document("vars", attrs))
 }
 
 // AddVar creates a variable and returns its ID.
