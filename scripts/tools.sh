@@ -12,13 +12,14 @@ packages() {
 	providers) echo terraform-provider-random=3.9.0 terraform-provider-local=2.9.0 terraform-provider-tls=4.3.0 ;;
 	postgres) echo postgresql=18.6 ;;
 	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 terraform-provider-kubernetes=3.1.0 ;;
+	ssh) echo openssh=10.5p1 ;;
 	lint) echo golangci-lint=2.12.2 ;;
 	*) return 1 ;;
 	esac
 }
 
 usage() {
-	echo "usage: scripts/tools.sh SET...   (tofu, terraform, providers, postgres, kubernetes, lint)" >&2
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, providers, postgres, kubernetes, ssh, lint)" >&2
 	exit 2
 }
 
