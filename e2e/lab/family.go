@@ -44,7 +44,10 @@ type Family struct {
 
 func newFamily(t testing.TB, founder *child) *Family {
 	f := &Family{t: t, members: []Member{{PID: founder.cmd.Process.Pid, handle: founder.cmd.Process}}}
-	t.Cleanup(f.Kill)
+	t.Cleanup(func() {
+		f.Kill()
+		<-founder.exited // or a later clean-up would take it for running
+	})
 	f.Members()
 	return f
 }
