@@ -120,3 +120,30 @@ func TestHeadlandRunTakesTheTFEVariablesAndACAFile(t *testing.T) {
 	command.Args = append(command.Args, "--ca-file", server.CAFile())
 	command.Run(t).Exits(2).Has("Plan: 2 to add")
 }
+
+func TestHeadlandRunFindsTheRootAboveTheWorkingDirectory(t *testing.T) {
+	t.Parallel()
+	ws := newWorkspace(t, lab.Attrs{"working-directory": "infra"})
+	headland := ws.Org.Server.Headland(lab.Files{"infra/infra/main.tf": `output "up" { value = file("../link") }`, "infra/up.txt": "from above"})
+	top := headland.Dir
+	lab.Check(t, os.Symlink(filepath.Join(top, "infra", "up.txt"), filepath.Join(top, "infra", "link")))
+	for _, dir := range []string{"infra", "infra/infra"} {
+		headland.Dir = filepath.Join(top, dir)
+		headland.Run("run", "--workspace", ws.Slug(), "--plan-only").Exits(2).Has("from above")
+	}
+}
+
+func TestHeadlandRunRefusesWhatItShouldNotUpload(t *testing.T) {
+	t.Parallel()
+	ws := newWorkspace(t, nil)
+	run := func(headland *lab.CLI) lab.Result {
+		return headland.Run("run", "--workspace", ws.Slug(), "--auto-approve").Exits(1)
+	}
+
+	endless := ws.Org.Server.Headland(lab.Config(pair))
+	lab.Check(t, os.Symlink("..", filepath.Join(endless.Dir, "loop")))
+	run(endless).Has("loop", "no end")
+	run(ws.Org.Server.Headland(lab.Files{"main.tf": pair, "data/agent/server.lock": ""})).Has("server's data")
+	run(ws.Org.Server.Headland(lab.Config(pair+ws.Org.Block(lab.Cloud, `name = "other"`)))).Has(`the workspace "other"`, "create everything again")
+	equal(t, "the runs", len(ws.Runs()), 0)
+}

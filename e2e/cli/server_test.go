@@ -167,3 +167,10 @@ func TestSecretsAreEncryptedAtRest(t *testing.T) {
 		return nil
 	}))
 }
+
+func TestPostgresDataDirectoryRefusesToStartWithoutItsDatabase(t *testing.T) {
+	t.Parallel()
+	server := lab.StartServer(t, lab.ServerConfig{Postgres: true})
+	server.Stop().Exits(0)
+	lab.Command{Path: lab.Binary(), Args: []string{"server", "--listen", "127.0.0.1:0", "--data-dir", server.DataDir}}.Run(t).Exits(1).Has("--database-url")
+}

@@ -42,7 +42,11 @@ func pack(dir string, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if rules != string(saved) {
+	roundabout, err := survey(dir)
+	if err != nil {
+		return err
+	}
+	if roundabout || rules != string(saved) {
 		return packWithRules(dir, rules, w)
 	}
 	_, err = slug.Pack(dir, w, true)
@@ -94,7 +98,7 @@ func packWithRules(dir, rules string, w io.Writer) (err error) {
 		if name == ignoreFile {
 			return os.WriteFile(filepath.Join(standIn, name), []byte(rules), 0o644)
 		}
-		return mirror(original, standIn, name, info.Mode())
+		return mirror(dir, standIn, name, info.Mode())
 	})
 	if err != nil {
 		return err
@@ -103,8 +107,8 @@ func packWithRules(dir, rules string, w io.Writer) (err error) {
 	return err
 }
 
-func mirror(original, standIn, name string, mode fs.FileMode) error {
-	double := filepath.Join(standIn, name)
+func mirror(dir, standIn, name string, mode fs.FileMode) error {
+	original, double := filepath.Join(dir, name), filepath.Join(standIn, name)
 	switch mode.Type() {
 	case 0:
 		return os.Symlink(original, double)
@@ -115,7 +119,9 @@ func mirror(original, standIn, name string, mode fs.FileMode) error {
 		if err != nil {
 			return err
 		}
-		if !filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
+		if direct := shortcut(dir, original); direct != "" {
+			target = direct
+		} else if !filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
 			target = original
 		}
 		return os.Symlink(target, double)

@@ -1,22 +1,20 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"path"
-	"path/filepath"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"golang.org/x/term"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
 	"github.com/headland-iac/headland/internal/agentproto"
-	"github.com/headland-iac/headland/internal/archive"
 	"github.com/headland-iac/headland/internal/client"
 )
 
@@ -40,28 +38,29 @@ func (c *runCommand) Run() error {
 	if !ok || organization == "" || name == "" {
 		return fmt.Errorf("--workspace must be ORG/NAME, such as main/network, not %q", c.Workspace)
 	}
+	server, err := client.New(context.Background(), c.Connection)
+	if err != nil {
+		return err
+	}
+	runID, err := c.start(context.Background(), server, organization, name)
+	if err != nil {
+		return err
+	}
+	// From here on there is a run, which must not be left holding its workspace. So
+	// a closed terminal or pipe only loses the output, and reads as a "no".
 	interrupted, abandoned := stopSignals()
-	server, err := client.New(interrupted, c.Connection)
-	if err != nil {
-		return err
-	}
-	runID, err := c.start(interrupted, server, organization, name)
-	if err != nil {
-		return err
-	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
 	console := os.Stdout
 	if c.JSON {
 		console = os.Stderr
 	}
-	s := &runSession{server: server, runID: runID, workspace: c.Workspace, destroy: c.Destroy, console: console}
+	s := &runSession{server: server, runID: runID, workspace: c.Workspace, destroy: c.Destroy, console: lossy{console}}
 	if c.NoColor || os.Getenv("NO_COLOR") != "" || !term.IsTerminal(int(console.Fd())) {
-		s.console = &plainWriter{w: console}
+		s.console = &plainWriter{w: s.console}
 	}
 	run, err := s.follow(abandoned, interrupted)
-	if abandoned.Err() != nil {
-		return fmt.Errorf("stopped following run %s, which may still be going on", runID)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return fmt.Errorf("stopped following the run (%w); it may still hold the workspace, until POST /api/v2/runs/%s/actions/discard or cancel", err, runID)
 	}
 	return c.report(abandoned, s, run)
 }
@@ -73,26 +72,21 @@ func (c *runCommand) start(ctx context.Context, server *client.Client, organizat
 	} else if err != nil {
 		return "", err
 	}
-	// As with the CLIs, a run from within the working directory uploads what lies above it.
-	workingDir := path.Join(".", workspace.Attributes.WorkingDirectory)
-	root, _ := strings.CutSuffix(c.Dir, string(filepath.Separator)+workingDir)
-	// The agent checks too, but never sees what .terraformignore leaves out.
+	source, err := findSource(c.Dir, workspace.Attributes.WorkingDirectory)
+	if err != nil {
+		return "", err
+	}
 	if !hasState {
-		if err := engine.CheckNoStateElsewhere(os.DirFS(cmp.Or(root, "/")), workingDir, workspace.Attributes.Engine, c.Workspace); err != nil {
+		target := engine.Target{Engine: workspace.Attributes.Engine, Organization: organization, Workspace: name, Host: server.Host()}
+		if err := source.checkNoStateElsewhere(target); err != nil {
 			return "", err
 		}
 	}
-	packed, err := os.CreateTemp("", "headland-*.tar.gz")
+	packed, err := source.pack()
 	if err != nil {
 		return "", err
 	}
 	defer packed.Close()
-	if err := os.Remove(packed.Name()); err != nil {
-		return "", err
-	}
-	if err := archive.PackConfiguration(root, packed); err != nil {
-		return "", err
-	}
 	return server.StartRun(ctx, workspace.ID, io.NewSectionReader(packed, 0, 1<<62), client.RunOptions{
 		Message: c.Message, Destroy: c.Destroy, PlanOnly: c.PlanOnly, AutoApply: c.AutoApprove,
 	})

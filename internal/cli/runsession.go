@@ -116,6 +116,14 @@ func (s *runSession) stop(ctx context.Context) {
 	}
 }
 
+// lossy is an output whose failure is no reason to stop.
+type lossy struct{ w io.Writer }
+
+func (l lossy) Write(p []byte) (int, error) {
+	_, _ = l.w.Write(p)
+	return len(p), nil
+}
+
 // plainWriter removes colours, also when one's code is split between writes.
 type plainWriter struct {
 	w    io.Writer

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// patience is how long a read is repeated for a server that has answered
+	// patience is how long a call is repeated for a server that has answered
 	// before, so that a restart does not end a command.
 	patience   = 5 * time.Minute
 	retryPause = time.Second
@@ -52,6 +52,12 @@ func New(ctx context.Context, connection Connection) (*Client, error) {
 		return nil, fmt.Errorf("no Headland server answers at %s: %w", address, err)
 	}
 	return c, nil
+}
+
+// Host returns the server's name, as a cloud block would have it.
+func (c *Client) Host() string {
+	_, host, _ := strings.Cut(c.address, "://")
+	return hostKey(host)
 }
 
 // Refusal is a server's explanation of why it did not do something.
@@ -95,10 +101,10 @@ func (c *Client) send(ctx context.Context, method, target string, body io.Reader
 	return nil, &Refusal{response.StatusCode, document.Errors[0].Detail}
 }
 
-// fetch is a GET that waits out a server that is away.
-func (c *Client) fetch(ctx context.Context, target string) ([]byte, error) {
+// insist makes a call that is safe to repeat, and waits out a server that is away.
+func (c *Client) insist(ctx context.Context, method, target string) ([]byte, error) {
 	for began := time.Now(); ; {
-		answer, err := c.send(ctx, http.MethodGet, target, nil)
+		answer, err := c.send(ctx, method, target, nil)
 		refusal, refused := errors.AsType[*Refusal](err)
 		if err == nil || refused && refusal.Status < http.StatusInternalServerError || time.Since(began) > patience {
 			return answer, err
@@ -134,7 +140,7 @@ type document[A any] struct {
 }
 
 func get[A any](ctx context.Context, c *Client, path string) (Resource[A], error) {
-	return decode[A](c.fetch(ctx, path))
+	return decode[A](c.insist(ctx, http.MethodGet, path))
 }
 
 func decode[A any](answer []byte, err error) (Resource[A], error) {

@@ -38,8 +38,6 @@ type Run struct {
 	HasChanges bool   `json:"has-changes"`
 	Actions    struct {
 		Confirmable bool `json:"is-confirmable"`
-		Discardable bool `json:"is-discardable"`
-		Cancelable  bool `json:"is-cancelable"`
 	} `json:"actions"`
 }
 
@@ -72,7 +70,7 @@ func (c *Client) Run(ctx context.Context, runID, while string) (Run, error) {
 
 // Act does an action, such as "apply" or "cancel", to a run.
 func (c *Client) Act(ctx context.Context, runID, action string) error {
-	_, err := c.send(ctx, http.MethodPost, "runs/"+runID+"/actions/"+action, nil)
+	_, err := c.insist(ctx, http.MethodPost, "runs/"+runID+"/actions/"+action)
 	return err
 }
 
@@ -99,7 +97,7 @@ func (c *Client) FollowLog(ctx context.Context, runID string, phase agentproto.P
 		return err
 	}
 	for offset, ended := 0, false; !ended; {
-		chunk, err := c.fetch(ctx, fmt.Sprintf("%s?offset=%d&limit=%d", p.LogURL, offset, 1<<20))
+		chunk, err := c.insist(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&limit=%d", p.LogURL, offset, 1<<20))
 		if err != nil {
 			return err
 		}

@@ -44,7 +44,7 @@ type Config struct {
 	TLSSAN    []string `group:"Network" name:"tls-san" placeholder:"NAME" help:"More names or addresses for the generated certificate."`
 	PlainHTTP bool     `group:"Network" help:"Serve HTTP, behind a proxy that ends TLS."`
 	// The server makes no outbound calls, so it keeps to both of these as it is.
-	Offline       bool           `group:"Network" help:"Never download engines, providers or modules."`
+	Offline       bool           `group:"Network" help:"The server never downloads engines, providers or modules. What runs fetch is up to the provider_installation of their agent."`
 	OutboundAllow []netip.Prefix `group:"Network" placeholder:"CIDR" help:"Loopback or link-local ranges that the server may call."`
 
 	PlanTimeout  time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`

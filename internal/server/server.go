@@ -86,6 +86,7 @@ func (s *Server) Run(ctx, stopping context.Context) error {
 		return err
 	}
 	s.welcome(site, token)
+	s.warn(ctx)
 
 	group, ctx := errgroup.WithContext(ctx)
 	serving, stopServing := context.WithCancel(ctx)

@@ -14,6 +14,15 @@ import (
 	"github.com/headland-iac/headland/internal/platform/seal"
 )
 
+// LockFile is in every data directory.
+const LockFile = "agent/" + lockName
+
+const (
+	lockName = "server.lock"
+	// postgresMark is in a data directory whose rows are in PostgreSQL.
+	postgresMark = "uses-postgresql"
+)
+
 // claimDirectory makes the data directory and takes a directory in it for this
 // process's own agent. On PostgreSQL several servers may share one, so each
 // takes the first that is free.
@@ -25,7 +34,7 @@ func (s Storage) claimDirectory() (agentDir string, lock *os.File, err error) {
 		if err := os.MkdirAll(agentDir, 0o700); err != nil {
 			return "", nil, fmt.Errorf("making the data directory: %w", err)
 		}
-		lock, err = filelock.Try(filepath.Join(agentDir, "server.lock"))
+		lock, err = filelock.Try(filepath.Join(agentDir, lockName))
 		if !errors.Is(err, filelock.ErrHeld) {
 			return agentDir, lock, err
 		}
@@ -36,16 +45,29 @@ func (s Storage) claimDirectory() (agentDir string, lock *os.File, err error) {
 }
 
 func (s Storage) openDatabase(ctx context.Context) (*db.DB, error) {
+	mark := filepath.Join(s.DataDir, postgresMark)
 	if s.DatabaseURL != "" {
-		return db.OpenPostgres(ctx, s.DatabaseURL)
+		database, err := db.OpenPostgres(ctx, s.DatabaseURL)
+		if err == nil && !exists(s.sqlitePath()) {
+			_ = os.WriteFile(mark, nil, 0o600) // it only guards against a slip
+		}
+		return database, err
+	}
+	if exists(mark) {
+		return nil, fmt.Errorf("the data in %s belongs to a PostgreSQL database, and would look lost without it: pass --database-url", s.DataDir)
 	}
 	return db.OpenSQLite(ctx, s.sqlitePath())
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 // RotateKey replaces the master key with the one in the file at newKey or, if
 // that is empty, with a generated one. It returns the file that now counts.
 func (s Storage) RotateKey(ctx context.Context, newKey string) (keyFile string, err error) {
-	if _, err := os.Stat(s.sqlitePath()); s.DatabaseURL == "" && err != nil {
+	if s.DatabaseURL == "" && !exists(s.sqlitePath()) {
 		return "", fmt.Errorf("%s holds no Headland database: pass the server's --data-dir, and its --database-url if it has one", s.DataDir)
 	}
 	database, err := s.openDatabase(ctx)

@@ -54,6 +54,9 @@ func TestStateElsewhereIsNoticed(t *testing.T) {
 		"JSON":                {map[string]string{"a.tf.json": `{"terraform": [{"backend": {"gcs": {}}}]}`}, `"gcs"`},
 		"overridden":          {map[string]string{"z.tf": s3, "a_override.tf": cloud}, ""},
 		"shadowed by .tofu":   {map[string]string{"main.tf": s3, "main.tofu": ""}, ""},
+		"this workspace":      {map[string]string{"main.tf": "terraform {\n cloud {\n hostname = \"here\"\n workspaces { name = \"W\" }\n }\n}"}, ""},
+		"another workspace":   {map[string]string{"main.tf": "terraform {\n cloud {\n workspaces { name = \"x\" }\n }\n}"}, `the workspace "x"`},
+		"another server":      {map[string]string{"main.tf": "terraform {\n backend \"remote\" { hostname = \"there\" }\n}"}, `the host "there"`},
 		"in a module":         {map[string]string{"module/main.tf": s3}, ""},
 		"unreadable":          {map[string]string{"main.tf": "backend {{{", "b.tf.json": "backend"}, ""},
 		"state file":          {map[string]string{"terraform.tfstate": `{"resources": [{}]}`}, "carries the state file terraform.tfstate"},
@@ -64,7 +67,7 @@ func TestStateElsewhereIsNoticed(t *testing.T) {
 		for name, content := range test.files {
 			files[name] = &fstest.MapFile{Data: []byte(content)}
 		}
-		if err := CheckNoStateElsewhere(files, ".", agentproto.OpenTofu, "o/w"); (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
+		if err := CheckNoStateElsewhere(files, ".", Target{agentproto.OpenTofu, "o", "w", "here"}); (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
 		}
 	}

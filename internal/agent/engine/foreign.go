@@ -11,31 +11,84 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/platform/jsonstream"
 )
 
+// Target is the workspace in which a configuration is about to run.
+type Target struct {
+	Engine                  agentproto.Engine
+	Organization, Workspace string
+	// Host is the server's name. It is set only where that is known to be the
+	// user's own name for it, and has cloud and remote blocks checked too.
+	Host string
+}
+
+// elsewhere returns what a cloud or remote block says of its state that does not
+// fit the target, or "".
+func (t Target) elsewhere(backend *hcl.Block) string {
+	if t.Host == "" {
+		return ""
+	}
+	settings := backend.Body
+	workspace := hcl.EmptyBody()
+	for _, block := range blocks(settings, hcl.BlockHeaderSchema{Type: "workspaces"}) {
+		workspace = block.Body
+	}
+	for _, setting := range []struct{ noun, got, want string }{
+		{"host", literal(settings, "hostname"), t.Host},
+		{"organization", literal(settings, "organization"), t.Organization},
+		{"workspace", literal(workspace, "name"), t.Workspace},
+	} {
+		if setting.got != "" && !strings.EqualFold(setting.got, setting.want) {
+			return fmt.Sprintf("the %s %q", setting.noun, setting.got)
+		}
+	}
+	return ""
+}
+
+func literal(body hcl.Body, name string) string {
+	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
+	if attribute := content.Attributes[name]; attribute != nil {
+		if value, _ := attribute.Expr.Value(nil); value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
+			return value.AsString()
+		}
+	}
+	return ""
+}
+
 // CheckNoStateElsewhere is for a workspace that has no state. It refuses a
 // configuration in dir whose state is evidently somewhere else, because its plan
 // would be to create everything a second time.
-func CheckNoStateElsewhere(files fs.FS, dir string, engine agentproto.Engine, workspace string) error {
+func CheckNoStateElsewhere(files fs.FS, dir string, target Target) error {
 	var evidence, otherwise string
-	if backend, file := findBackend(files, dir, engine); backend != "" && backend != "remote" && backend != "cloud" {
-		evidence, otherwise = fmt.Sprintf("%s names the backend %q", file, backend), "remove the backend block"
-	} else if file := findStateFile(files, dir); file != "" {
+	if backend := findBackend(files, dir, target.Engine); backend != nil {
+		switch kind := append(backend.Labels, backend.Type)[0]; kind {
+		case "remote", "cloud":
+			evidence = target.elsewhere(backend)
+		default:
+			evidence = fmt.Sprintf("the backend %q", kind)
+		}
+		if evidence != "" {
+			evidence, otherwise = backend.DefRange.Filename+" names "+evidence, "remove the "+backend.Type+" block"
+		}
+	}
+	if file := findStateFile(files, dir); evidence == "" && file != "" {
 		evidence, otherwise = "the configuration carries the state file "+file, "delete that file"
-	} else {
+	}
+	if evidence == "" {
 		return nil
 	}
 	return fmt.Errorf("workspace %s has no state, but %s, so a plan would create everything again. "+
 		"Move the state in first: save it with `%s state pull > moved.tfstate`, put a cloud block for this workspace in the configuration, "+
 		"and run `%[3]s init` to migrate it, or `%[3]s state push moved.tfstate`. If there is really no state to keep, %s",
-		workspace, evidence, engine, otherwise)
+		target.Organization+"/"+target.Workspace, evidence, target.Engine, otherwise)
 }
 
-// findBackend returns the type of the backend that takes effect, and its file.
-func findBackend(files fs.FS, dir string, engine agentproto.Engine) (backend, file string) {
+// findBackend returns the backend or cloud block that takes effect, or nil.
+func findBackend(files fs.FS, dir string, engine agentproto.Engine) (backend *hcl.Block) {
 	for _, name := range configurationFiles(files, dir, engine) {
 		source, err := fs.ReadFile(files, path.Join(dir, name))
 		if err != nil || !bytes.Contains(source, []byte("backend")) && !bytes.Contains(source, []byte("cloud")) {
@@ -50,11 +103,11 @@ func findBackend(files fs.FS, dir string, engine agentproto.Engine) (backend, fi
 		}
 		for _, settings := range blocks(parsed.Body, hcl.BlockHeaderSchema{Type: "terraform"}) {
 			for _, block := range blocks(settings.Body, hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}, hcl.BlockHeaderSchema{Type: "cloud"}) {
-				backend, file = append(block.Labels, block.Type)[0], name
+				backend = block
 			}
 		}
 	}
-	return backend, file
+	return backend
 }
 
 func blocks(body hcl.Body, wanted ...hcl.BlockHeaderSchema) hcl.Blocks {

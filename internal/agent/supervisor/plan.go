@@ -40,7 +40,8 @@ func (j *job) unpackConfiguration(ctx context.Context) error {
 			j.spec.WorkingDirectory)
 	}
 	if !j.spec.HasState {
-		if err := engine.CheckNoStateElsewhere(j.workdir.Root.FS(), j.workdir.Dir, j.binary.Engine, j.slug()); err != nil {
+		target := engine.Target{Engine: j.binary.Engine, Organization: j.spec.Organization, Workspace: j.spec.Workspace}
+		if err := engine.CheckNoStateElsewhere(j.workdir.Root.FS(), j.workdir.Dir, target); err != nil {
 			return err
 		}
 	}

@@ -86,6 +86,18 @@ func Authorize(ctx context.Context, r db.Reader, caller *access.Caller, name str
 	return o, caller.Check(p, o.Scope().As("organization", name))
 }
 
+// edit is Authorize that keeps other writers out until tx ends.
+func edit(ctx context.Context, tx *db.Tx, caller *access.Caller, name string) (*Organization, error) {
+	o, err := Authorize(ctx, tx, caller, name, access.ManageOrganization)
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.Lock(ctx, "organizations", o.ID); err != nil {
+		return nil, err
+	}
+	return Authorize(ctx, tx, caller, name, access.ManageOrganization)
+}
+
 // Get returns an organization.
 func (s *Service) Get(ctx context.Context, caller *access.Caller, name string) (*Organization, error) {
 	return Authorize(ctx, s.db, caller, name, access.SeeOrganization)
@@ -122,7 +134,7 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, settings Se
 // Update changes an organization.
 func (s *Service) Update(ctx context.Context, caller *access.Caller, name string, settings Settings) (*Organization, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Organization, error) {
-		o, err := Authorize(ctx, tx, caller, name, access.ManageOrganization)
+		o, err := edit(ctx, tx, caller, name)
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +151,7 @@ func (s *Service) Update(ctx context.Context, caller *access.Caller, name string
 // Delete removes an organization and all that it holds, state included.
 func (s *Service) Delete(ctx context.Context, caller *access.Caller, name string) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		o, err := Authorize(ctx, tx, caller, name, access.ManageOrganization)
+		o, err := edit(ctx, tx, caller, name)
 		if err != nil {
 			return err
 		}

@@ -95,6 +95,9 @@ func (s *Service) CreateProject(ctx context.Context, caller *access.Caller, orga
 // UpdateProject changes a project.
 func (s *Service) UpdateProject(ctx context.Context, caller *access.Caller, projectID string, settings ProjectSettings) (*Project, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Project, error) {
+		if err := tx.Lock(ctx, "projects", projectID); err != nil {
+			return nil, err
+		}
 		p, err := authorizeProject(ctx, tx, caller, projectID, access.ManageProjects)
 		if err != nil {
 			return nil, err

@@ -81,7 +81,10 @@ func (s *Service) ForceExecute(ctx context.Context, caller *access.Caller, runID
 			}
 		}
 		if c.ws.Locked() && !c.ws.HeldByRun() {
-			return errs.First(caller.Check(access.ManageWorkspace, c.ws.Scope()), c.breakLock(ctx))
+			if err := caller.Check(access.ManageWorkspace, c.ws.Scope()); err != nil {
+				return err
+			}
+			return c.dropLock(ctx)
 		}
 		return nil
 	})

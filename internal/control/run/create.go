@@ -87,14 +87,14 @@ func checkAddresses(field string, addresses []string) error {
 
 // Create starts a run, or queues it.
 func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID string, request Request) (*Run, error) {
+	if _, err := workspace.Authorize(ctx, s.DB, caller, workspaceID, access.QueuePlan); err != nil {
+		return nil, err
+	}
 	if err := s.Variables.CheckOverrides(request.Variables); err != nil {
 		return nil, err
 	}
 	runID := id.New("run")
 	err := s.change(ctx, caller, workspaceID, func(c *change) error {
-		if err := caller.Check(access.QueuePlan, c.ws.Scope()); err != nil {
-			return err
-		}
 		if request.AutoApply != nil && *request.AutoApply {
 			if err := caller.Check(access.ApplyRun, c.ws.Scope()); err != nil {
 				return err

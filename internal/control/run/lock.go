@@ -37,8 +37,7 @@ func (s *Service) Unlock(ctx context.Context, caller *access.Caller, workspaceID
 		case uploading:
 			return errs.New(errs.Malformed, "the latest state version is still pending: upload its content first, or force-unlock to abandon it")
 		}
-		c.ws.Lock = workspace.Lock{}
-		return nil
+		return c.dropLock(ctx)
 	})
 }
 
@@ -50,7 +49,7 @@ func (s *Service) ForceUnlock(ctx context.Context, caller *access.Caller, worksp
 			return notLocked(c.ws)
 		}
 		if !c.ws.HeldByRun() {
-			return c.breakLock(ctx)
+			return c.dropLock(ctx)
 		}
 		r, err := load(ctx, c.tx, c.ws.HolderID)
 		switch {
@@ -64,11 +63,11 @@ func (s *Service) ForceUnlock(ctx context.Context, caller *access.Caller, worksp
 		case r.HoldsLost():
 			return c.acknowledge(ctx, r, "")
 		}
-		return c.breakLock(ctx)
+		return c.dropLock(ctx)
 	})
 }
 
-func (c *change) breakLock(ctx context.Context) error {
+func (c *change) dropLock(ctx context.Context) error {
 	c.ws.Lock = workspace.Lock{}
 	return state.DiscardPending(ctx, c.tx, c.ws.ID)
 }

@@ -42,8 +42,8 @@ func inspect(file io.Reader) (contents, error) {
 		}
 		return err
 	})
-	// Before format 4, resources lie elsewhere in the file.
-	if found.Encrypted || found.FormatVersion > 0 && found.FormatVersion < 4 {
+	// Before format 4 resources lie elsewhere, and a file with no format may be anything.
+	if found.Encrypted || found.FormatVersion < 4 && found.ResourceCount == 0 {
 		found.ResourceCount = workspace.UnknownCount
 	}
 	return found, err

@@ -48,9 +48,14 @@ func follow(ctx context.Context, tx *db.Tx, w *workspace.Workspace, next *Versio
 		return nil, nil
 	}
 	current, err := Load(ctx, tx, w.CurrentStateID)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	// A file with no lineage must not switch the check off for those after it.
+	if next.Lineage == "" && next.Size > 0 {
+		next.Lineage = current.Lineage
+	}
+	switch {
 	case next.Forced && next.Lineage != current.Lineage && next.Lineage != "":
 		return nil, nil
 	case next.Lineage != "" && current.Lineage != "" && next.Lineage != current.Lineage:

@@ -23,7 +23,10 @@ const (
 	Pending Status = "pending"
 	// Finalized is a version that is, or once was, the workspace's state.
 	Finalized Status = "finalized"
-	// Discarded is a pending version that no longer holds up an unlock.
+	// Refused is a pending version whose content was turned away. Its writer may
+	// try again, but it no longer holds up an unlock.
+	Refused Status = "refused"
+	// Discarded is a version whose content will never be taken.
 	Discarded Status = "discarded"
 	// Recoverable is the state of an apply that came too late to be the
 	// workspace's. It is kept for a person to merge.
@@ -154,7 +157,8 @@ func Uploading(ctx context.Context, r db.Reader, workspaceID string) (bool, erro
 	return db.Get[bool](ctx, r, `SELECT EXISTS (SELECT 1 FROM state_versions WHERE workspace_id = $1 AND status = 'pending')`, workspaceID)
 }
 
-// DiscardPending gives up on the versions whose content is awaited.
+// DiscardPending gives up on the versions whose content is awaited. It goes with
+// every unlock and every write, so that no old upload URL can undo a later state.
 func DiscardPending(ctx context.Context, tx *db.Tx, workspaceID string) error {
-	return tx.Exec(ctx, `UPDATE state_versions SET status = 'discarded' WHERE workspace_id = $1 AND status = 'pending'`, workspaceID)
+	return tx.Exec(ctx, `UPDATE state_versions SET status = 'discarded' WHERE workspace_id = $1 AND status IN ('pending', 'refused')`, workspaceID)
 }

@@ -55,16 +55,18 @@ func (s *Service) Complete(ctx context.Context, versionID string, content io.Rea
 			return err
 		}
 		if repeated, err := follow(ctx, tx, w, v); repeated != nil || err != nil {
-			return errs.First(err, discard(ctx, tx, v.ID))
+			return errs.First(err, setAside(ctx, tx, v.ID, Discarded))
+		}
+		if v.Status == Discarded {
+			return errs.New(errs.Conflict, "state version %s was abandoned when the workspace was unlocked or written to: create a new version", v.ID)
 		}
 		v.Status, v.CreatedAt = Finalized, tx.Now
 		return u.keep(ctx, tx, w, v, table.Update)
 	})
-	if errs.CodeOf(err) == errs.Internal {
+	if err == nil || errs.Is(err, errs.Internal) {
 		return err
 	}
-	// The writer may try again, but a refused upload must not hold up its unlock.
-	return errs.First(s.db.Write(ctx, func(tx *db.Tx) error { return discard(ctx, tx, versionID) }), err)
+	return errs.First(s.db.Write(ctx, func(tx *db.Tx) error { return setAside(ctx, tx, versionID, Refused) }), err)
 }
 
 // AddJSON brings a version its JSON form, before or after its state file.
@@ -111,8 +113,8 @@ func sameContent(v *Version, stored, sent string) error {
 	return nil
 }
 
-func discard(ctx context.Context, tx *db.Tx, versionID string) error {
-	return tx.Exec(ctx, `UPDATE state_versions SET status = 'discarded' WHERE id = $1 AND status = 'pending'`, versionID)
+func setAside(ctx context.Context, tx *db.Tx, versionID string, status Status) error {
+	return tx.Exec(ctx, `UPDATE state_versions SET status = $1 WHERE id = $2 AND status = 'pending'`, status, versionID)
 }
 
 // Delivery is the state of a run's apply.

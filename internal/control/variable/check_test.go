@@ -35,13 +35,14 @@ func TestBadOrCostlyHCLIsRefused(t *testing.T) {
 		"[for a in [1] : a]":                 "no for expression",
 		`"%{for a in [1]}x%{endfor}"`:        "no for expression",
 		`"${1e999999999}x"`:                  "exponent",
+		"(1/0)%2":                            "not valid HCL",
 		"1/0":                                "not a usable",
 		strings.Repeat("[", 200_000):         "limit",
 		strings.Repeat("!", 200_000) + "x":   "limit",
 		strings.Repeat("-", 200_000) + "1":   "limit",
 		strings.Repeat("1?1:", 50_000) + "1": "limit",
 	} {
-		if _, err := constantJSON(text, false); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := constantJSON(text, false); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("%.40q gave %v, want %q", text, err, want)
 		}
 	}

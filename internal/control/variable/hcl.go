@@ -61,7 +61,8 @@ func invalidHCL(diagnostics hcl.Diagnostics, sensitive bool) error {
 	if sensitive {
 		return fmt.Errorf("is not valid HCL%s: %s", where, first.Summary)
 	}
-	return fmt.Errorf("is not valid HCL%s: %s: %s", where, first.Summary, strings.TrimSuffix(first.Detail, "."))
+	detail, _, _ := strings.Cut(first.Detail, "\n") // the rest can be a stack trace
+	return fmt.Errorf("is not valid HCL%s: %s: %s", where, first.Summary, strings.TrimSuffix(detail, "."))
 }
 
 func checkCost(source []byte) error {

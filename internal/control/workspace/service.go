@@ -73,8 +73,24 @@ func (s *Service) Update(ctx context.Context, caller *access.Caller, workspaceID
 		if w, err = w.configure(ctx, tx, settings, table.Update); err != nil {
 			return nil, err
 		}
+		if err := w.checkIdleIfLocal(ctx, tx); err != nil {
+			return nil, err
+		}
 		return w, w.Record(ctx, tx, caller, "workspace.update", w.ID, "")
 	})
+}
+
+// checkIdleIfLocal keeps a workspace from turning Local under its runs. They
+// would have no pool, and so fall to the built-in agent.
+func (w *Workspace) checkIdleIfLocal(ctx context.Context, tx *db.Tx) error {
+	if w.Mode != Local {
+		return nil
+	}
+	open, err := db.Find[string](ctx, tx, `SELECT id FROM runs WHERE workspace_id = $1 AND finished_at = 0 LIMIT 1`, w.ID)
+	if open == nil {
+		return err
+	}
+	return errs.Field("execution-mode", `cannot become "local" while run %s is unfinished: let it end, or discard or cancel it`, *open)
 }
 
 // configure applies settings, writes the row, and returns it as it now reads.
@@ -122,7 +138,7 @@ func (s *Service) SafeDelete(ctx context.Context, caller *access.Caller, workspa
 		case w.Locked():
 			return errs.New(errs.Conflict, "the workspace is locked by %s, and cannot be deleted safely", w.Holder())
 		case w.ResourceCount == UnknownCount:
-			return errs.New(errs.Conflict, "the workspace's state is encrypted and may hold resources: check that it is empty, then force the deletion")
+			return errs.New(errs.Conflict, "the workspace's state is encrypted or in an unknown format, and may hold resources: check that it is empty, then force the deletion")
 		case w.ResourceCount > 0:
 			return errs.New(errs.Conflict, "the workspace still manages %d resources: destroy them first, or force the deletion", w.ResourceCount)
 		}

@@ -73,7 +73,7 @@ type Activity struct {
 	ResourceCount int `db:"resource_count"`
 }
 
-// UnknownCount is the resource count of an encrypted state.
+// UnknownCount is the resource count of a state that is encrypted, or in an unknown format.
 const UnknownCount = -1
 
 // Lock is the right to write a workspace's state. Its zero value is unlocked.

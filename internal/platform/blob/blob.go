@@ -36,7 +36,7 @@ type Store struct {
 // NewStore returns the store in dir, creating the directory if need be.
 func NewStore(dir string, keys *seal.Keys) (*Store, error) {
 	s := &Store{dir: dir, keys: keys}
-	if err := makeDir(dir); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), 0o700), makeDir(dir)); err != nil {
 		return nil, fmt.Errorf("making the blob directory: %w", err)
 	}
 	return s, nil

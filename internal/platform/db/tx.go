@@ -2,9 +2,11 @@ package db
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jmoiron/sqlx"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -33,16 +35,25 @@ func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
 	defer func() { _ = begun.Rollback() }()
 	tx := &Tx{Now: d.Now(), tx: begun, pool: d.writer, postgres: d.postgres}
 	if err := work(tx); err != nil {
-		return err
+		return raced(err)
 	}
 	if err := begun.Commit(); err != nil {
-		return fmt.Errorf("committing: %w", err)
+		return raced(fmt.Errorf("committing: %w", err))
 	}
 	d.Events.Publish(tx.topics...)
 	for _, query := range tx.unprepared {
 		d.writer.prepare(ctx, query)
 	}
 	return nil
+}
+
+// raced explains the breach of a foreign key. Work checks what it refers to, so
+// that means a transaction beside it, which only PostgreSQL has.
+func raced(err error) error {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "23503" {
+		return errs.New(errs.Conflict, "another request deleted or took into use what this one refers to (in %s): read it again", e.TableName)
+	}
+	return err
 }
 
 // Change is Write for work that has a result.

@@ -76,7 +76,9 @@ func Is(err error, code Code) bool {
 	return err != nil && CodeOf(err) == code
 }
 
-// First returns the first error that is not nil, for a list of validations.
+// First returns the first error that is not nil. All its arguments have been
+// evaluated by then, so none may rely on an earlier one to stop it, unless a
+// rollback undoes it.
 func First(all ...error) error {
 	for _, err := range all {
 		if err != nil {
