@@ -3,12 +3,14 @@
 package control
 
 import (
+	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/state"
+	"github.com/headland-iac/headland/internal/control/team"
 	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/blob"
@@ -28,6 +30,8 @@ type Config struct {
 type Services struct {
 	Identity       *identity.Service
 	Organizations  *org.Service
+	Teams          *team.Service
+	Audit          *audit.Service
 	Fleet          *fleet.Service
 	Workspaces     *workspace.Service
 	Variables      *variable.Service
@@ -39,8 +43,10 @@ type Services struct {
 // New returns the services over one store.
 func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Services {
 	s := Services{
-		Identity:       identity.NewService(database),
-		Organizations:  org.NewService(database),
+		Identity:       identity.NewService(database, team.CheckSteward),
+		Organizations:  org.NewService(database, team.Found),
+		Teams:          team.NewService(database),
+		Audit:          audit.NewService(database),
 		Fleet:          fleet.NewService(database),
 		Workspaces:     workspace.NewService(database),
 		Variables:      variable.NewService(database, keys, config.MaxVariable),

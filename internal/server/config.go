@@ -58,6 +58,7 @@ type Config struct {
 	MaxArchiveFiles int        `group:"Limits" default:"200000" help:"Files in a configuration archive."`
 	MaxVariableSize size.Bytes `group:"Limits" default:"256KB" help:"A variable's value."`
 	MaxLogSize      size.Bytes `group:"Limits" default:"256MB" help:"The log of one plan or apply; the rest is cut."`
+	RateLimit       int        `group:"Limits" default:"1000" help:"Requests a second for each token; 0 turns the limit off."`
 	MaxRequestSize  size.Bytes `group:"Limits" default:"4MB" help:"Any other request's body."`
 }
 

@@ -15,8 +15,15 @@ import (
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/seal"
+	"github.com/headland-iac/headland/internal/platform/throttle"
 	"github.com/headland-iac/headland/internal/transport/agentapi"
 	"github.com/headland-iac/headland/internal/transport/tfeapi"
+)
+
+// The limit on requests from one address that fail to authenticate.
+const (
+	failuresPerSecond = 2
+	failureBurst      = 200
 )
 
 // services is the control layer, and the storage beneath it.
@@ -50,6 +57,10 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 			},
 		}),
 		Keys: keys, Log: s.Log, URL: s.URL, MaxRequest: s.MaxRequestSize, MaxState: s.MaxStateSize, MaxArchive: s.MaxArchiveSize,
+		Failures: throttle.New(failuresPerSecond, failureBurst),
+	}
+	if s.RateLimit > 0 {
+		api.Requests = throttle.New(float64(s.RateLimit), s.RateLimit)
 	}
 	return &services{API: api, db: database, blobs: blobs}, nil
 }

@@ -6,48 +6,16 @@
 package access
 
 import (
+	"errors"
+	"maps"
 	"slices"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
-// Permission completes the sentence "you may not ...".
-type Permission string
-
-// Permissions on the site.
-const (
-	CreateOrganization Permission = "create organizations"
-	ManageUsers        Permission = "manage other users"
-)
-
-// Permissions on an organization.
-const (
-	SeeOrganization    Permission = "see the organization"
-	BrowseOrganization Permission = "list what the organization holds"
-	ManageOrganization Permission = "change the organization"
-	ManageProjects     Permission = "change projects"
-	ManageAgents       Permission = "change agent pools"
-	CreateWorkspace    Permission = "create workspaces"
-)
-
-// Permissions on a workspace.
-const (
-	SeeWorkspace    Permission = "see the workspace"
-	ManageWorkspace Permission = "change the workspace"
-	LockWorkspace   Permission = "lock or unlock the workspace"
-	ReadVariables   Permission = "read variables"
-	WriteVariables  Permission = "change variables"
-	ReadState       Permission = "read state"
-	WriteState      Permission = "write state"
-	ReadRuns        Permission = "read runs"
-	QueuePlan       Permission = "start plans"
-	ApplyRun        Permission = "apply, discard or cancel runs"
-)
-
 // Scope is what a permission is asked for. Its zero value is the site.
 type Scope struct {
-	OrganizationID string
-	WorkspaceID    string
+	OrganizationID, ProjectID, WorkspaceID string
 	// SharesState means that every run in the organization may read the
 	// workspace's state.
 	SharesState bool
@@ -61,13 +29,39 @@ func (s Scope) As(noun, name string) Scope {
 	return s
 }
 
+// visibility is the permission without which the scope seems not to exist.
+func (s Scope) visibility() Permission {
+	switch {
+	case s.WorkspaceID != "":
+		return SeeWorkspace
+	case s.ProjectID != "":
+		return SeeProject
+	case s.OrganizationID != "":
+		return SeeOrganization
+	default:
+		return ""
+	}
+}
+
+// Grants are permissions, by the identifier of the organization, project or
+// workspace that they are on.
+type Grants map[string][]Permission
+
+// Add grants permissions on something.
+func (g Grants) Add(on string, permissions ...Permission) {
+	g[on] = append(g[on], permissions...)
+}
+
 // Caller is whoever makes a request.
 type Caller struct {
-	// ID and Name are those of a user, a job or an agent's token.
+	// ID and Name are those of a user, a team, an organization or a run.
 	ID, Name string
 	// Address is where the request came from.
 	Address   string
 	SiteAdmin bool
+	Grants    Grants
+	// Teams lists those that the caller is in. Lists filter by them in SQL.
+	Teams []string
 	// Run is set for a job's token, which has no other grants.
 	Run *RunGrant
 }
@@ -89,7 +83,12 @@ func (c *Caller) Can(p Permission, s Scope) bool {
 	if c.Run != nil {
 		return c.Run.allows(p, s)
 	}
-	return c.SiteAdmin
+	return c.SiteAdmin || slices.Contains(c.Grants[s.OrganizationID], p) || slices.Contains(c.Grants[s.ProjectID], p) || slices.Contains(c.Grants[s.WorkspaceID], p)
+}
+
+// Holding lists the things on which the caller was granted a permission directly.
+func (c *Caller) Holding(p Permission) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Grants)), func(on string) bool { return !slices.Contains(c.Grants[on], p) })
 }
 
 func (g *RunGrant) allows(p Permission, s Scope) bool {
@@ -99,28 +98,52 @@ func (g *RunGrant) allows(p Permission, s Scope) bool {
 	switch p {
 	case SeeOrganization:
 		return true
-	case SeeWorkspace, ReadState:
+	case SeeWorkspace, ReadOutputs, ReadState:
 		return s.SharesState || slices.Contains(g.States, s.WorkspaceID)
 	default:
 		return false
 	}
 }
 
+// Denial is a refusal for want of a permission. It wraps what the caller is
+// told, and keeps the truth for the audit trail.
+type Denial struct {
+	Permission Permission
+	Scope      Scope
+	told       error
+}
+
+func (d *Denial) Error() string { return d.told.Error() }
+
+func (d *Denial) Unwrap() error { return d.told }
+
+// Hide refuses a permission as if there were no such thing as the scope.
+func Hide(p Permission, s Scope) error {
+	return &Denial{p, s, errs.Missing(s.Noun, s.Name)}
+}
+
 // Check refuses a caller who lacks the permission. To one who may not even see
 // the scope, it answers as if there were no such thing.
 func (c *Caller) Check(p Permission, s Scope) error {
-	switch {
+	switch see := s.visibility(); {
 	case c.Can(p, s):
 		return nil
-	case s.WorkspaceID != "" && !c.Can(SeeWorkspace, s), s.OrganizationID != "" && !c.Can(SeeOrganization, s):
-		return errs.Missing(s.Noun, s.Name)
+	case see != "" && !c.Can(see, s):
+		return Hide(p, s)
 	case c.Run != nil && p == CreateWorkspace:
 		// terraform_remote_state tries to create a workspace that it cannot see.
-		return errs.New(errs.Forbidden, "the workspace does not exist, or does not share its state with this run's workspace: "+
-			"add this one to its remote state consumers, or switch on its global-remote-state")
-	case c.Run != nil:
-		return errs.New(errs.Forbidden, "a run's token may not %s", p)
+		return &Denial{p, s, errs.New(errs.Forbidden, "the workspace does not exist, or does not share its state with this run's workspace: "+
+			"add this one to its remote state consumers, or switch on its global-remote-state")}
 	default:
-		return errs.New(errs.Forbidden, "%s may not %s", c.Name, p)
+		return &Denial{p, s, errs.New(errs.Forbidden, "%s may not %s", c.Name, p)}
 	}
+}
+
+// Through rewords a denial for a caller who asked for something else, so that it
+// does not give away the name of what lies around that.
+func Through(err error, noun, name string) error {
+	if denial, ok := errors.AsType[*Denial](err); ok && errs.Is(err, errs.NotFound) {
+		return Hide(denial.Permission, denial.Scope.As(noun, name))
+	}
+	return err
 }

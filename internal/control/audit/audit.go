@@ -21,7 +21,8 @@ type Entry struct {
 	Detail     string `db:"detail"`
 }
 
-type event struct {
+// Event is a stored entry.
+type Event struct {
 	Entry
 	ID        string  `db:"id"`
 	ActorID   string  `db:"actor_id"`
@@ -30,15 +31,20 @@ type event struct {
 	CreatedAt db.Time `db:"created_at"`
 }
 
-var table = db.NewTable[event]("audit_events", `id organization_id actor_id actor_name address action resource_id detail created_at`)
+var table = db.NewTable[Event]("audit_events", `id organization_id actor_id actor_name address action resource_id detail created_at`)
 
 // Record writes an entry.
 func Record(ctx context.Context, tx *db.Tx, caller *access.Caller, entry Entry) error {
-	err := table.Insert(ctx, tx, &event{
+	err := table.Insert(ctx, tx, &Event{
 		Entry: entry, ID: id.New("audit"), ActorID: caller.ID, ActorName: caller.Name, Address: caller.Address, CreatedAt: tx.Now,
 	})
 	if err != nil {
 		return fmt.Errorf("recording %s: %w", entry.Action, err)
 	}
 	return nil
+}
+
+// Note writes the entry of something that changes nothing else.
+func Note(ctx context.Context, database *db.DB, caller *access.Caller, entry Entry) error {
+	return database.Write(ctx, func(tx *db.Tx) error { return Record(ctx, tx, caller, entry) })
 }

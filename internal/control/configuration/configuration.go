@@ -89,6 +89,8 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID
 			Speculative: options.Speculative, Provisional: options.Provisional, AutoQueueRuns: true,
 			CreatedByID: caller.ID, CreatedByName: caller.Name, CreatedAt: tx.Now,
 		}
+		// Or a later run, which names no version, could apply what nobody has approved.
+		v.Provisional = v.Provisional || !caller.Can(access.ApplyRun, w.Scope())
 		db.Set(&v.AutoQueueRuns, options.AutoQueueRuns)
 		if err := table.Insert(ctx, tx, v); err != nil {
 			return nil, err

@@ -240,10 +240,8 @@ func authorizeAgent(ctx context.Context, r db.Reader, now db.Time, caller *acces
 		return nil, nil, err
 	}
 	pool, err := authorizePool(ctx, r, caller, string(agent.PoolID), p)
-	if errs.Is(err, errs.NotFound) {
-		return nil, nil, errs.Missing("agent", agentID)
-	} else if err != nil {
-		return nil, nil, err
+	if err != nil {
+		return nil, nil, access.Through(err, "agent", agentID)
 	}
 	return agent, pool, observe(ctx, r, now, agent)
 }

@@ -12,30 +12,32 @@ import (
 )
 
 const (
-	userTokenPrefix  = "hlu_"
-	agentTokenPrefix = "hla_"
-
+	// defaultYears is how long a token lasts if no expiry is asked for. An
+	// agent's lasts until it is revoked.
+	defaultYears = 2
 	// lastUsePrecision keeps reads from turning into writes.
 	lastUsePrecision = time.Minute
 )
 
-// Token is a credential of a user or of an agent pool.
+// Token is a credential of one user, team, organization or agent pool.
 type Token struct {
-	ID          string  `db:"id"`
-	Hash        string  `db:"hash"`
-	UserID      db.Ref  `db:"user_id"`
-	PoolID      db.Ref  `db:"agent_pool_id"`
-	Description string  `db:"description"`
-	CreatedBy   string  `db:"created_by"`
-	CreatedAt   db.Time `db:"created_at"`
-	ExpiresAt   db.Time `db:"expires_at"`
-	LastUsedAt  db.Time `db:"last_used_at"`
+	ID             string  `db:"id"`
+	Hash           string  `db:"hash"`
+	UserID         db.Ref  `db:"user_id"`
+	PoolID         db.Ref  `db:"agent_pool_id"`
+	TeamID         db.Ref  `db:"team_id"`
+	OrganizationID db.Ref  `db:"organization_id"`
+	Description    string  `db:"description"`
+	CreatedBy      string  `db:"created_by"`
+	CreatedAt      db.Time `db:"created_at"`
+	ExpiresAt      db.Time `db:"expires_at"`
+	LastUsedAt     db.Time `db:"last_used_at"`
 
 	// Secret is known only to the call that made the token.
 	Secret string `db:"-"`
 }
 
-var tokens = db.NewTable[Token]("tokens", `id hash user_id agent_pool_id description created_by created_at expires_at last_used_at`)
+var tokens = db.NewTable[Token]("tokens", `id hash user_id agent_pool_id team_id organization_id description created_by created_at expires_at last_used_at`)
 
 // TokenOptions describe a new token.
 type TokenOptions struct {
@@ -43,9 +45,24 @@ type TokenOptions struct {
 	ExpiresAt   db.Time `json:"expired-at"`
 }
 
-// Owner is whose token it is: a user's or a pool's.
+// Owner is whose token it is: a user's, else a pool's or a team's within an
+// organization, else the organization's own.
 type Owner struct {
-	UserID, PoolID, OrganizationID string
+	UserID, PoolID, TeamID, OrganizationID string
+}
+
+// prefix lets people and secret scanners tell the kinds of token apart.
+func (o Owner) prefix() string {
+	switch {
+	case o.UserID != "":
+		return "hlu_"
+	case o.PoolID != "":
+		return "hla_"
+	case o.TeamID != "":
+		return "hlt_"
+	default:
+		return "hlo_"
+	}
 }
 
 // CreateToken gives a user a new token.
@@ -66,13 +83,16 @@ func Issue(ctx context.Context, tx *db.Tx, caller *access.Caller, owner Owner, o
 	if options.ExpiresAt != 0 && options.ExpiresAt <= tx.Now {
 		return nil, errs.Field("expired-at", "must be in the future")
 	}
-	secret := id.NewSecret(userTokenPrefix)
-	if owner.PoolID != "" {
-		secret = id.NewSecret(agentTokenPrefix)
+	if options.ExpiresAt == 0 && owner.PoolID == "" {
+		options.ExpiresAt = db.At(tx.Now.Time().AddDate(defaultYears, 0, 0))
 	}
+	secret := id.NewSecret(owner.prefix())
 	token := &Token{
-		ID: id.New("at"), Hash: id.Hash(secret), Secret: secret, UserID: db.Ref(owner.UserID), PoolID: db.Ref(owner.PoolID),
+		ID: id.New("at"), Hash: id.Hash(secret), Secret: secret, UserID: db.Ref(owner.UserID), PoolID: db.Ref(owner.PoolID), TeamID: db.Ref(owner.TeamID),
 		Description: options.Description, CreatedBy: caller.ID, CreatedAt: tx.Now, ExpiresAt: options.ExpiresAt,
+	}
+	if owner == (Owner{OrganizationID: owner.OrganizationID}) {
+		token.OrganizationID = db.Ref(owner.OrganizationID)
 	}
 	if err := tokens.Insert(ctx, tx, token); err != nil {
 		return nil, err
@@ -90,46 +110,56 @@ func (s *Service) Tokens(ctx context.Context, caller *access.Caller, userID stri
 	return db.Paged[Token](ctx, s.db, `SELECT * FROM tokens`, new(db.Filter).Where("user_id = ?", userID), "created_at DESC", page)
 }
 
-// Token returns a token of either kind to whoever manages its owner.
+// Steward refuses a caller who may not manage the tokens of a team.
+type Steward func(ctx context.Context, r db.Reader, caller *access.Caller, teamID string) error
+
+// Token returns a token of any kind to whoever manages its owner.
 func (s *Service) Token(ctx context.Context, caller *access.Caller, tokenID string) (*Token, error) {
-	token, _, err := managedToken(ctx, s.db, caller, tokenID)
+	token, _, err := s.managedToken(ctx, s.db, caller, tokenID)
 	return token, err
 }
 
 // RevokeToken ends a token at once.
 func (s *Service) RevokeToken(ctx context.Context, caller *access.Caller, tokenID string) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		token, organizationID, err := managedToken(ctx, tx, caller, tokenID)
+		token, organizationID, err := s.managedToken(ctx, tx, caller, tokenID)
 		if err != nil {
 			return err
 		}
-		if err := tx.Exec(ctx, `DELETE FROM tokens WHERE id = $1`, token.ID); err != nil {
-			return err
-		}
-		return audit.Record(ctx, tx, caller, audit.Entry{
-			OrganizationID: organizationID, Action: "token.revoke", ResourceID: token.ID, Detail: token.Description,
-		})
+		return Revoke(ctx, tx, caller, organizationID, token)
 	})
 }
 
-func managedToken(ctx context.Context, r db.Reader, caller *access.Caller, tokenID string) (token *Token, organizationID string, err error) {
+// Revoke ends a token for a caller who has been authorized.
+func Revoke(ctx context.Context, tx *db.Tx, caller *access.Caller, organizationID string, token *Token) error {
+	if err := tx.Exec(ctx, `DELETE FROM tokens WHERE id = $1`, token.ID); err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: organizationID, Action: "token.revoke", ResourceID: token.ID, Detail: token.Description})
+}
+
+func (s *Service) managedToken(ctx context.Context, r db.Reader, caller *access.Caller, tokenID string) (token *Token, organizationID string, err error) {
 	type owned struct {
 		Token
-		OrganizationID db.Ref `db:"organization_id"`
+		Within db.Ref `db:"within"`
 	}
-	row, err := db.Need[owned](ctx, r, "token", `SELECT t.*, p.organization_id FROM tokens t
-		LEFT JOIN agent_pools p ON p.id = t.agent_pool_id WHERE t.id = $1`, tokenID)
+	row, err := db.Need[owned](ctx, r, "token", `SELECT t.*, coalesce(t.organization_id, p.organization_id, m.organization_id) AS "within" FROM tokens t
+		LEFT JOIN agent_pools p ON p.id = t.agent_pool_id LEFT JOIN teams m ON m.id = t.team_id WHERE t.id = $1`, tokenID)
 	if err != nil {
 		return nil, "", err
 	}
-	allowed := string(row.UserID) == caller.ID || caller.Can(access.ManageUsers, access.Scope{})
-	if row.PoolID != "" {
-		allowed = caller.Can(access.ManageAgents, access.Scope{OrganizationID: string(row.OrganizationID)})
+	scope := access.Scope{OrganizationID: string(row.Within), Noun: "token", Name: tokenID}
+	switch {
+	case row.UserID != "":
+		err = checkSelf(caller, string(row.UserID))
+	case row.PoolID != "":
+		err = caller.Check(access.ManageAgents, scope)
+	case row.TeamID != "":
+		err = s.steward(ctx, r, caller, string(row.TeamID))
+	default:
+		err = caller.Check(access.ManageOrganization, scope)
 	}
-	if !allowed {
-		return nil, "", errs.Missing("token", tokenID)
-	}
-	return &row.Token, string(row.OrganizationID), nil
+	return &row.Token, scope.OrganizationID, access.Through(err, "token", tokenID)
 }
 
 // Verify returns the token whose secret this is, and notes its use.

@@ -1,5 +1,5 @@
-// Package identity knows users, and the tokens by which users and agents prove
-// who they are.
+// Package identity knows users, and the tokens by which users, teams, organizations
+// and agents prove who they are.
 package identity
 
 import (
@@ -20,50 +20,43 @@ type User struct {
 	Username  string  `db:"username"`
 	Email     string  `db:"email"`
 	SiteAdmin bool    `db:"site_admin"`
+	Suspended bool    `db:"suspended"`
 	CreatedAt db.Time `db:"created_at"`
 }
 
 // Service manages users and their tokens.
 type Service struct {
-	db *db.DB
+	db      *db.DB
+	steward Steward
 }
 
 // NewService returns a Service.
-func NewService(database *db.DB) *Service {
-	return &Service{db: database}
+func NewService(database *db.DB, steward Steward) *Service {
+	return &Service{db: database, steward: steward}
 }
 
 // User returns a user to themselves, or to whoever manages users.
 func (s *Service) User(ctx context.Context, caller *access.Caller, userID string) (*User, error) {
-	if caller.ID != userID && !caller.Can(access.ManageUsers, access.Scope{}) {
-		return nil, errs.Missing("user", userID)
+	if err := checkSelf(caller, userID); err != nil {
+		return nil, err
 	}
 	return loadUser(ctx, s.db, userID)
+}
+
+func checkSelf(caller *access.Caller, userID string) error {
+	if caller.ID != userID && !caller.Can(access.ManageUsers, access.Scope{}) {
+		return access.Hide(access.ManageUsers, access.Scope{Noun: "user", Name: userID})
+	}
+	return nil
 }
 
 func loadUser(ctx context.Context, r db.Reader, userID string) (*User, error) {
 	return db.Need[User](ctx, r, "user", `SELECT * FROM users WHERE id = $1`, userID)
 }
 
-// Authenticate returns the user whose token is secret.
-func (s *Service) Authenticate(ctx context.Context, secret string) (*access.Caller, error) {
-	token, err := Verify(ctx, s.db, secret)
-	if err != nil {
-		return nil, err
-	}
-	if token.UserID == "" {
-		return nil, errs.New(errs.Unauthenticated, "this is an agent's token, which cannot use the API")
-	}
-	user, err := loadUser(ctx, s.db, string(token.UserID))
-	if err != nil {
-		return nil, err
-	}
-	return &access.Caller{ID: user.ID, Name: user.Username, SiteAdmin: user.SiteAdmin}, nil
-}
-
 // EnsureAdministrator makes the first user if there is none. A chosen secret
-// becomes that user's start-up token, in place of the one before. Otherwise
-// the first start generates one and returns it, since only its hash is kept.
+// becomes that user's start-up token, in place of the one before, and
+// restores their access. Otherwise the first start generates one and returns it, since only its hash is kept.
 func (s *Service) EnsureAdministrator(ctx context.Context, chosen string) (generated string, err error) {
 	if strings.ContainsFunc(chosen, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }) {
 		return "", errs.New(errs.Invalid, "the administrator's token must be printable ASCII with no spaces")
@@ -78,13 +71,16 @@ func (s *Service) EnsureAdministrator(ctx context.Context, chosen string) (gener
 		}
 		secret, generated := chosen, ""
 		if chosen == "" {
-			generated = id.NewSecret(userTokenPrefix)
+			generated = id.NewSecret(Owner{UserID: userID}.prefix())
 			secret = generated
 		}
 		if err := tx.Lock(ctx, "users", userID); err != nil {
 			return "", err
 		}
 		if same, err := findToken(ctx, tx, secret); same != nil || err != nil {
+			return "", err
+		}
+		if err := tx.Exec(ctx, `UPDATE users SET site_admin = TRUE, suspended = FALSE WHERE id = $1`, userID); err != nil {
 			return "", err
 		}
 		if err := tx.Exec(ctx, `DELETE FROM tokens WHERE id = $1`, tokenID); err != nil {

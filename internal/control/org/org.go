@@ -3,12 +3,12 @@ package org
 
 import (
 	"context"
-	"net/mail"
 	"regexp"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -22,10 +22,12 @@ type Organization struct {
 	Email            string            `db:"email"`
 	DefaultEngine    agentproto.Engine `db:"default_engine"`
 	DefaultProjectID string            `db:"default_project_id"`
-	CreatedAt        db.Time           `db:"created_at"`
+	// AllowForceDelete lets those who may delete a workspace do so whatever it holds.
+	AllowForceDelete bool    `db:"allow_force_delete"`
+	CreatedAt        db.Time `db:"created_at"`
 }
 
-var organizations = db.NewTable[Organization]("organizations", `id name email default_engine default_project_id created_at`)
+var organizations = db.NewTable[Organization]("organizations", `id name email default_engine default_project_id allow_force_delete created_at`)
 
 // Scope is the organization as the subject of a permission.
 func (o *Organization) Scope() access.Scope {
@@ -34,17 +36,19 @@ func (o *Organization) Scope() access.Scope {
 
 // Settings change an organization. A nil field is left alone.
 type Settings struct {
-	Name          *string            `json:"name"`
-	Email         *string            `json:"email"`
-	DefaultEngine *agentproto.Engine `json:"default-engine"`
+	Name             *string            `json:"name"`
+	Email            *string            `json:"email"`
+	DefaultEngine    *agentproto.Engine `json:"default-engine"`
+	AllowForceDelete *bool              `json:"allow-force-delete-workspaces"`
 }
 
 func (s Settings) applyTo(o *Organization) error {
 	db.Set(&o.Name, s.Name)
 	db.Set(&o.Email, s.Email)
 	db.Set(&o.DefaultEngine, s.DefaultEngine)
-	if address, err := mail.ParseAddress(o.Email); o.Email != "" && (err != nil || address.Address != o.Email || len(o.Email) > 254) {
-		return errs.Field("email", "must be an address such as platform@example.com, not %.60q", o.Email)
+	db.Set(&o.AllowForceDelete, s.AllowForceDelete)
+	if err := identity.CheckEmail(o.Email); o.Email != "" && err != nil {
+		return err
 	}
 	return errs.First(CheckName(o.Name), CheckEngine("default-engine", o.DefaultEngine))
 }
@@ -69,12 +73,16 @@ func CheckEngine(field string, engine agentproto.Engine) error {
 
 // Service manages organizations and projects.
 type Service struct {
-	db *db.DB
+	db    *db.DB
+	found Founder
 }
 
+// Founder gives a new organization its owners, the caller among them.
+type Founder func(ctx context.Context, tx *db.Tx, caller *access.Caller, organizationID string) error
+
 // NewService returns a Service.
-func NewService(database *db.DB) *Service {
-	return &Service{db: database}
+func NewService(database *db.DB, found Founder) *Service {
+	return &Service{db: database, found: found}
 }
 
 // Authorize returns the named organization if the caller has the permission on it.
@@ -105,14 +113,14 @@ func (s *Service) Get(ctx context.Context, caller *access.Caller, name string) (
 
 // List returns the caller's organizations whose name or email contains search.
 func (s *Service) List(ctx context.Context, caller *access.Caller, search string, page db.Page) (db.List[Organization], error) {
-	if !caller.SiteAdmin {
-		return db.List[Organization]{}, nil
-	}
 	filter := new(db.Filter).Match("name || ' ' || email", "*"+search+"*")
+	if !caller.SiteAdmin {
+		db.In(filter, "id", caller.Holding(access.BrowseOrganization))
+	}
 	return db.Paged[Organization](ctx, s.db, `SELECT * FROM organizations`, filter, "lower(name)", page)
 }
 
-// Create makes an organization and its default project.
+// Create makes an organization, with its default project and its owners.
 func (s *Service) Create(ctx context.Context, caller *access.Caller, settings Settings) (*Organization, error) {
 	o := &Organization{ID: id.New("org"), DefaultEngine: agentproto.OpenTofu, DefaultProjectID: id.New("prj")}
 	if err := errs.First(caller.Check(access.CreateOrganization, access.Scope{}), settings.applyTo(o)); err != nil {
@@ -125,6 +133,9 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, settings Se
 		}
 		err := projects.Insert(ctx, tx, &Project{ID: o.DefaultProjectID, OrganizationID: o.ID, Name: "Default Project", CreatedAt: tx.Now})
 		if err != nil {
+			return err
+		}
+		if err := s.found(ctx, tx, caller, o.ID); err != nil {
 			return err
 		}
 		return o.record(ctx, tx, caller, "organization.create")

@@ -59,6 +59,9 @@ func (s *Service) Projects(ctx context.Context, caller *access.Caller, organizat
 		return db.List[Project]{}, err
 	}
 	filter := new(db.Filter).Where("p.organization_id = ?", o.ID).Match("p.name", "*"+f.Search+"*")
+	if !caller.Can(access.SeeProject, o.Scope()) {
+		db.In(filter, "p.id", caller.Holding(access.SeeProject))
+	}
 	if len(f.Names) > 0 {
 		names := make([]string, len(f.Names))
 		for i, name := range f.Names {
@@ -71,13 +74,13 @@ func (s *Service) Projects(ctx context.Context, caller *access.Caller, organizat
 
 // Project returns a project.
 func (s *Service) Project(ctx context.Context, caller *access.Caller, projectID string) (*Project, error) {
-	return authorizeProject(ctx, s.db, caller, projectID, access.BrowseOrganization)
+	return AuthorizeProject(ctx, s.db, caller, projectID, access.SeeProject)
 }
 
 // CreateProject makes a project.
 func (s *Service) CreateProject(ctx context.Context, caller *access.Caller, organization string, settings ProjectSettings) (*Project, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Project, error) {
-		o, err := Authorize(ctx, tx, caller, organization, access.ManageProjects)
+		o, err := Authorize(ctx, tx, caller, organization, access.CreateProject)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +101,7 @@ func (s *Service) UpdateProject(ctx context.Context, caller *access.Caller, proj
 		if err := tx.Lock(ctx, "projects", projectID); err != nil {
 			return nil, err
 		}
-		p, err := authorizeProject(ctx, tx, caller, projectID, access.ManageProjects)
+		p, err := AuthorizeProject(ctx, tx, caller, projectID, access.ManageProject)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +118,7 @@ func (s *Service) UpdateProject(ctx context.Context, caller *access.Caller, proj
 // DeleteProject removes a project that is empty and not the default.
 func (s *Service) DeleteProject(ctx context.Context, caller *access.Caller, projectID string) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		p, err := authorizeProject(ctx, tx, caller, projectID, access.ManageProjects)
+		p, err := AuthorizeProject(ctx, tx, caller, projectID, access.DeleteProject)
 		if err != nil {
 			return err
 		}
@@ -149,12 +152,18 @@ func CheckMembers(ctx context.Context, r db.Reader, organizationID, table, field
 	return nil
 }
 
-func authorizeProject(ctx context.Context, r db.Reader, caller *access.Caller, projectID string, permission access.Permission) (*Project, error) {
+// Scope is the project as the subject of a permission.
+func (p *Project) Scope() access.Scope {
+	return access.Scope{OrganizationID: p.OrganizationID, ProjectID: p.ID, Noun: "project", Name: p.ID}
+}
+
+// AuthorizeProject returns a project if the caller has the permission on it.
+func AuthorizeProject(ctx context.Context, r db.Reader, caller *access.Caller, projectID string, permission access.Permission) (*Project, error) {
 	p, err := db.Need[Project](ctx, r, "project", selectProjects+` WHERE p.id = $1`, projectID)
 	if err != nil {
 		return nil, err
 	}
-	return p, caller.Check(permission, access.Scope{OrganizationID: p.OrganizationID}.As("project", projectID))
+	return p, caller.Check(permission, p.Scope())
 }
 
 func (p *Project) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {

@@ -81,9 +81,6 @@ func (s *Service) ForceExecute(ctx context.Context, caller *access.Caller, runID
 			}
 		}
 		if c.ws.Locked() && !c.ws.HeldByRun() {
-			if err := caller.Check(access.ManageWorkspace, c.ws.Scope()); err != nil {
-				return err
-			}
 			return c.dropLock(ctx)
 		}
 		return nil
@@ -107,7 +104,7 @@ func (c *change) acknowledge(ctx context.Context, r *Run, comment string) error 
 
 // act authorizes and audits something that a person does to a run.
 func (s *Service) act(ctx context.Context, caller *access.Caller, runID, verb, comment string, deed func(*change, *Run) error) error {
-	r, err := s.authorize(ctx, caller, runID, access.ApplyRun)
+	r, err := s.authorize(ctx, caller, runID, access.ReadRuns)
 	if err := errs.First(err, errs.CheckText("comment", comment, 4096)); err != nil {
 		return err
 	}
@@ -116,11 +113,25 @@ func (s *Service) act(ctx context.Context, caller *access.Caller, runID, verb, c
 		if err != nil {
 			return err
 		}
+		if err := caller.Check(r.permissionTo(verb, caller), r.Scope()); err != nil {
+			return err
+		}
 		if err := deed(c, r); err != nil {
 			return err
 		}
 		return c.ws.Record(ctx, c.tx, caller, "run."+verb, r.ID, comment)
 	})
+}
+
+func (r *Run) permissionTo(verb string, caller *access.Caller) access.Permission {
+	switch verb {
+	case "discard", "cancel":
+		return r.ToStop(caller)
+	case "force-cancel", "force-execute":
+		return access.ManageWorkspace
+	default:
+		return access.ApplyRun
+	}
 }
 
 func by(deed string, caller *access.Caller, comment string) string {

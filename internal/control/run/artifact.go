@@ -7,6 +7,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/planjson"
@@ -85,8 +86,14 @@ func (s *Service) PutArtifact(ctx context.Context, token string, name agentproto
 // PlanJSON streams a plan as `show -json` prints it. That holds sensitive values
 // in clear, and the whole prior state.
 func (s *Service) PlanJSON(ctx context.Context, caller *access.Caller, runID string) (io.ReadCloser, error) {
-	r, err := s.authorize(ctx, caller, runID, access.ManageWorkspace)
+	r, err := s.authorize(ctx, caller, runID, access.ReadRuns)
 	if err != nil {
+		return nil, err
+	}
+	if err := caller.Check(access.ReadState, r.Scope()); err != nil {
+		return nil, err
+	}
+	if err := audit.Note(ctx, s.DB, caller, audit.Entry{OrganizationID: r.OrganizationID, Action: "plan.read", ResourceID: r.ID}); err != nil {
 		return nil, err
 	}
 	return s.openArtifact(ctx, r, agentproto.ArtifactPlanJSON)

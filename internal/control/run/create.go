@@ -95,10 +95,11 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID
 	}
 	runID := id.New("run")
 	err := s.change(ctx, caller, workspaceID, func(c *change) error {
-		if request.AutoApply != nil && *request.AutoApply {
-			if err := caller.Check(access.ApplyRun, c.ws.Scope()); err != nil {
+		if err := caller.Check(access.ApplyRun, c.ws.Scope()); err != nil {
+			if request.AutoApply != nil && *request.AutoApply {
 				return err
 			}
+			request.AutoApply = new(false) // or the workspace's setting would apply it for them
 		}
 		version, err := c.configurationFor(ctx, request.ConfigurationID)
 		if err != nil {
@@ -121,7 +122,9 @@ func (s *Service) UploadConfiguration(ctx context.Context, versionID string, con
 			if version.Status != configuration.Uploaded || !version.AutoQueueRuns || w.Mode == workspace.Local {
 				return nil
 			}
-			return s.insert(ctx, c, id.New("run"), version, Request{Message: "New configuration uploaded", Source: "tfe-configuration-version"})
+			return s.insert(ctx, c, id.New("run"), version, Request{
+				Message: "New configuration uploaded", Source: "tfe-configuration-version", AutoApply: new(w.AutoApply && !version.Provisional),
+			})
 		})
 	})
 }

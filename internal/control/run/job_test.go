@@ -143,7 +143,7 @@ func TestEveryDeedIsAuditedAndNoRefusedOne(t *testing.T) {
 		check(w.save(j, 1, 1))
 		check(w.Runs.Cancel(w.ctx, w.admin, j.RunID, ""))
 		want := []string{
-			"admin organization.create", "admin workspace.create", "admin configuration-version.create", "admin run.create",
+			"Headland token.create", "admin organization.create", "admin workspace.create", "admin configuration-version.create", "admin run.create",
 			"apply of " + j.RunID + " state-version.create", "admin run.cancel",
 		}
 		if diff := cmp.Diff(want, must(db.Select[string](w.ctx, database, `SELECT actor_name || ' ' || action FROM audit_events ORDER BY created_at`))); diff != "" {

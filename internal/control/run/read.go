@@ -77,7 +77,7 @@ func (s *Service) Queue(ctx context.Context, caller *access.Caller, organization
 	if err != nil {
 		return db.List[Run]{}, err
 	}
-	filter := new(db.Filter).Where("w.organization_id = ? AND r.finished_at = 0", o.ID)
+	filter := workspace.Visible(caller, o.ID).Where("r.finished_at = 0")
 	return s.paged(ctx, db.In(filter, "r.status", []Status{PlanQueued, Planning, ApplyQueued, Applying}), "r.created_at", page)
 }
 

@@ -69,6 +69,7 @@ type Run struct {
 // Surroundings are what a run shows of the rows around it.
 type Surroundings struct {
 	OrganizationID      string               `db:"organization_id"`
+	ProjectID           string               `db:"project_id"`
 	PoolID              db.Ref               `db:"agent_pool_id"`
 	Pool                db.Ref               `db:"pool"`
 	LockHolderID        string               `db:"lock_holder_id"`
@@ -79,13 +80,22 @@ var runs = db.NewTable[Run]("runs", `id workspace_id configuration_version_id st
 	options plan_only save_plan auto_apply engine working_directory engine_version base_state_id plan_job_id has_changes
 	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at`)
 
-const selectRuns = `SELECT r.*, w.organization_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, c.status AS configuration_status
+const selectRuns = `SELECT r.*, w.organization_id, w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, c.status AS configuration_status
 	FROM runs r JOIN workspaces w ON w.id = r.workspace_id JOIN configuration_versions c ON c.id = r.configuration_version_id
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
 
 // Scope is the run as the subject of a permission.
 func (r *Run) Scope() access.Scope {
-	return access.Scope{OrganizationID: r.OrganizationID, WorkspaceID: r.WorkspaceID, Noun: "run", Name: r.ID}
+	return access.Scope{OrganizationID: r.OrganizationID, ProjectID: r.ProjectID, WorkspaceID: r.WorkspaceID, Noun: "run", Name: r.ID}
+}
+
+// ToStop is the permission that the caller needs to discard or cancel the run.
+// Whoever may plan may take back a plan of their own.
+func (r *Run) ToStop(caller *access.Caller) access.Permission {
+	if r.CreatedByID == caller.ID && r.Times.V[Confirmed] == 0 {
+		return access.QueuePlan
+	}
+	return access.ApplyRun
 }
 
 // HoldsLost reports whether the run is a lost apply that still holds its workspace.

@@ -67,12 +67,13 @@ type world struct {
 func newWorld(t *testing.T, database *db.DB) *world {
 	released := make(chan struct{})
 	close(released)
-	w := &world{ctx: events.WithRelease(t.Context(), released), db: database, admin: &access.Caller{ID: "user-1", Name: "admin", SiteAdmin: true}}
+	w := &world{ctx: events.WithRelease(t.Context(), released), db: database}
 	keys := must(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key")))
 	w.Services = control.New(database, must(blob.NewStore(t.TempDir(), keys)), keys, control.Config{
 		MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
 		Runs: run.Config{Lease: lease, MaxLog: size.KB, MaxArtifact: size.MB},
 	})
+	w.admin = must(w.Identity.Authenticate(w.ctx, must(w.Identity.EnsureAdministrator(w.ctx, ""))))
 	w.agent = fleet.Credentials{AgentID: id.New("agent"), Token: w.Fleet.BuiltInToken()}
 	check(w.Fleet.Announce(w.ctx, w.agent, agentproto.Presence{Name: "tester"}))
 	must(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("org")}))

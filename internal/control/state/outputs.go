@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -90,18 +91,39 @@ func (s *Service) replaceOutputs(ctx context.Context, tx *db.Tx, versionID strin
 	return nil
 }
 
-// Outputs returns a version's outputs by name, with their sensitive values.
+// Outputs returns a version's outputs by name. Sensitive values are for those who
+// may read state.
 func (s *Service) Outputs(ctx context.Context, caller *access.Caller, versionID string) ([]Output, error) {
-	if _, err := s.Get(ctx, caller, versionID); err != nil {
+	_, w, err := s.authorize(ctx, caller, versionID, access.ReadOutputs)
+	if err != nil {
 		return nil, err
 	}
-	return s.loadOutputs(ctx, versionID)
+	list, err := s.loadOutputs(ctx, versionID)
+	if err != nil {
+		return nil, err
+	}
+	return list, s.reveal(ctx, caller, w, versionID, db.List[Output]{Items: list}.Pointers()...)
+}
+
+// reveal lets sensitive values out as a read of the state, or blanks them for a
+// caller who may read only outputs.
+func (s *Service) reveal(ctx context.Context, caller *access.Caller, w *workspace.Workspace, versionID string, list ...*Output) error {
+	sensitive := slices.DeleteFunc(list, func(o *Output) bool { return !o.Sensitive })
+	if len(sensitive) > 0 && caller.Can(access.ReadState, w.Scope()) {
+		return s.db.Write(ctx, func(tx *db.Tx) error {
+			return w.Record(ctx, tx, caller, "state-version.read", versionID, "sensitive outputs")
+		})
+	}
+	for _, output := range sensitive {
+		output.Value = nil
+	}
+	return nil
 }
 
 // CurrentOutputs returns the outputs of a workspace's state, if it has one,
 // without the sensitive values.
 func (s *Service) CurrentOutputs(ctx context.Context, caller *access.Caller, workspaceID string) ([]Output, error) {
-	w, err := workspace.Authorize(ctx, s.db, caller, workspaceID, access.ReadState)
+	w, err := workspace.Authorize(ctx, s.db, caller, workspaceID, access.ReadOutputs)
 	if err != nil {
 		return nil, err
 	}
@@ -114,19 +136,24 @@ func (s *Service) CurrentOutputs(ctx context.Context, caller *access.Caller, wor
 	return list, err
 }
 
-// Output returns one output, with its value even if that is sensitive.
+// Output is Outputs for one.
 func (s *Service) Output(ctx context.Context, caller *access.Caller, outputID string) (*Output, error) {
 	output, err := db.Need[Output](ctx, s.db, "output", `SELECT * FROM state_outputs WHERE id = $1`, outputID)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.Get(ctx, caller, output.VersionID); errs.Is(err, errs.NotFound) {
-		return nil, errs.Missing("output", outputID)
-	} else if err != nil {
+	v, err := Load(ctx, s.db, output.VersionID)
+	if err != nil {
 		return nil, err
 	}
-	output.Content, err = seal.Open[Content](s.keys, output.ID, output.Sealed)
-	return output, err
+	w, err := workspace.AuthorizeFor(ctx, s.db, caller, v.WorkspaceID, access.ReadOutputs, "output", outputID)
+	if err != nil {
+		return nil, err
+	}
+	if output.Content, err = seal.Open[Content](s.keys, output.ID, output.Sealed); err != nil {
+		return nil, err
+	}
+	return output, s.reveal(ctx, caller, w, v.ID, output)
 }
 
 func (s *Service) loadOutputs(ctx context.Context, versionID string) ([]Output, error) {

@@ -85,16 +85,16 @@ func Load(ctx context.Context, r db.Reader, versionID string) (*Version, error) 
 
 // Get returns a version.
 func (s *Service) Get(ctx context.Context, caller *access.Caller, versionID string) (*Version, error) {
-	v, _, err := s.authorize(ctx, caller, versionID)
+	v, _, err := s.authorize(ctx, caller, versionID, access.ReadState)
 	return v, err
 }
 
-func (s *Service) authorize(ctx context.Context, caller *access.Caller, versionID string) (*Version, *workspace.Workspace, error) {
+func (s *Service) authorize(ctx context.Context, caller *access.Caller, versionID string, p access.Permission) (*Version, *workspace.Workspace, error) {
 	v, err := Load(ctx, s.db, versionID)
 	if err != nil {
 		return nil, nil, err
 	}
-	w, err := workspace.AuthorizeFor(ctx, s.db, caller, v.WorkspaceID, access.ReadState, "state version", versionID)
+	w, err := workspace.AuthorizeFor(ctx, s.db, caller, v.WorkspaceID, p, "state version", versionID)
 	return v, w, err
 }
 
@@ -135,7 +135,7 @@ const (
 
 // Download streams a version.
 func (s *Service) Download(ctx context.Context, caller *access.Caller, versionID string, form Form) (io.ReadCloser, error) {
-	v, w, err := s.authorize(ctx, caller, versionID)
+	v, w, err := s.authorize(ctx, caller, versionID, access.ReadState)
 	if err != nil {
 		return nil, err
 	}

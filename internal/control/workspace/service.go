@@ -36,22 +36,26 @@ func (s *Service) Resolve(ctx context.Context, caller *access.Caller, organizati
 	if err != nil && errs.Storable(organization+name) {
 		return "", err
 	}
-	if w == nil || !caller.Can(access.SeeWorkspace, w.Scope()) {
+	if w == nil {
 		return "", errs.Missing("workspace", organization+"/"+name)
 	}
-	return w.ID, nil
+	return w.ID, caller.Check(access.SeeWorkspace, w.Scope().As("workspace", organization+"/"+name))
 }
 
 // Create makes a workspace.
 func (s *Service) Create(ctx context.Context, caller *access.Caller, organization string, settings Settings) (*Workspace, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Workspace, error) {
-		o, err := org.Authorize(ctx, tx, caller, organization, access.CreateWorkspace)
+		o, err := org.Authorize(ctx, tx, caller, organization, access.SeeOrganization)
 		if err != nil {
 			return nil, err
 		}
 		w := &Workspace{
 			ID: id.New("ws"), OrganizationID: o.ID, ProjectID: o.DefaultProjectID, Mode: Remote, CreatedAt: tx.Now,
 			AllowDestroyPlan: true, SpeculativeEnabled: true, FileTriggersEnabled: true,
+		}
+		db.Set(&w.ProjectID, settings.ProjectID)
+		if err := checkProject(ctx, tx, caller, o.ID, w.ProjectID, access.CreateWorkspace); err != nil {
+			return nil, err
 		}
 		if w.Engine, err = settings.defaultEngine(ctx, tx, o); err != nil {
 			return nil, err
@@ -69,6 +73,11 @@ func (s *Service) Update(ctx context.Context, caller *access.Caller, workspaceID
 		w, err := Edit(ctx, tx, caller, workspaceID, access.ManageWorkspace)
 		if err != nil {
 			return nil, err
+		}
+		if to := settings.ProjectID; to != nil && *to != w.ProjectID {
+			if err := errs.First(caller.Check(access.MoveWorkspace, w.Scope()), checkProject(ctx, tx, caller, w.OrganizationID, *to, access.MoveWorkspace)); err != nil {
+				return nil, err
+			}
 		}
 		if w, err = w.configure(ctx, tx, settings, table.Update); err != nil {
 			return nil, err
@@ -93,12 +102,18 @@ func (w *Workspace) checkIdleIfLocal(ctx context.Context, tx *db.Tx) error {
 	return errs.Field("execution-mode", `cannot become "local" while run %s is unfinished: let it end, or discard or cancel it`, *open)
 }
 
+// checkProject refuses a project into which the caller may not put a workspace.
+func checkProject(ctx context.Context, tx *db.Tx, caller *access.Caller, organizationID, projectID string, p access.Permission) error {
+	// The refusal is the organization's, so that it does not tell whether the project exists.
+	if !caller.Can(p, access.Scope{OrganizationID: organizationID, ProjectID: projectID}) {
+		return caller.Check(p, access.Scope{OrganizationID: organizationID})
+	}
+	return org.CheckMembers(ctx, tx, organizationID, "projects", "project", projectID)
+}
+
 // configure applies settings, writes the row, and returns it as it now reads.
 func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings, write func(context.Context, *db.Tx, *Workspace) error) (*Workspace, error) {
 	if err := settings.applyTo(w); err != nil {
-		return nil, err
-	}
-	if err := org.CheckMembers(ctx, tx, w.OrganizationID, "projects", "project", w.ProjectID); err != nil {
 		return nil, err
 	}
 	w.UpdatedAt = tx.Now
@@ -127,7 +142,12 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 
 // Delete removes a workspace and its state, whatever resources that holds.
 func (s *Service) Delete(ctx context.Context, caller *access.Caller, workspaceID string) error {
-	return s.delete(ctx, caller, workspaceID, func(*Workspace) error { return nil })
+	return s.delete(ctx, caller, workspaceID, func(w *Workspace) error {
+		if w.Locked() || w.ResourceCount != 0 {
+			return caller.Check(access.ForceDelete, w.Scope())
+		}
+		return nil
+	})
 }
 
 // SafeDelete removes a workspace that is unlocked and manages nothing.
@@ -148,7 +168,7 @@ func (s *Service) SafeDelete(ctx context.Context, caller *access.Caller, workspa
 
 func (s *Service) delete(ctx context.Context, caller *access.Caller, workspaceID string, check func(*Workspace) error) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		w, err := Edit(ctx, tx, caller, workspaceID, access.ManageWorkspace)
+		w, err := Edit(ctx, tx, caller, workspaceID, access.DeleteWorkspace)
 		if err != nil {
 			return err
 		}
@@ -183,7 +203,7 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 		return db.List[Workspace]{}, err
 	}
 	const tagged = `EXISTS (SELECT 1 FROM workspace_tags t WHERE t.workspace_id = w.id AND t.key = ?`
-	query, filter, order := selectWorkspaces, new(db.Filter).Where("w.organization_id = ?", o.ID), "lower(w.name)"
+	query, filter, order := selectWorkspaces, Visible(caller, o.ID), "lower(w.name)"
 	if f.Name != "" {
 		filter.Match("w.name", f.Name)
 	}
@@ -204,6 +224,17 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 		order += " DESC"
 	}
 	return s.paged(ctx, query, filter, order, page)
+}
+
+// Visible is a filter on workspaces w: those of an organization that the caller may see.
+func Visible(caller *access.Caller, organizationID string) *db.Filter {
+	filter := new(db.Filter).Where("w.organization_id = ?", organizationID)
+	if caller.Can(access.SeeWorkspace, access.Scope{OrganizationID: organizationID}) {
+		return filter
+	}
+	// Any access of a team's, however narrow, lets it see a workspace and its runs.
+	return filter.Exists(`SELECT 1 FROM team_access a`,
+		db.In(new(db.Filter).Where("a.workspace_id = w.id OR a.project_id = w.project_id"), "a.team_id", caller.Teams))
 }
 
 func (s *Service) paged(ctx context.Context, query string, filter *db.Filter, order string, page db.Page) (db.List[Workspace], error) {

@@ -15,7 +15,7 @@ func (s *Service) Consumers(ctx context.Context, caller *access.Caller, workspac
 	if err != nil {
 		return db.List[Workspace]{}, err
 	}
-	filter := new(db.Filter).Where("w.organization_id = ? AND w.id <> ?", w.OrganizationID, w.ID)
+	filter := Visible(caller, w.OrganizationID).Where("w.id <> ?", w.ID)
 	if !w.GlobalRemoteState {
 		filter.Where("w.id IN (SELECT consumer_id FROM state_consumers WHERE workspace_id = ?)", w.ID)
 	}

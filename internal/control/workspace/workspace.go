@@ -78,7 +78,7 @@ const UnknownCount = -1
 
 // Lock is the right to write a workspace's state. Its zero value is unlocked.
 type Lock struct {
-	// HolderID identifies a user or a run.
+	// HolderID identifies a user, a team, an organization or a run.
 	HolderID   string `db:"lock_holder_id"`
 	HolderName string `db:"lock_holder_name"`
 	Reason     string `db:"lock_reason"`
@@ -93,6 +93,9 @@ func (l Lock) HeldByRun() bool { return strings.HasPrefix(l.HolderID, "run-") }
 // Holder names who holds the lock, in the words that API clients match.
 func (l Lock) Holder() string {
 	holder := "User " + l.HolderName
+	if name, isTeam := strings.CutPrefix(l.HolderName, "team "); isTeam {
+		holder = "Team " + name
+	}
 	if l.HeldByRun() {
 		holder = "Run " + l.HolderID
 	}
@@ -116,7 +119,7 @@ func (w *Workspace) Slug() string { return w.Organization + "/" + w.Name }
 
 // Scope is the workspace as the subject of a permission.
 func (w *Workspace) Scope() access.Scope {
-	return access.Scope{OrganizationID: w.OrganizationID, WorkspaceID: w.ID, SharesState: w.GlobalRemoteState, Noun: "workspace", Name: w.ID}
+	return access.Scope{OrganizationID: w.OrganizationID, ProjectID: w.ProjectID, WorkspaceID: w.ID, SharesState: w.GlobalRemoteState, Noun: "workspace", Name: w.ID}
 }
 
 // Load returns a workspace, with no check of permission.

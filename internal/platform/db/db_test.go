@@ -47,7 +47,7 @@ func TestFailedWorkLeavesNothing(t *testing.T) {
 		if !errors.Is(err, failure) {
 			t.Fatalf("got %v", err)
 		}
-		if _, err := db.Need[user](t.Context(), database, "user", `SELECT * FROM users WHERE id = $1`, "a"); !errs.Is(err, errs.NotFound) {
+		if _, err := db.Need[user](t.Context(), database, "user", `SELECT id, username, created_at FROM users WHERE id = $1`, "a"); !errs.Is(err, errs.NotFound) {
 			t.Errorf("reading the row gave %v, want not found", err)
 		}
 	})
@@ -99,7 +99,7 @@ func TestLockedRowLosesNoUpdate(t *testing.T) {
 					if err := tx.Lock(t.Context(), "users", "a"); err != nil {
 						return err
 					}
-					row, err := db.Get[user](t.Context(), tx, `SELECT * FROM users`)
+					row, err := db.Get[user](t.Context(), tx, `SELECT id, username, created_at FROM users`)
 					row.CreatedAt++
 					return errors.Join(err, users.Update(t.Context(), tx, &row))
 				})

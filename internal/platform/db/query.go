@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,12 +98,18 @@ type Filter struct {
 
 // Where adds a condition, in which each ? stands for the next of args.
 func (f *Filter) Where(condition string, args ...any) *Filter {
-	for _, arg := range args {
-		f.args = append(f.args, arg)
-		condition = strings.Replace(condition, "?", "$"+strconv.Itoa(len(f.args)), 1)
-	}
-	f.conditions = append(f.conditions, condition)
+	f.conditions, f.args = append(f.conditions, condition), append(f.args, args...)
 	return f
+}
+
+// Exists adds the condition that query, a SELECT up to its WHERE, has a row that passes inner.
+func (f *Filter) Exists(query string, inner *Filter) *Filter {
+	return f.Where("EXISTS ("+query+inner.clause()+")", inner.args...)
+}
+
+// Either adds the condition that a row passes a or b.
+func (f *Filter) Either(a, b *Filter) *Filter {
+	return f.Where(a.condition()+" OR "+b.condition(), slices.Concat(a.args, b.args)...)
 }
 
 // In adds the condition that column is one of values.
@@ -130,12 +135,26 @@ func (f *Filter) clause() string {
 	if len(f.conditions) == 0 {
 		return ""
 	}
-	return " WHERE (" + strings.Join(f.conditions, ") AND (") + ")"
+	return " WHERE " + f.condition()
+}
+
+func (f *Filter) condition() string { return "(" + strings.Join(f.conditions, ") AND (") + ")" }
+
+// numbered gives the placeholders of a query the form that both databases know.
+func numbered(query string) string {
+	var text strings.Builder
+	for i, piece := range strings.Split(query, "?") {
+		if i > 0 {
+			text.WriteString("$" + strconv.Itoa(i))
+		}
+		text.WriteString(piece)
+	}
+	return text.String()
 }
 
 // All returns the rows of query, a SELECT up to its WHERE, that pass f.
 func All[T any](ctx context.Context, r Reader, query string, f *Filter, order string) ([]T, error) {
-	return Select[T](ctx, r, query+f.clause()+" ORDER BY "+order, f.args...)
+	return Select[T](ctx, r, numbered(query+f.clause()+" ORDER BY "+order), f.args...)
 }
 
 // Page asks for one part of a list. Number starts at 1.
@@ -170,11 +189,11 @@ func Index[T any](rows []*T, key func(*T) string) (map[string]*T, []string) {
 
 // Paged is All for one page, in two statements.
 func Paged[T any](ctx context.Context, r Reader, query string, f *Filter, order string, page Page) (List[T], error) {
-	total, err := Get[int](ctx, r, `SELECT count(*) FROM (`+query+f.clause()+`) AS matches`, f.args...)
+	total, err := Get[int](ctx, r, numbered(`SELECT count(*) FROM (`+query+f.clause()+`) AS matches`), f.args...)
 	if err != nil {
 		return List[T]{}, err
 	}
-	query = fmt.Sprintf("%s%s ORDER BY %s LIMIT $%d OFFSET $%d", query, f.clause(), order, len(f.args)+1, len(f.args)+2)
+	query = numbered(query + f.clause() + " ORDER BY " + order + " LIMIT ? OFFSET ?")
 	items, err := Select[T](ctx, r, query, append(slices.Clone(f.args), page.Size, (page.Number-1)*page.Size)...)
 	return List[T]{Items: items, Total: total}, err
 }

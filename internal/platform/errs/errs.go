@@ -29,6 +29,8 @@ const (
 	Conflict
 	// TooLarge means that a stated limit was passed.
 	TooLarge
+	// TooOften means that the same request will work after a wait.
+	TooOften
 )
 
 // Error is a refusal with a message that is fit for users.

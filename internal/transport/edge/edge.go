@@ -100,6 +100,8 @@ func status(code errs.Code) int {
 		return http.StatusConflict
 	case errs.TooLarge:
 		return http.StatusRequestEntityTooLarge
+	case errs.TooOften:
+		return http.StatusTooManyRequests
 	default:
 		return http.StatusInternalServerError
 	}

@@ -50,7 +50,7 @@ func WriteAll(w http.ResponseWriter, query url.Values, resources []Resource) err
 }
 
 // WritePage answers with one page of a list.
-func WritePage(w http.ResponseWriter, page db.Page, total int, resources []Resource) error {
+func WritePage(w http.ResponseWriter, page db.Page, total int, resources []Resource, included ...Resource) error {
 	type pagination struct {
 		Current  int  `json:"current-page"`
 		Size     int  `json:"page-size"`
@@ -70,7 +70,8 @@ func WritePage(w http.ResponseWriter, page db.Page, total int, resources []Resou
 		p.Next = new(p.Current + 1)
 	}
 	return Write(w, http.StatusOK, struct {
-		Data []Resource `json:"data"`
-		Meta meta       `json:"meta"`
-	}{resources, meta{p}})
+		Data     []Resource `json:"data"`
+		Included []Resource `json:"included,omitempty"`
+		Meta     meta       `json:"meta"`
+	}{resources, included, meta{p}})
 }

@@ -2,13 +2,11 @@ package tfeapi
 
 import (
 	"net/http"
-	"time"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/platform/db"
-	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
 )
 
@@ -77,7 +75,7 @@ func (a *API) listPoolTokens(c *call) error {
 }
 
 func (a *API) createPoolToken(c *call) error {
-	options, _, err := jsonapi.Read[identity.TokenOptions](c.body())
+	options, err := c.tokenOptions()
 	if err != nil {
 		return err
 	}
@@ -108,13 +106,9 @@ func renderAgent(agent *fleet.Agent) jsonapi.Resource {
 }
 
 func (a *API) listAgents(c *call) error {
-	var since db.Time
-	if text := c.query.Get("filter[last-ping-since]"); text != "" {
-		parsed, err := time.Parse(time.RFC3339, text)
-		if err != nil {
-			return errs.New(errs.Malformed, "filter[last-ping-since] must be a time such as 2030-01-31T12:00:00Z, not %.40q", text)
-		}
-		since = db.At(parsed)
+	since, err := c.time("filter[last-ping-since]")
+	if err != nil {
+		return err
 	}
 	return answerPage(c, renderAgent, func(page db.Page) (db.List[fleet.Agent], error) {
 		return a.Fleet.Agents(c.ctx, c.caller, c.id(), since, page)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control"
@@ -18,6 +19,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/seal"
 	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/platform/throttle"
 	"github.com/headland-iac/headland/internal/transport/edge"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
 )
@@ -34,6 +36,8 @@ type API struct {
 	URL string
 
 	MaxRequest, MaxState, MaxArchive size.Bytes
+	// Requests limits each token, and Failures each address that sends bad ones.
+	Requests, Failures *throttle.Throttle
 }
 
 // call is one request.
@@ -44,6 +48,8 @@ type call struct {
 	query  url.Values
 	caller *access.Caller
 	api    *API
+	// included collects the resources that go with the answer.
+	included []jsonapi.Resource
 }
 
 type handler func(*call) error
@@ -62,24 +68,6 @@ func (a *API) open(h handler) http.Handler {
 	})
 }
 
-func (a *API) authenticated(h handler) http.Handler {
-	return a.open(func(c *call) (err error) {
-		switch token := edge.Bearer(c.r); {
-		case token == "":
-			return errs.New(errs.Unauthenticated, `the request has no token: send one as "Authorization: Bearer TOKEN"`)
-		case strings.HasPrefix(token, agentproto.JobTokenPrefix):
-			c.caller, err = a.Runs.AuthenticateJob(c.ctx, token)
-		default:
-			c.caller, err = a.Identity.Authenticate(c.ctx, token)
-		}
-		if err != nil {
-			return err
-		}
-		c.caller.Address = edge.Address(c.r)
-		return h(c)
-	})
-}
-
 func (c *call) id() string { return c.r.PathValue("id") }
 
 func (c *call) organization() string { return c.r.PathValue("org") }
@@ -95,6 +83,25 @@ func (c *call) list(name string) []string {
 // includes ignores what it does not know, since newer CLIs ask for more.
 func (c *call) includes(name string) bool {
 	return slices.Contains(c.list("include"), name)
+}
+
+func (c *call) include(resource jsonapi.Resource) {
+	if !slices.ContainsFunc(c.included, func(r jsonapi.Resource) bool { return r.Identifier == resource.Identifier }) {
+		c.included = append(c.included, resource)
+	}
+}
+
+// time reads a query parameter that is a time, or returns zero if there is none.
+func (c *call) time(name string) (db.Time, error) {
+	text := c.query.Get(name)
+	if text == "" {
+		return 0, nil
+	}
+	parsed, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return 0, errs.New(errs.Malformed, "%s must be a time such as 2030-01-31T12:00:00Z, not %.40q", name, text)
+	}
+	return db.At(parsed), nil
 }
 
 // link makes a path absolute. A run reaches the server through its supervisor,
@@ -143,7 +150,8 @@ func answer[T any](c *call, status int, render func(*T) jsonapi.Resource) func(*
 		if err != nil {
 			return err
 		}
-		return jsonapi.WriteOne(c.w, status, render(result))
+		resource := render(result)
+		return jsonapi.WriteOne(c.w, status, resource, c.included...)
 	}
 }
 
@@ -167,7 +175,8 @@ func answerPage[T any](c *call, render func(*T) jsonapi.Resource, fetch func(db.
 	if err != nil {
 		return err
 	}
-	return jsonapi.WritePage(c.w, page, list.Total, jsonapi.Map(list.Items, render))
+	resources := jsonapi.Map(list.Items, render)
+	return jsonapi.WritePage(c.w, page, list.Total, resources, c.included...)
 }
 
 // done answers with a bare status, unless err says otherwise.

@@ -25,22 +25,28 @@ func (c *call) renderOrganization(o *org.Organization) jsonapi.Resource {
 		Destroy         bool `json:"can-destroy"`
 		CreateWorkspace bool `json:"can-create-workspace"`
 		CreateProject   bool `json:"can-create-project"`
+		CreateTeam      bool `json:"can-create-team"`
+		UpdateToken     bool `json:"can-update-api-token"`
 		Traverse        bool `json:"can-traverse"`
 	}
 	can := func(p access.Permission) bool { return c.caller.Can(p, o.Scope()) }
 	return jsonapi.New("organizations", o.Name, struct {
-		Name          string            `json:"name"`
-		ExternalID    string            `json:"external-id"`
-		Email         string            `json:"email"`
-		DefaultEngine agentproto.Engine `json:"default-engine"`
-		DefaultMode   workspace.Mode    `json:"default-execution-mode"`
-		CreatedAt     db.Time           `json:"created-at"`
-		Permissions   permissions       `json:"permissions"`
+		Name             string            `json:"name"`
+		ExternalID       string            `json:"external-id"`
+		Email            string            `json:"email"`
+		DefaultEngine    agentproto.Engine `json:"default-engine"`
+		DefaultMode      workspace.Mode    `json:"default-execution-mode"`
+		AllowForceDelete bool              `json:"allow-force-delete-workspaces"`
+		CreatedAt        db.Time           `json:"created-at"`
+		Permissions      permissions       `json:"permissions"`
 	}{
-		Name: o.Name, ExternalID: o.ID, Email: o.Email, DefaultEngine: o.DefaultEngine, DefaultMode: workspace.Remote, CreatedAt: o.CreatedAt,
+		Name: o.Name, ExternalID: o.ID, Email: o.Email, DefaultEngine: o.DefaultEngine, DefaultMode: workspace.Remote,
+		AllowForceDelete: o.AllowForceDelete, CreatedAt: o.CreatedAt,
 		Permissions: permissions{
-			Update: can(access.ManageOrganization), Destroy: can(access.ManageOrganization), CreateWorkspace: can(access.CreateWorkspace),
-			CreateProject: can(access.ManageProjects), Traverse: can(access.BrowseOrganization),
+			Update: can(access.ManageOrganization), Destroy: can(access.ManageOrganization),
+			CreateWorkspace: can(access.CreateWorkspace) || c.caller.Can(access.CreateWorkspace, access.Scope{ProjectID: o.DefaultProjectID}),
+			CreateTeam:      can(access.ManageTeams), UpdateToken: can(access.ManageOrganization),
+			CreateProject: can(access.CreateProject), Traverse: can(access.BrowseOrganization),
 		},
 	}, jsonapi.Relationships{"default-project": jsonapi.ToOne("projects", o.DefaultProjectID)})
 }
@@ -82,7 +88,9 @@ func (a *API) getEntitlements(c *call) error {
 			Operations   bool `json:"operations"`
 			StateStorage bool `json:"state-storage"`
 			Agents       bool `json:"agents"`
-		}{true, true, true}, nil)
+			Teams        bool `json:"teams"`
+			AuditLogging bool `json:"audit-logging"`
+		}{true, true, true, true, true}, nil)
 	})(a.Organizations.Get(c.ctx, c.caller, c.organization()))
 }
 

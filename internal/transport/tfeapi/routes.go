@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -39,6 +40,58 @@ func (a *API) routes() map[string]handler {
 		"POST users/{id}/authentication-tokens": a.createUserToken,
 		"GET authentication-tokens/{id}":        a.getToken,
 		"DELETE authentication-tokens/{id}":     a.revokeToken,
+
+		"PATCH account/update":                       a.updateAccount,
+		"GET admin/users":                            a.listUsers,
+		"POST admin/users":                           a.createUser,
+		"PATCH admin/users/{id}":                     a.updateUser,
+		"DELETE admin/users/{id}":                    a.deleteUser,
+		"POST admin/users/{id}/actions/suspend":      a.changeUser(identity.UserSettings{Suspended: new(true)}),
+		"POST admin/users/{id}/actions/unsuspend":    a.changeUser(identity.UserSettings{Suspended: new(false)}),
+		"POST admin/users/{id}/actions/grant_admin":  a.changeUser(identity.UserSettings{SiteAdmin: new(true)}),
+		"POST admin/users/{id}/actions/revoke_admin": a.changeUser(identity.UserSettings{SiteAdmin: new(false)}),
+
+		"GET admin/audit-events":                      a.listAuditEvents,
+		"GET admin/audit-events/export":               a.exportAuditEvents,
+		"GET organizations/{org}/audit-events":        a.listAuditEvents,
+		"GET organizations/{org}/audit-events/export": a.exportAuditEvents,
+
+		"GET organizations/{org}/organization-memberships":  a.listMemberships,
+		"POST organizations/{org}/organization-memberships": a.invite,
+		"GET organization-memberships":                      a.listOwnMemberships,
+		"GET organization-memberships/{id}":                 a.getMembership,
+		"DELETE organization-memberships/{id}":              a.removeMembership,
+		"POST organization-memberships/{id}/actions/accept": a.acceptMembership,
+
+		"GET organizations/{org}/teams":                            a.listTeams,
+		"POST organizations/{org}/teams":                           a.createTeam,
+		"GET teams/{id}":                                           a.getTeam,
+		"PATCH teams/{id}":                                         a.updateTeam,
+		"DELETE teams/{id}":                                        a.deleteTeam,
+		"POST teams/{id}/relationships/users":                      a.changeTeamMembers,
+		"DELETE teams/{id}/relationships/users":                    a.changeTeamMembers,
+		"POST teams/{id}/relationships/organization-memberships":   a.changeTeamMembers,
+		"DELETE teams/{id}/relationships/organization-memberships": a.changeTeamMembers,
+
+		"GET organizations/{org}/team-tokens":             a.listTeamTokens,
+		"POST teams/{id}/authentication-tokens":           a.createHolderToken,
+		"GET teams/{id}/authentication-token":             a.getHolderToken,
+		"POST teams/{id}/authentication-token":            a.createHolderToken,
+		"DELETE teams/{id}/authentication-token":          a.revokeHolderToken,
+		"GET organizations/{org}/authentication-token":    a.getHolderToken,
+		"POST organizations/{org}/authentication-token":   a.createHolderToken,
+		"DELETE organizations/{org}/authentication-token": a.revokeHolderToken,
+
+		"GET team-workspaces":         a.listTeamAccess("workspace"),
+		"POST team-workspaces":        a.grantTeamAccess("workspace"),
+		"GET team-workspaces/{id}":    a.getTeamAccess,
+		"PATCH team-workspaces/{id}":  a.updateTeamAccess("workspace"),
+		"DELETE team-workspaces/{id}": a.withdrawTeamAccess,
+		"GET team-projects":           a.listTeamAccess("project"),
+		"POST team-projects":          a.grantTeamAccess("project"),
+		"GET team-projects/{id}":      a.getTeamAccess,
+		"PATCH team-projects/{id}":    a.updateTeamAccess("project"),
+		"DELETE team-projects/{id}":   a.withdrawTeamAccess,
 
 		"GET organizations":                       a.listOrganizations,
 		"POST organizations":                      a.createOrganization,

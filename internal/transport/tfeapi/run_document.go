@@ -55,7 +55,9 @@ type runPermissions struct {
 }
 
 func (c *call) renderRun(r *run.Run) jsonapi.Resource {
-	options, may := r.Options.V, c.caller.Can(access.ApplyRun, r.Scope())
+	options := r.Options.V
+	can := func(p access.Permission) bool { return c.caller.Can(p, r.Scope()) }
+	stop, force := can(r.ToStop(c.caller)), can(access.ManageWorkspace)
 	attributes := runAttributes{
 		Status: r.Status, Reason: orNull(r.Reason), Timestamps: map[string]db.Time{}, Message: r.Message, Source: r.Source,
 		Engine: r.Engine, EngineVersion: r.EngineVersion, HasChanges: r.HasChanges, Destroy: options.Destroy,
@@ -68,7 +70,7 @@ func (c *call) renderRun(r *run.Run) jsonapi.Resource {
 			ForceCancelable: r.Status.Allows(run.ForceCancel) && r.CancelRequestedAt != 0,
 			Acknowledgeable: r.HoldsLost(),
 		},
-		Permissions: runPermissions{may, may, may, may, may},
+		Permissions: runPermissions{Apply: can(access.ApplyRun), Discard: stop, Cancel: stop, ForceCancel: force, ForceExecute: force},
 	}
 	for status, at := range r.Times.V {
 		attributes.Timestamps[strings.ReplaceAll(string(status), "_", "-")+"-at"] = at
@@ -82,8 +84,8 @@ func (c *call) renderRun(r *run.Run) jsonapi.Resource {
 		"configuration-version": jsonapi.ToOne("configuration-versions", r.ConfigurationID),
 		"plan":                  jsonapi.ToOne("plans", id.Rename(r.ID, "plan")),
 		"apply":                 jsonapi.ToOne("applies", id.Rename(r.ID, "apply")),
-		"created-by":            jsonapi.ToOne("users", r.CreatedByID),
-		"confirmed-by":          jsonapi.ToOne("users", r.ConfirmedByID),
+		"created-by":            toUser(r.CreatedByID),
+		"confirmed-by":          toUser(r.ConfirmedByID),
 	})
 }
 

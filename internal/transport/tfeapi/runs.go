@@ -78,15 +78,11 @@ func (a *API) getCapacity(c *call) error {
 
 func (a *API) listRunEvents(c *call) error {
 	return answerAll(c, func(step *run.Step) jsonapi.Resource {
-		actor := step.ActorID
-		if !strings.HasPrefix(actor, "user-") {
-			actor = ""
-		}
 		return jsonapi.New("run-events", step.ID, struct {
 			Action      string  `json:"action"`
 			Description *string `json:"description"`
 			CreatedAt   db.Time `json:"created-at"`
-		}{step.Action, orNull(step.Description), step.CreatedAt}, jsonapi.Relationships{"actor": jsonapi.ToOne("users", actor)})
+		}{step.Action, orNull(step.Description), step.CreatedAt}, jsonapi.Relationships{"actor": toUser(step.ActorID)})
 	})(a.Runs.History(c.ctx, c.caller, c.id()))
 }
 

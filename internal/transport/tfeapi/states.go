@@ -49,11 +49,9 @@ func (c *call) stateVersionAttributes(v *state.Version) stateVersionAttributes {
 }
 
 func stateVersionResource(v *state.Version, attributes stateVersionAttributes) jsonapi.Resource {
-	relationships := jsonapi.Relationships{"workspace": jsonapi.ToOne("workspaces", v.WorkspaceID), "run": jsonapi.ToOne("runs", v.RunID)}
-	if v.RunID == "" {
-		relationships["created-by"] = jsonapi.ToOne("users", v.CreatedByID)
-	}
-	return jsonapi.New("state-versions", v.ID, attributes, relationships)
+	return jsonapi.New("state-versions", v.ID, attributes, jsonapi.Relationships{
+		"workspace": jsonapi.ToOne("workspaces", v.WorkspaceID), "run": jsonapi.ToOne("runs", v.RunID), "created-by": toUser(v.CreatedByID),
+	})
 }
 
 func (a *API) answerStateVersion(c *call) func(*state.Version, error) error {

@@ -1,6 +1,7 @@
 package tfeapi
 
 import (
+	"strings"
 	"time"
 
 	"github.com/headland-iac/headland/internal/agentproto"
@@ -72,7 +73,8 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		Locked: w.Locked(), LockReason: orNull(w.Reason), ResourceCount: max(w.ResourceCount, 0), TagNames: []string{},
 		CreatedAt: w.CreatedAt, UpdatedAt: w.UpdatedAt,
 		Permissions: workspacePermissions{
-			Update: manage, Destroy: manage, ForceDelete: manage, Lock: lock, Unlock: lock, ForceUnlock: manage,
+			Update: manage, Destroy: can(access.DeleteWorkspace), ForceDelete: can(access.ForceDelete),
+			Lock: lock, Unlock: lock, ForceUnlock: manage,
 			QueueRun: can(access.QueuePlan), QueueApply: can(access.ApplyRun), QueueDestroy: can(access.ApplyRun),
 			ReadSettings: true, ReadState: can(access.ReadState), ReadVariable: can(access.ReadVariables), UpdateVariable: can(access.WriteVariables),
 		},
@@ -88,10 +90,8 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		"current-run":           jsonapi.ToOne("runs", w.CurrentRunID),
 		"current-state-version": jsonapi.ToOne("state-versions", w.CurrentStateID),
 	}
-	if w.HeldByRun() {
-		relationships["locked-by"] = jsonapi.ToOne("runs", w.HolderID)
-	} else if w.Locked() {
-		relationships["locked-by"] = jsonapi.ToOne("users", w.HolderID)
+	if kind, _, _ := strings.Cut(w.HolderID, "-"); kind == "run" || kind == "user" || kind == "team" {
+		relationships["locked-by"] = jsonapi.ToOne(kind+"s", w.HolderID)
 	}
 	resource := jsonapi.New("workspaces", w.ID, attributes, relationships)
 	resource.Links = map[string]string{"self": basePath + "workspaces/" + w.ID}

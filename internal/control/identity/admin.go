@@ -1,0 +1,167 @@
+package identity
+
+import (
+	"context"
+	"net/mail"
+	"regexp"
+	"strings"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+var users = db.NewTable[User]("users", `id username email site_admin suspended created_at`)
+
+// UserSettings change a user. A nil field is left alone.
+type UserSettings struct {
+	Username *string `json:"username"`
+	// Only a site administrator may change these. Invitations go by address, so
+	// nobody chooses their own.
+	Email     *string `json:"email"`
+	SiteAdmin *bool   `json:"is-admin"`
+	Suspended *bool   `json:"is-suspended"`
+}
+
+var (
+	usernamePattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+	notInUsername   = regexp.MustCompile(`^[^A-Za-z0-9]+|[^\w.-]`)
+)
+
+const maxUsername = 64
+
+func (s UserSettings) applyTo(u *User) error {
+	db.Set(&u.Username, s.Username)
+	db.Set(&u.Email, s.Email)
+	db.Set(&u.SiteAdmin, s.SiteAdmin)
+	db.Set(&u.Suspended, s.Suspended)
+	if len(u.Username) > maxUsername || !usernamePattern.MatchString(u.Username) {
+		return errs.Field("username", "must be 1 to %d letters, digits, dots, hyphens or underscores, not %.80q", maxUsername, u.Username)
+	}
+	if u.Email == "" {
+		return nil
+	}
+	return CheckEmail(u.Email)
+}
+
+// CheckEmail refuses what is not a bare address.
+func CheckEmail(email string) error {
+	if address, err := mail.ParseAddress(email); err != nil || address.Address != email || len(email) > 254 {
+		return errs.Field("email", "must be an address such as platform@example.com, not %.60q", email)
+	}
+	return nil
+}
+
+func (u *User) save(ctx context.Context, tx *db.Tx, caller *access.Caller, action string, write func(context.Context, *db.Tx, *User) error) error {
+	if err := write(ctx, tx, u); db.IsDuplicate(err) {
+		return errs.New(errs.Invalid, "the username %q or the email %q has already been taken", u.Username, u.Email)
+	} else if err != nil {
+		return err
+	}
+	return audit.Record(ctx, tx, caller, audit.Entry{Action: action, ResourceID: u.ID, Detail: u.describe()})
+}
+
+func (u *User) describe() string {
+	description := strings.TrimSpace(u.Username + " " + u.Email)
+	if u.SiteAdmin {
+		description += ", administrator"
+	}
+	if u.Suspended {
+		description += ", suspended"
+	}
+	return description
+}
+
+// Users lists the site's users whose name or email contains search.
+func (s *Service) Users(ctx context.Context, caller *access.Caller, search string, page db.Page) (db.List[User], error) {
+	if err := caller.Check(access.ManageUsers, access.Scope{}); err != nil {
+		return db.List[User]{}, err
+	}
+	return db.Paged[User](ctx, s.db, `SELECT * FROM users`, new(db.Filter).Match("username || ' ' || email", "*"+search+"*"), "lower(username)", page)
+}
+
+// CreateUser adds a user, who is in no organization yet.
+func (s *Service) CreateUser(ctx context.Context, caller *access.Caller, settings UserSettings) (*User, error) {
+	u := &User{ID: id.New("user")}
+	if err := errs.First(caller.Check(access.ManageUsers, access.Scope{}), settings.applyTo(u)); err != nil {
+		return nil, err
+	}
+	return u, s.db.Write(ctx, func(tx *db.Tx) error {
+		u.CreatedAt = tx.Now
+		return u.save(ctx, tx, caller, "user.create", users.Insert)
+	})
+}
+
+// UpdateUser changes a user.
+func (s *Service) UpdateUser(ctx context.Context, caller *access.Caller, userID string, settings UserSettings) (*User, error) {
+	return db.Change(ctx, s.db, func(tx *db.Tx) (*User, error) {
+		u, err := editUser(ctx, tx, caller, userID)
+		if err != nil {
+			return nil, err
+		}
+		before := *u
+		if err := settings.applyTo(u); err != nil {
+			return nil, err
+		}
+		if before.Username = u.Username; before != *u {
+			if err := caller.Check(access.ManageUsers, access.Scope{}); err != nil {
+				return nil, err
+			}
+		}
+		if caller.ID == u.ID && (u.Suspended || before.SiteAdmin && !u.SiteAdmin) {
+			return nil, errLockOut
+		}
+		return u, u.save(ctx, tx, caller, "user.update", users.Update)
+	})
+}
+
+var errLockOut = errs.New(errs.Invalid, "administrators cannot suspend, demote or delete themselves, or the site could be left with none")
+
+// DeleteUser removes a user, with their tokens and memberships.
+func (s *Service) DeleteUser(ctx context.Context, caller *access.Caller, userID string) error {
+	if err := caller.Check(access.ManageUsers, access.Scope{}); err != nil {
+		return err
+	}
+	if caller.ID == userID {
+		return errLockOut
+	}
+	return s.db.Write(ctx, func(tx *db.Tx) error {
+		u, err := editUser(ctx, tx, caller, userID)
+		if err != nil {
+			return err
+		}
+		return u.save(ctx, tx, caller, "user.delete", func(ctx context.Context, tx *db.Tx, u *User) error {
+			return tx.Exec(ctx, `DELETE FROM users WHERE id = $1`, u.ID)
+		})
+	})
+}
+
+func editUser(ctx context.Context, tx *db.Tx, caller *access.Caller, userID string) (*User, error) {
+	if err := errs.First(checkSelf(caller, userID), tx.Lock(ctx, "users", userID)); err != nil {
+		return nil, err
+	}
+	return loadUser(ctx, tx, userID)
+}
+
+// Invitee returns the user who has an email, making one if there is none.
+func Invitee(ctx context.Context, tx *db.Tx, caller *access.Caller, email string) (*User, error) {
+	if err := CheckEmail(email); err != nil {
+		return nil, err
+	}
+	if u, err := db.Find[User](ctx, tx, `SELECT * FROM users WHERE email <> '' AND lower(email) = lower($1)`, email); u != nil || err != nil {
+		return u, err
+	}
+	u := &User{ID: id.New("user"), Email: email, CreatedAt: tx.Now}
+	local, _, _ := strings.Cut(email, "@")
+	u.Username = notInUsername.ReplaceAllString(local[:min(len(local), maxUsername/2)], "")
+	taken, err := db.Get[bool](ctx, tx, `SELECT EXISTS (SELECT 1 FROM users WHERE lower(username) = lower($1))`, u.Username)
+	if err != nil {
+		return nil, err
+	}
+	if taken || !usernamePattern.MatchString(u.Username) {
+		u.Username = strings.TrimLeft(id.Rename(u.ID, u.Username), "-_.")
+	}
+	return u, u.save(ctx, tx, caller, "user.create", users.Insert)
+}

@@ -1,0 +1,249 @@
+package tfeapi
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/db/dbtest"
+)
+
+type roles []role
+
+func (r roles) and(more ...role) roles { return slices.Concat(r, more) }
+
+// Who may do what. Each group holds the one before it.
+var (
+	admins = roles{siteAdmin}
+	owners = admins.and(owner, orgToken)
+
+	projectAdmins = owners.and(managesProjects, projectAdmin)
+	wsAdmins      = projectAdmins.and(managesWorkspaces, projectMaintain, wsAdmin)
+	writers       = wsAdmins.and(projectWrite, wsWrite)
+	readers       = writers.and(readsWorkspaces, projectRead, wsPlan, wsRead)
+	viewers       = readers.and(wsCustom)
+	members       = viewers.and(member, managesMembership, managesTeams, managesAgents)
+	known         = members.and(stranger, invited, runToken)
+	everyone      = known.and(anonymous, agentToken)
+
+	// An organization's token changes no infrastructure.
+	appliers = slices.DeleteFunc(slices.Clone(writers), func(r role) bool { return r == orgToken })
+	planners = appliers.and(wsPlan)
+	// Rights on all workspaces say nothing of the projects that they are in.
+	projectViewers = slices.DeleteFunc(slices.Clone(viewers), func(r role) bool { return r == readsWorkspaces || r == managesWorkspaces })
+
+	stateReaders = readers.and(runToken)
+	teamManagers = owners.and(managesTeams)
+	recruiters   = teamManagers.and(managesMembership)
+	poolManagers = owners.and(managesAgents)
+)
+
+// rule is who may call a route, and a sound request for it.
+type rule struct {
+	allowed roles
+	// id names what {id} stands for.
+	id, query, body string
+}
+
+const aUser = `{"data": [{"id": "$user"}]}`
+
+var matrix = map[string]rule{
+	"GET account/details":                   {allowed: known},
+	"PATCH account/update":                  {allowed: admins.and(owner, member, stranger, invited), body: attrs("")},
+	"GET users/{id}":                        {allowed: admins, id: "user"},
+	"GET users/{id}/authentication-tokens":  {allowed: admins, id: "user"},
+	"POST users/{id}/authentication-tokens": {allowed: admins, id: "user"},
+	"GET authentication-tokens/{id}":        {allowed: teamManagers, id: "teamtoken"},
+	"DELETE authentication-tokens/{id}":     {allowed: poolManagers, id: "pooltoken"},
+
+	"GET admin/users":                            {allowed: admins},
+	"POST admin/users":                           {allowed: admins, body: attrs(`"username": "new-$unique"`)},
+	"PATCH admin/users/{id}":                     {allowed: admins, id: "user", body: attrs(`"is-admin": true`)},
+	"DELETE admin/users/{id}":                    {allowed: admins, id: "user"},
+	"POST admin/users/{id}/actions/suspend":      {allowed: admins, id: "user"},
+	"POST admin/users/{id}/actions/unsuspend":    {allowed: admins, id: "user"},
+	"POST admin/users/{id}/actions/grant_admin":  {allowed: admins, id: "user"},
+	"POST admin/users/{id}/actions/revoke_admin": {allowed: admins, id: "user"},
+
+	"GET admin/audit-events":                      {allowed: admins},
+	"GET admin/audit-events/export":               {allowed: admins},
+	"GET organizations/{org}/audit-events":        {allowed: owners},
+	"GET organizations/{org}/audit-events/export": {allowed: owners},
+
+	"GET organizations":                       {allowed: known},
+	"POST organizations":                      {allowed: admins, body: attrs(`"name": "new-$unique"`)},
+	"GET organizations/{org}":                 {allowed: members.and(runToken)},
+	"PATCH organizations/{org}":               {allowed: owners, body: attrs("")},
+	"DELETE organizations/{org}":              {allowed: owners},
+	"GET organizations/{org}/entitlement-set": {allowed: members.and(runToken)},
+	"GET organizations/{org}/capacity":        {allowed: members},
+	"GET organizations/{org}/runs/queue":      {allowed: members},
+
+	"GET organizations/{org}/organization-memberships":  {allowed: members},
+	"POST organizations/{org}/organization-memberships": {allowed: recruiters, body: attrs(`"email": "new-$unique@example.com"`)},
+	"GET organization-memberships":                      {allowed: known},
+	"GET organization-memberships/{id}":                 {allowed: members, id: "membership"},
+	"DELETE organization-memberships/{id}":              {allowed: recruiters, id: "membership"},
+	"POST organization-memberships/{id}/actions/accept": {allowed: admins, id: "membership"},
+
+	"GET organizations/{org}/teams":                            {allowed: members},
+	"POST organizations/{org}/teams":                           {allowed: teamManagers, body: attrs(`"name": "new"`)},
+	"GET teams/{id}":                                           {allowed: members, id: "team"},
+	"PATCH teams/{id}":                                         {allowed: teamManagers, id: "team", body: attrs("")},
+	"DELETE teams/{id}":                                        {allowed: teamManagers, id: "team"},
+	"POST teams/{id}/relationships/users":                      {allowed: recruiters, id: "team", body: aUser},
+	"DELETE teams/{id}/relationships/users":                    {allowed: recruiters, id: "team", body: aUser},
+	"POST teams/{id}/relationships/organization-memberships":   {allowed: recruiters, id: "team", body: aUser},
+	"DELETE teams/{id}/relationships/organization-memberships": {allowed: recruiters, id: "team", body: aUser},
+
+	"GET organizations/{org}/team-tokens":             {allowed: teamManagers},
+	"POST teams/{id}/authentication-tokens":           {allowed: teamManagers, id: "team"},
+	"GET teams/{id}/authentication-token":             {allowed: teamManagers, id: "team"},
+	"POST teams/{id}/authentication-token":            {allowed: teamManagers, id: "team"},
+	"DELETE teams/{id}/authentication-token":          {allowed: teamManagers, id: "team"},
+	"GET organizations/{org}/authentication-token":    {allowed: owners},
+	"POST organizations/{org}/authentication-token":   {allowed: owners},
+	"DELETE organizations/{org}/authentication-token": {allowed: owners},
+
+	"GET team-workspaces":         {allowed: wsAdmins, query: "?filter[workspace][id]=$ws"},
+	"POST team-workspaces":        {allowed: wsAdmins, body: attrs(`"access": "read"`, "team", "$team", "workspace", "$ws")},
+	"GET team-workspaces/{id}":    {allowed: wsAdmins, id: "tws"},
+	"PATCH team-workspaces/{id}":  {allowed: wsAdmins, id: "tws", body: attrs(`"access": "admin"`)},
+	"DELETE team-workspaces/{id}": {allowed: wsAdmins, id: "tws"},
+	"GET team-projects":           {allowed: projectAdmins, query: "?filter[project][id]=$project"},
+	"POST team-projects":          {allowed: projectAdmins, body: attrs(`"access": "read"`, "team", "$team", "project", "$project")},
+	"GET team-projects/{id}":      {allowed: projectAdmins, id: "tprj"},
+	"PATCH team-projects/{id}":    {allowed: projectAdmins, id: "tprj", body: attrs(`"access": "admin"`)},
+	"DELETE team-projects/{id}":   {allowed: projectAdmins, id: "tprj"},
+
+	"GET organizations/{org}/projects":  {allowed: members},
+	"POST organizations/{org}/projects": {allowed: owners.and(managesProjects), body: attrs(`"name": "new"`)},
+	"GET projects/{id}":                 {allowed: projectViewers, id: "project"},
+	"PATCH projects/{id}":               {allowed: projectAdmins, id: "project", body: attrs("")},
+	"DELETE projects/{id}":              {allowed: projectAdmins, id: "project"},
+
+	"GET organizations/{org}/agent-pools":         {allowed: members},
+	"POST organizations/{org}/agent-pools":        {allowed: poolManagers, body: attrs(`"name": "new"`)},
+	"GET agent-pools/{id}":                        {allowed: members, id: "pool"},
+	"PATCH agent-pools/{id}":                      {allowed: poolManagers, id: "pool", body: attrs("")},
+	"DELETE agent-pools/{id}":                     {allowed: poolManagers, id: "pool"},
+	"GET agent-pools/{id}/authentication-tokens":  {allowed: poolManagers, id: "pool"},
+	"POST agent-pools/{id}/authentication-tokens": {allowed: poolManagers, id: "pool"},
+	"GET agent-pools/{id}/agents":                 {allowed: members, id: "pool"},
+	"GET agents/{id}":                             {allowed: members, id: "agent"},
+	"DELETE agents/{id}":                          {allowed: poolManagers, id: "agent"},
+
+	"GET organizations/{org}/workspaces":                             {allowed: members},
+	"POST organizations/{org}/workspaces":                            {allowed: projectAdmins.and(projectMaintain), body: attrs(`"name": "new"`, "project", "$project")},
+	"GET organizations/{org}/workspaces/{name}":                      {allowed: viewers.and(runToken)},
+	"PATCH organizations/{org}/workspaces/{name}":                    {allowed: wsAdmins, body: attrs("")},
+	"DELETE organizations/{org}/workspaces/{name}":                   {allowed: wsAdmins},
+	"POST organizations/{org}/workspaces/{name}/actions/safe-delete": {allowed: wsAdmins},
+	"GET workspaces/{id}":                                            {allowed: viewers.and(runToken), id: "ws"},
+	"PATCH workspaces/{id}":                                          {allowed: wsAdmins, id: "ws", body: attrs("")},
+	"DELETE workspaces/{id}":                                         {allowed: wsAdmins, id: "ws"},
+	"POST workspaces/{id}/actions/safe-delete":                       {allowed: wsAdmins, id: "ws"},
+	"POST workspaces/{id}/actions/lock":                              {allowed: writers, id: "ws"},
+	"POST workspaces/{id}/actions/unlock":                            {allowed: writers, id: "ws"},
+	"POST workspaces/{id}/actions/force-unlock":                      {allowed: wsAdmins, id: "ws"},
+
+	"GET workspaces/{id}/relationships/tags":     {allowed: viewers.and(runToken), id: "ws"},
+	"POST workspaces/{id}/relationships/tags":    {allowed: wsAdmins, id: "ws", body: `{"data": []}`},
+	"DELETE workspaces/{id}/relationships/tags":  {allowed: wsAdmins, id: "ws", body: `{"data": []}`},
+	"GET workspaces/{id}/tag-bindings":           {allowed: viewers.and(runToken), id: "ws"},
+	"PATCH workspaces/{id}/tag-bindings":         {allowed: wsAdmins, id: "ws", body: `{"data": []}`},
+	"GET workspaces/{id}/effective-tag-bindings": {allowed: viewers.and(runToken), id: "ws"},
+
+	"GET workspaces/{id}/relationships/remote-state-consumers":    {allowed: wsAdmins, id: "ws"},
+	"POST workspaces/{id}/relationships/remote-state-consumers":   {allowed: wsAdmins, id: "ws", body: `{"data": []}`},
+	"PATCH workspaces/{id}/relationships/remote-state-consumers":  {allowed: wsAdmins, id: "ws", body: `{"data": []}`},
+	"DELETE workspaces/{id}/relationships/remote-state-consumers": {allowed: wsAdmins, id: "ws", body: `{"data": []}`},
+
+	"GET workspaces/{id}/vars":          {allowed: readers, id: "ws"},
+	"GET workspaces/{id}/all-vars":      {allowed: readers, id: "ws"},
+	"POST workspaces/{id}/vars":         {allowed: writers, id: "ws", body: attrs(`"key": "new", "category": "env"`)},
+	"GET workspaces/{id}/vars/{var}":    {allowed: readers, id: "ws"},
+	"PATCH workspaces/{id}/vars/{var}":  {allowed: writers, id: "ws", body: attrs("")},
+	"DELETE workspaces/{id}/vars/{var}": {allowed: writers, id: "ws"},
+
+	"GET workspaces/{id}/configuration-versions":  {allowed: viewers, id: "ws"},
+	"POST workspaces/{id}/configuration-versions": {allowed: planners, id: "ws", body: attrs("")},
+	"GET configuration-versions/{id}":             {allowed: viewers, id: "cv"},
+	"GET configuration-versions/{id}/download":    {allowed: viewers, id: "cv"},
+
+	"GET state-versions":                                {allowed: stateReaders, query: "?filter[organization][name]=$org&filter[workspace][name]=app"},
+	"GET workspaces/{id}/state-versions":                {allowed: stateReaders, id: "ws"},
+	"POST workspaces/{id}/state-versions":               {allowed: appliers, id: "ws", body: stateBody(2)},
+	"GET workspaces/{id}/current-state-version":         {allowed: stateReaders, id: "ws"},
+	"GET workspaces/{id}/current-state-version-outputs": {allowed: stateReaders, id: "ws"},
+	"GET state-versions/{id}":                           {allowed: stateReaders, id: "sv"},
+	"GET state-versions/{id}/download":                  {allowed: stateReaders, id: "sv"},
+	"GET state-versions/{id}/download-json":             {allowed: stateReaders, id: "sv"},
+	"GET state-versions/{id}/outputs":                   {allowed: stateReaders, id: "sv"},
+	"GET state-version-outputs/{id}":                    {allowed: stateReaders, id: "output"},
+
+	"GET workspaces/{id}/runs":             {allowed: viewers, id: "ws"},
+	"POST runs":                            {allowed: planners, body: attrs("", "workspace", "$ws")},
+	"GET runs/{id}":                        {allowed: viewers, id: "run"},
+	"GET runs/{id}/run-events":             {allowed: viewers, id: "run"},
+	"GET runs/{id}/unrecorded-resources":   {allowed: viewers, id: "run"},
+	"POST runs/{id}/actions/apply":         {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/discard":       {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/cancel":        {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/acknowledge":   {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/force-cancel":  {allowed: wsAdmins, id: "run"},
+	"POST runs/{id}/actions/force-execute": {allowed: wsAdmins, id: "run"},
+
+	"GET plans/{id}":                      {allowed: viewers, id: "plan"},
+	"GET applies/{id}":                    {allowed: viewers, id: "apply"},
+	"GET runs/{id}/plan":                  {allowed: viewers, id: "run"},
+	"GET runs/{id}/apply":                 {allowed: viewers, id: "run"},
+	"GET plans/{id}/json-output":          {allowed: readers, id: "plan"},
+	"GET runs/{id}/plan/json-output":      {allowed: readers, id: "run"},
+	"GET plans/{id}/json-output-redacted": {allowed: viewers, id: "plan"},
+}
+
+// refusals returns the statuses with which a role may be turned away.
+func refusals(r role, route string) []int {
+	switch siteWide := strings.Contains(route, " admin/") || route == "POST organizations"; {
+	case r == anonymous, r == agentToken:
+		return []int{http.StatusUnauthorized}
+	case (r == stranger || r == invited) && !siteWide:
+		return []int{http.StatusNotFound}
+	default:
+		return []int{http.StatusForbidden, http.StatusNotFound}
+	}
+}
+
+func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		s := newSite(t, database)
+		routes, shared := slices.Sorted(maps.Keys(s.api.routes())), s.newWorld()
+		if listed := slices.Sorted(maps.Keys(matrix)); !slices.Equal(routes, listed) {
+			missing := slices.DeleteFunc(slices.Clone(routes), func(route string) bool { return slices.Contains(listed, route) })
+			t.Fatalf("there are %d routes and %d rules; these have none: %q", len(routes), len(listed), missing)
+		}
+		for _, route := range routes {
+			rule, changing := matrix[route], (*world)(nil)
+			request := strings.NewReplacer("{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
+			for _, r := range everyone {
+				w, allowed := shared, slices.Contains(rule.allowed, r)
+				// What succeeds may change the world, and what deletes uses it up.
+				if allowed && !strings.HasPrefix(route, "GET") {
+					if changing == nil || strings.HasPrefix(route, "DELETE") || strings.Contains(route, "delete") || strings.HasSuffix(route, "}/authentication-token") {
+						changing = s.newWorld()
+					}
+					w = changing
+				}
+				answer := w.as(w.token(r), request, rule.body)
+				admitted := answer.Code < http.StatusMultipleChoices || answer.Code == http.StatusConflict || answer.Code == http.StatusUnprocessableEntity
+				if allowed && !admitted || !allowed && !slices.Contains(refusals(r, route), answer.Code) {
+					t.Errorf("%s as %s (allowed: %v) answered %d: %.200s", route, r, allowed, answer.Code, answer.Body)
+				}
+			}
+		}
+	})
+}
