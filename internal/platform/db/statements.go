@@ -41,6 +41,7 @@ func (p *pool) prepare(ctx context.Context, query string) {
 	if !wanted {
 		return
 	}
+	//nolint:sqlclosecheck // it lasts as long as the pool
 	statement, _ := p.PreparexContext(context.WithoutCancel(ctx), query) // without it, the query runs unprepared
 	p.mu.Lock()
 	defer p.mu.Unlock()
