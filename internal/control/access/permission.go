@@ -33,6 +33,8 @@ const (
 	ManageProjectTeams Permission = "change which teams have access to the project"
 	CreateWorkspace    Permission = "create workspaces in the project"
 	MoveWorkspace      Permission = "move workspaces into or out of the project"
+	ReadVariableSets   Permission = "read variable sets"
+	ManageVariableSets Permission = "change variable sets"
 )
 
 // Permissions on a workspace.

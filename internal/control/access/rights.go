@@ -50,7 +50,7 @@ func (r OrganizationRights) Permissions() []Permission {
 	return slices.Concat(
 		Member(),
 		when(r.ReadWorkspaces || r.ReadProjects, WorkspaceLevel(Read).Permissions()...),
-		when(r.ManageWorkspaces, WorkspaceLevel(Admin).Permissions()...),
+		when(r.ManageWorkspaces, append(WorkspaceLevel(Admin).Permissions(), ReadVariableSets, ManageVariableSets)...),
 		when(r.ReadProjects, SeeProject),
 		when(r.ManageProjects, append(ProjectLevel(Admin).Permissions(), CreateProject)...),
 		when(r.ManageMembership || r.ManageTeams || r.ManageOrganizationAccess, ManageMembership),
@@ -126,7 +126,7 @@ func (r Rights) Grades() []Grade {
 	return append(grades,
 		Grade{"settings", r.Project.Settings, []string{"read", "update", "delete"}, []Permission{SeeProject, ManageProject, DeleteProject}},
 		Grade{"teams", r.Project.Teams, []string{"none", "read", "manage"}, []Permission{SeeProject, SeeProjectTeams, ManageProjectTeams}},
-		Grade{"variable-sets", r.Project.VariableSets, []string{"none", "read", "write"}, nil},
+		Grade{"variable-sets", r.Project.VariableSets, []string{"none", "read", "write"}, []Permission{SeeProject, ReadVariableSets, ManageVariableSets}},
 	)
 }
 
@@ -164,6 +164,9 @@ func ProjectLevel(level Level) Rights {
 	r := WorkspaceLevel(level)
 	r.Project = ProjectRights{Settings: "read", Teams: "none", VariableSets: "none"}
 	r.Workspace.Create, r.Workspace.Delete = r.Administer, r.Administer
+	if level == Maintain {
+		r.Project.VariableSets = "write"
+	}
 	if level == Admin {
 		r.Project, r.Workspace.Move = ProjectRights{Settings: "delete", Teams: "manage", VariableSets: "write"}, true
 	}

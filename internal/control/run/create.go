@@ -164,15 +164,15 @@ func (s *Service) insert(ctx context.Context, c *change, runID string, version *
 	if err := runs.Insert(ctx, c.tx, r); err != nil {
 		return err
 	}
-	if err := s.keepVariables(ctx, c.tx, r, q.Variables); err != nil {
+	if err := s.keepVariables(ctx, c.tx, c.ws, r, q.Variables); err != nil {
 		return err
 	}
 	return errs.First(c.remember(ctx, r, "created", ""), c.ws.Record(ctx, c.tx, c.caller, "run.create", r.ID, ""))
 }
 
 // keepVariables copies the variables, so that later edits do not reach the run.
-func (s *Service) keepVariables(ctx context.Context, tx *db.Tx, r *Run, overrides []variable.Override) error {
-	snapshot, err := s.Variables.Snapshot(ctx, tx, r.WorkspaceID)
+func (s *Service) keepVariables(ctx context.Context, tx *db.Tx, w *workspace.Workspace, r *Run, overrides []variable.Override) error {
+	snapshot, err := s.Variables.Snapshot(ctx, tx, w)
 	if err != nil {
 		return err
 	}

@@ -1,14 +1,12 @@
 package variable
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
-	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -38,16 +36,6 @@ func (s *Service) CheckOverrides(overrides []Override) error {
 	return nil
 }
 
-// Snapshot returns a workspace's variables in full, for a run to keep.
-func (s *Service) Snapshot(ctx context.Context, r db.Reader, workspaceID string) ([]Definition, error) {
-	variables, err := s.loadAll(ctx, r, workspaceID)
-	definitions := make([]Definition, len(variables))
-	for i, v := range variables {
-		definitions[i] = v.Definition
-	}
-	return definitions, err
-}
-
 // Inputs are the variables that a run was made with.
 type Inputs struct {
 	Workspace []Definition
@@ -57,14 +45,17 @@ type Inputs struct {
 // For returns what one job receives. planOnly says that no apply can follow.
 func (in Inputs) For(phase agentproto.Phase, planOnly bool) ([]agentproto.Variable, error) {
 	definitions := slices.Clone(in.Workspace)
-	secret := map[string]bool{}
+	stored := map[string]Definition{}
 	for _, d := range in.Workspace {
-		secret[d.Key] = secret[d.Key] || d.Sensitive && d.Category == Terraform
+		if d.Category == Terraform {
+			stored[d.Key] = d
+		}
 	}
 	for _, o := range in.Overrides {
-		d := o.definition()
-		d.Sensitive = secret[d.Key]
-		definitions = append(definitions, d)
+		if d := o.definition(); !stored[d.Key].Priority {
+			d.Sensitive = stored[d.Key].Sensitive
+			definitions = append(definitions, d)
+		}
 	}
 	var variables []agentproto.Variable
 	for _, d := range definitions {

@@ -1,12 +1,12 @@
-// Package variable keeps a workspace's variables and works out which of them a
-// job receives. Every value is encrypted, sensitive or not.
+// Package variable keeps the variables of workspaces and of variable sets, and
+// works out which of them a job receives.
+// Every value is encrypted, sensitive or not.
 package variable
 
 import (
 	"context"
 
 	"github.com/headland-iac/headland/internal/control/access"
-	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -31,7 +31,9 @@ type Definition struct {
 	Sensitive bool     `db:"sensitive" json:"sensitive"`
 	// ApplyOnly withholds the variable from plans.
 	ApplyOnly bool `db:"apply_only" json:"apply_only"`
-	Values    `db:"-"`
+	// Priority is set in a run's copy of a variable that its own cannot override.
+	Priority bool `db:"-" json:"priority,omitempty"`
+	Values   `db:"-"`
 }
 
 // Values is the encrypted part of a variable.
@@ -44,8 +46,8 @@ type Values struct {
 // Variable is a stored variable. Service blanks the values of a sensitive one.
 type Variable struct {
 	Definition
-	ID          string  `db:"id"`
-	WorkspaceID string  `db:"workspace_id"`
+	ID string `db:"id"`
+	Holder
 	Description string  `db:"description"`
 	Sealed      []byte  `db:"sealed_values"`
 	CreatedAt   db.Time `db:"created_at"`
@@ -54,7 +56,7 @@ type Variable struct {
 	HasPlanValue bool `db:"-"`
 }
 
-var table = db.NewTable[Variable]("variables", `id workspace_id category key sealed_values description hcl sensitive apply_only created_at updated_at`)
+var table = db.NewTable[Variable]("variables", `id workspace_id set_id category key sealed_values description hcl sensitive apply_only created_at updated_at`)
 
 // Settings change a variable. A nil field is left alone.
 type Settings struct {
@@ -95,12 +97,12 @@ func NewService(database *db.DB, keys *seal.Keys, limit size.Bytes) *Service {
 	return &Service{db: database, keys: keys, limit: limit}
 }
 
-// List returns all of a workspace's variables.
-func (s *Service) List(ctx context.Context, caller *access.Caller, workspaceID string) ([]Variable, error) {
-	if _, err := workspace.Authorize(ctx, s.db, caller, workspaceID, access.ReadVariables); err != nil {
+// List returns all of a holder's own variables.
+func (s *Service) List(ctx context.Context, caller *access.Caller, holder Holder) ([]Variable, error) {
+	if err := holder.authorizeRead(ctx, s.db, caller); err != nil {
 		return nil, err
 	}
-	variables, err := s.loadAll(ctx, s.db, workspaceID)
+	variables, err := s.loadAll(ctx, s.db, new(db.Filter).Where("workspace_id = ? OR set_id = ?", holder.WorkspaceID, holder.SetID))
 	for i := range variables {
 		variables[i].conceal()
 	}
@@ -108,11 +110,11 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, workspaceID s
 }
 
 // Get returns a variable.
-func (s *Service) Get(ctx context.Context, caller *access.Caller, workspaceID, variableID string) (*Variable, error) {
-	if _, err := workspace.Authorize(ctx, s.db, caller, workspaceID, access.ReadVariables); err != nil {
+func (s *Service) Get(ctx context.Context, caller *access.Caller, holder Holder, variableID string) (*Variable, error) {
+	if err := holder.authorizeRead(ctx, s.db, caller); err != nil {
 		return nil, err
 	}
-	v, err := s.load(ctx, s.db, workspaceID, variableID)
+	v, err := s.load(ctx, s.db, holder, variableID)
 	if err != nil {
 		return nil, err
 	}
@@ -120,55 +122,50 @@ func (s *Service) Get(ctx context.Context, caller *access.Caller, workspaceID, v
 }
 
 // Create adds a variable.
-func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID string, settings Settings) (*Variable, error) {
+func (s *Service) Create(ctx context.Context, caller *access.Caller, holder Holder, settings Settings) (*Variable, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Variable, error) {
-		w, err := workspace.Edit(ctx, tx, caller, workspaceID, access.WriteVariables)
+		entry, err := holder.edit(ctx, tx, caller)
 		if err != nil {
 			return nil, err
 		}
-		v := &Variable{ID: id.New("var"), WorkspaceID: w.ID, CreatedAt: tx.Now}
+		v := &Variable{ID: id.New("var"), Holder: holder, CreatedAt: tx.Now}
 		if err := s.save(ctx, tx, v, settings, table.Insert); err != nil {
 			return nil, err
 		}
-		return v.conceal(), w.Record(ctx, tx, caller, "variable.create", v.ID, v.Key)
+		return v.conceal(), v.record(ctx, tx, caller, entry, "variable.create")
 	})
 }
 
 // Update changes a variable. Runs that exist keep the value they were made with.
-func (s *Service) Update(ctx context.Context, caller *access.Caller, workspaceID, variableID string, settings Settings) (*Variable, error) {
-	return db.Change(ctx, s.db, func(tx *db.Tx) (*Variable, error) {
-		w, v, err := s.edit(ctx, tx, caller, workspaceID, variableID)
-		if err != nil {
-			return nil, err
-		}
-		if err := s.save(ctx, tx, v, settings, table.Update); err != nil {
-			return nil, err
-		}
-		return v.conceal(), w.Record(ctx, tx, caller, "variable.update", v.ID, v.Key)
+func (s *Service) Update(ctx context.Context, caller *access.Caller, holder Holder, variableID string, settings Settings) (*Variable, error) {
+	return s.change(ctx, caller, holder, variableID, "variable.update", func(tx *db.Tx, v *Variable) error {
+		return s.save(ctx, tx, v, settings, table.Update)
 	})
 }
 
 // Delete removes a variable.
-func (s *Service) Delete(ctx context.Context, caller *access.Caller, workspaceID, variableID string) error {
-	return s.db.Write(ctx, func(tx *db.Tx) error {
-		w, v, err := s.edit(ctx, tx, caller, workspaceID, variableID)
-		if err != nil {
-			return err
-		}
-		if err := tx.Exec(ctx, `DELETE FROM variables WHERE id = $1`, v.ID); err != nil {
-			return err
-		}
-		return w.Record(ctx, tx, caller, "variable.delete", v.ID, v.Key)
+func (s *Service) Delete(ctx context.Context, caller *access.Caller, holder Holder, variableID string) error {
+	_, err := s.change(ctx, caller, holder, variableID, "variable.delete", func(tx *db.Tx, v *Variable) error {
+		return tx.Exec(ctx, `DELETE FROM variables WHERE id = $1`, v.ID)
 	})
+	return err
 }
 
-func (s *Service) edit(ctx context.Context, tx *db.Tx, caller *access.Caller, workspaceID, variableID string) (*workspace.Workspace, *Variable, error) {
-	w, err := workspace.Edit(ctx, tx, caller, workspaceID, access.WriteVariables)
-	if err != nil {
-		return nil, nil, err
-	}
-	v, err := s.load(ctx, tx, w.ID, variableID)
-	return w, v, err
+func (s *Service) change(ctx context.Context, caller *access.Caller, holder Holder, variableID, action string, work func(*db.Tx, *Variable) error) (*Variable, error) {
+	return db.Change(ctx, s.db, func(tx *db.Tx) (*Variable, error) {
+		entry, err := holder.edit(ctx, tx, caller)
+		if err != nil {
+			return nil, err
+		}
+		v, err := s.load(ctx, tx, holder, variableID)
+		if err != nil {
+			return nil, err
+		}
+		if err := work(tx, v); err != nil {
+			return nil, err
+		}
+		return v.conceal(), v.record(ctx, tx, caller, entry, action)
+	})
 }
 
 func (s *Service) save(ctx context.Context, tx *db.Tx, v *Variable, settings Settings, write func(context.Context, *db.Tx, *Variable) error) error {
@@ -183,20 +180,20 @@ func (s *Service) save(ctx context.Context, tx *db.Tx, v *Variable, settings Set
 	return db.Taken(write(ctx, tx, v), "key", v.Key)
 }
 
-func (s *Service) load(ctx context.Context, r db.Reader, workspaceID, variableID string) (*Variable, error) {
+func (s *Service) load(ctx context.Context, r db.Reader, holder Holder, variableID string) (*Variable, error) {
 	v, err := db.Need[Variable](ctx, r, "variable", `SELECT * FROM variables WHERE id = $1`, variableID)
 	if err != nil {
 		return nil, err
 	}
-	if v.WorkspaceID != workspaceID {
+	if v.Holder != holder {
 		return nil, errs.Missing("variable", variableID)
 	}
 	v.Values, err = seal.Open[Values](s.keys, v.ID, v.Sealed)
 	return v, err
 }
 
-func (s *Service) loadAll(ctx context.Context, r db.Reader, workspaceID string) ([]Variable, error) {
-	variables, err := db.Select[Variable](ctx, r, `SELECT * FROM variables WHERE workspace_id = $1 ORDER BY created_at`, workspaceID)
+func (s *Service) loadAll(ctx context.Context, r db.Reader, filter *db.Filter) ([]Variable, error) {
+	variables, err := db.All[Variable](ctx, r, `SELECT * FROM variables`, filter, "created_at")
 	if err != nil {
 		return nil, err
 	}

@@ -155,6 +155,8 @@ func (s *site) newWorld() *world {
 	w.create("pool", "organizations/$org/agent-pools", attrs(`"name": "pool"`))
 	w.create("ws", "organizations/$org/workspaces", attrs(`"name": "app", "execution-mode": "agent", "agent-pool-id": "$pool"`, "project", "$project"))
 	w.create("var", "workspaces/$ws/vars", attrs(`"key": "k", "category": "env"`))
+	w.create("set", "organizations/$org/varsets", attrs(`"name": "set"`, "parent", "$project"))
+	w.create("setvar", "varsets/$set/relationships/vars", attrs(`"key": "k", "category": "env"`))
 	w.create("team", "organizations/$org/teams", attrs(`"name": "bystanders", "visibility": "organization"`))
 	w.create("teamtoken", "teams/$team/authentication-token", "")
 	w.create("tws", "team-workspaces", attrs(`"access": "read"`, "team", "$team", "workspace", "$ws"))

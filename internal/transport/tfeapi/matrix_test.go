@@ -38,6 +38,7 @@ var (
 	stateReaders = readers.and(runToken)
 	teamManagers = owners.and(managesTeams)
 	recruiters   = teamManagers.and(managesMembership)
+	setManagers  = projectAdmins.and(projectMaintain, managesWorkspaces)
 	poolManagers = owners.and(managesAgents)
 )
 
@@ -169,6 +170,23 @@ var matrix = map[string]rule{
 	"PATCH workspaces/{id}/vars/{var}":  {allowed: writers, id: "ws", body: attrs("")},
 	"DELETE workspaces/{id}/vars/{var}": {allowed: writers, id: "ws"},
 
+	"GET organizations/{org}/varsets":               {allowed: members},
+	"GET workspaces/{id}/varsets":                   {allowed: readers, id: "ws"},
+	"GET projects/{id}/varsets":                     {allowed: setManagers, id: "project"},
+	"POST organizations/{org}/varsets":              {allowed: owners.and(managesWorkspaces, managesProjects), body: attrs(`"name": "new", "global": true`)},
+	"GET varsets/{id}":                              {allowed: setManagers, id: "set"},
+	"PATCH varsets/{id}":                            {allowed: setManagers, id: "set", body: attrs("")},
+	"DELETE varsets/{id}":                           {allowed: setManagers, id: "set"},
+	"POST varsets/{id}/relationships/workspaces":    {allowed: setManagers, id: "set", body: `{"data": [{"id": "$ws"}]}`},
+	"DELETE varsets/{id}/relationships/workspaces":  {allowed: setManagers, id: "set", body: `{"data": [{"id": "$ws"}]}`},
+	"POST varsets/{id}/relationships/projects":      {allowed: setManagers, id: "set", body: `{"data": [{"id": "$project"}]}`},
+	"DELETE varsets/{id}/relationships/projects":    {allowed: setManagers, id: "set", body: `{"data": [{"id": "$project"}]}`},
+	"GET varsets/{set}/relationships/vars":          {allowed: setManagers},
+	"POST varsets/{set}/relationships/vars":         {allowed: setManagers, body: attrs(`"key": "new", "category": "env"`)},
+	"GET varsets/{set}/relationships/vars/{var}":    {allowed: setManagers},
+	"PATCH varsets/{set}/relationships/vars/{var}":  {allowed: setManagers, body: attrs("")},
+	"DELETE varsets/{set}/relationships/vars/{var}": {allowed: setManagers},
+
 	"GET workspaces/{id}/configuration-versions":  {allowed: viewers, id: "ws"},
 	"POST workspaces/{id}/configuration-versions": {allowed: planners, id: "ws", body: attrs("")},
 	"GET configuration-versions/{id}":             {allowed: viewers, id: "cv"},
@@ -228,7 +246,8 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 		}
 		for _, route := range routes {
 			rule, changing := matrix[route], (*world)(nil)
-			request := strings.NewReplacer("{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
+			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set",
+				"{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
 			for _, r := range everyone {
 				w, allowed := shared, slices.Contains(rule.allowed, r)
 				// What succeeds may change the world, and what deletes uses it up.

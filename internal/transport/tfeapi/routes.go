@@ -8,6 +8,7 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/state"
+	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
@@ -146,11 +147,28 @@ func (a *API) routes() map[string]handler {
 		"DELETE workspaces/{id}/relationships/remote-state-consumers": a.changeConsumers(workspace.Remove),
 
 		"GET workspaces/{id}/vars":          a.listVariables,
-		"GET workspaces/{id}/all-vars":      a.listVariables,
+		"GET workspaces/{id}/all-vars":      a.listAllVariables,
 		"POST workspaces/{id}/vars":         a.createVariable,
 		"GET workspaces/{id}/vars/{var}":    a.getVariable,
 		"PATCH workspaces/{id}/vars/{var}":  a.updateVariable,
 		"DELETE workspaces/{id}/vars/{var}": a.deleteVariable,
+
+		"GET organizations/{org}/varsets":               listVariableSets(a.Variables.Sets),
+		"GET workspaces/{id}/varsets":                   listVariableSets(a.Variables.WorkspaceSets),
+		"GET projects/{id}/varsets":                     listVariableSets(a.Variables.ProjectSets),
+		"POST organizations/{org}/varsets":              a.createVariableSet,
+		"GET varsets/{id}":                              a.getVariableSet,
+		"PATCH varsets/{id}":                            a.updateVariableSet,
+		"DELETE varsets/{id}":                           a.deleteVariableSet,
+		"POST varsets/{id}/relationships/workspaces":    a.retargetVariableSet(variable.Workspaces, workspace.Add),
+		"DELETE varsets/{id}/relationships/workspaces":  a.retargetVariableSet(variable.Workspaces, workspace.Remove),
+		"POST varsets/{id}/relationships/projects":      a.retargetVariableSet(variable.Projects, workspace.Add),
+		"DELETE varsets/{id}/relationships/projects":    a.retargetVariableSet(variable.Projects, workspace.Remove),
+		"GET varsets/{set}/relationships/vars":          a.listVariables,
+		"POST varsets/{set}/relationships/vars":         a.createVariable,
+		"GET varsets/{set}/relationships/vars/{var}":    a.getVariable,
+		"PATCH varsets/{set}/relationships/vars/{var}":  a.updateVariable,
+		"DELETE varsets/{set}/relationships/vars/{var}": a.deleteVariable,
 
 		"GET workspaces/{id}/configuration-versions":  a.listConfigurations,
 		"POST workspaces/{id}/configuration-versions": a.createConfiguration,

@@ -164,7 +164,9 @@ func TestIdentifierFromAnotherOrganizationIsRefused(t *testing.T) {
 			"PATCH workspaces/$ws":                                     attrs(fmt.Sprintf(`"agent-pool-id": %q`, other["pool"])),
 			"PATCH agent-pools/$pool":                                  attrs("", "allowed-workspaces", other["ws"]),
 			"POST workspaces/$ws/relationships/remote-state-consumers": fmt.Sprintf(`{"data": [{"id": %q}]}`, other["ws"]),
-			"POST runs": attrs("", "workspace", "$ws", "configuration-version", other["cv"]),
+			"POST organizations/$org/varsets":                          attrs(`"name": "new"`, "parent", other["project"]),
+			"PATCH varsets/$set":                                       attrs("", "workspaces", other["ws"]),
+			"POST runs":                                                attrs("", "workspace", "$ws", "configuration-version", other["cv"]),
 		} {
 			w.expect(422, w.admin, request, body)
 		}

@@ -151,7 +151,7 @@ CREATE INDEX agent_pool_rules_by_pool ON agent_pool_rules (agent_pool_id);
 
 CREATE TABLE variables (
     id TEXT PRIMARY KEY,
-    workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,
+    workspace_id TEXT REFERENCES workspaces ON DELETE CASCADE,
     category TEXT NOT NULL,
     key TEXT NOT NULL,
     sealed_values BYTEA NOT NULL,
