@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -110,5 +111,21 @@ func TestLockTimeoutCancelsARunThatCannotStart(t *testing.T) {
 			Has("Lock timeout exceeded", "The remote operation was successfully cancelled.")
 		ws.LastRun().Await(tfe.RunCanceled)
 		equal(t, "the user's lock is kept", ws.Read().Locked, true)
+	})
+}
+
+func TestCancelingAFirstApplyKeepsAResourceThatWasStillProvisioning(t *testing.T) {
+	t.Parallel()
+	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+		ws := newWorkspace(t, lab.Attrs{"engine": engine})
+		gate := ws.Org.Server.NewGate()
+		run := ws.StartApply(lab.Config(fmt.Sprintf(`
+resource "terraform_data" "only" {
+  provisioner "local-exec" { command = %q }
+}`, gate.Command())))
+		gate.AwaitArrival()
+		run.Action("cancel").OK()
+		run.Await(tfe.RunCanceled)
+		manages(t, ws, "terraform_data.only")
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -53,11 +52,15 @@ type Agent struct {
 	// slots holds one value for each job under way.
 	slots chan struct{}
 	jobs  sync.WaitGroup
+	// lastMoment ends when engines must stop, to save their state within the grace period.
+	lastMoment      context.Context
+	reachLastMoment context.CancelFunc
 }
 
 // New checks the configuration and makes the data directory.
 func New(config Config) (*Agent, error) {
 	a := &Agent{Config: config, id: id.New("agent"), slots: make(chan struct{}, config.Slots)}
+	a.lastMoment, a.reachLastMoment = context.WithCancel(context.Background())
 	if a.AgentName == "" {
 		a.AgentName = a.id
 	}
@@ -75,7 +78,7 @@ func New(config Config) (*Agent, error) {
 		return nil, err
 	}
 	a.Home = supervisor.Home(home)
-	if err := errors.Join(os.MkdirAll(a.Home.Spools(), 0o700), os.MkdirAll(a.Home.Runs(), 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(a.Home.Spools(), 0o700), os.MkdirAll(a.Home.Runs(), 0o700), os.MkdirAll(a.Home.Undelivered(), 0o700)); err != nil {
 		return nil, fmt.Errorf("making the agent's data directory: %w", err)
 	}
 	a.server, err = uplink.New(a.Server, a.Token, a.Log)
@@ -89,6 +92,9 @@ func (a *Agent) join(ctx context.Context) error {
 		return a.explain(err)
 	}
 	a.Log.InfoContext(ctx, "agent joined", "name", a.AgentName, "slots", a.Slots, "sandbox", presence.Profile.Sandbox(), "engines", fmt.Sprint(presence.Profile.Engines))
+	if len(presence.Profile.Engines) == 0 {
+		a.Log.WarnContext(ctx, "neither tofu nor terraform is on PATH, so runs will fail until one is installed")
+	}
 	return nil
 }
 
@@ -100,7 +106,7 @@ func (a *Agent) Run(ctx, draining context.Context, ready func()) error {
 	defer cancel()
 	// Spools come first: their tokens are their own, and work even if the agent's does not.
 	found, err := spool.List(a.Home.Spools())
-	if err != nil {
+	if err := errors.Join(err, spool.Sweep(a.Home.Spools())); err != nil {
 		return err
 	}
 	for _, dir := range found {
@@ -109,8 +115,9 @@ func (a *Agent) Run(ctx, draining context.Context, ready func()) error {
 	claiming, stopClaiming := context.WithCancel(ctx)
 	defer stopClaiming()
 	defer context.AfterFunc(draining, func() {
-		stopClaiming()
-		a.interruptBeforeDeadline(ctx)
+		if stopClaiming(); a.GracePeriod > 0 {
+			time.AfterFunc(a.GracePeriod-min(a.GracePeriod/2, time.Minute), a.reachLastMoment)
+		}
 	})()
 
 	var announcing sync.WaitGroup
@@ -124,6 +131,9 @@ func (a *Agent) Run(ctx, draining context.Context, ready func()) error {
 	}
 	if claiming.Err() != nil {
 		err = nil
+	}
+	if err != nil && len(a.slots) > 0 {
+		a.Log.ErrorContext(ctx, "the agent takes no more jobs, and stops once those that it has are delivered", "error", err)
 	}
 	a.jobs.Wait()
 	abandoned := ctx.Err() != nil
@@ -145,7 +155,7 @@ func (a *Agent) leave(ctx context.Context, abandoned bool) {
 }
 
 func (a *Agent) explain(err error) error {
-	if refusal, ok := errors.AsType[*uplink.Refusal](err); ok && refusal.Status == http.StatusUnauthorized {
+	if uplink.Unknown(err) {
 		return fmt.Errorf("%s refused the agent's token: %w; create one for the pool and set TFC_AGENT_TOKEN", a.Server.URL, err)
 	}
 	return err

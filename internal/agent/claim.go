@@ -21,6 +21,9 @@ import (
 // child has ended.
 const adoptedCheck = 250 * time.Millisecond
 
+// brokenPause is how long an agent claims nothing after it had to hand a job back.
+const brokenPause = 10 * time.Second
+
 // claimJobs claims a job whenever a slot is free, until claiming ends.
 func (a *Agent) claimJobs(ctx, claiming context.Context) error {
 	for {
@@ -31,6 +34,7 @@ func (a *Agent) claimJobs(ctx, claiming context.Context) error {
 		}
 		ticket, err := a.claim(claiming)
 		if ticket == nil {
+			<-a.slots
 			return a.explain(err)
 		}
 		a.jobs.Go(func() {
@@ -70,12 +74,21 @@ func (a *Agent) claim(ctx context.Context) (*spool.Ticket, error) {
 // whatever becomes of that.
 func (a *Agent) supervise(ctx context.Context, ticket spool.Ticket) {
 	log := a.Log.With("run", ticket.Job.RunID, "phase", ticket.Job.Phase)
-	dir, lock, err := spool.Create(a.Home.Spools(), ticket)
+	custody, lock, err := spool.Create(a.Home.Spools(), ticket)
 	if err != nil {
 		log.ErrorContext(ctx, "the job is handed back, because its spool could not be made", "error", err)
-		_, _ = a.server.ForJob(ticket.Job, ticket.Token).Finish(ctx, agentproto.Outcome{Result: agentproto.Failed}) // or its lease runs out
+		_, _ = a.server.ForJob(ticket.Job, ticket.Token).Finish(ctx, agentproto.Outcome{ // or its lease runs out
+			Result: agentproto.Failed, Reason: "It could not write to its data directory: " + err.Error() + ".",
+		})
+		// With its slot held, so that a sound agent gets the job.
+		select {
+		case <-time.After(brokenPause):
+		case <-ctx.Done():
+		}
 		return
 	}
+	defer a.keep(custody)()
+	dir := custody.Dir
 	assignment := supervisor.Assignment{Settings: a.Settings, SpoolDir: dir, Engines: a.engines.Find(ctx)}
 	if assignment.Installation, err = engine.ReadInstallation(engine.ConfigFile()); err != nil {
 		assignment.Obstacle = "on the agent, " + err.Error()
@@ -98,6 +111,10 @@ func (a *Agent) supervise(ctx context.Context, ticket spool.Ticket) {
 
 // adopt looks after a spool that an earlier agent left. It takes a slot if one is free.
 func (a *Agent) adopt(ctx context.Context, dir string) {
+	custody, err := spool.Adopt(dir)
+	if err != nil {
+		return // another agent has it, or it has just been delivered
+	}
 	release := func() {}
 	select {
 	case a.slots <- struct{}{}:
@@ -106,6 +123,7 @@ func (a *Agent) adopt(ctx context.Context, dir string) {
 	}
 	a.jobs.Go(func() {
 		defer release()
+		defer a.keep(custody)()
 		a.settle(ctx, dir)
 	})
 }
@@ -130,26 +148,21 @@ func (a *Agent) settle(ctx context.Context, dir string) {
 	}
 }
 
-// interruptBeforeDeadline stops the engines in time for them to save their
-// state, if it is known when the agent's host will kill them.
-func (a *Agent) interruptBeforeDeadline(ctx context.Context) {
-	if a.GracePeriod == 0 {
-		return
-	}
-	select {
-	case <-time.After(a.GracePeriod - min(a.GracePeriod/2, time.Minute)):
-	case <-ctx.Done():
-		return
-	}
-	dirs, _ := spool.List(a.Home.Spools()) // as many as can be found
-	for _, dir := range dirs {
-		lock, err := spool.Lock(dir)
+// keep holds a spool in custody until the returned function is called. If the
+// grace period runs out meanwhile, it has the engine stop and save its state.
+func (a *Agent) keep(custody spool.Custody) (release func()) {
+	stop := context.AfterFunc(a.lastMoment, func() {
+		lock, err := spool.Lock(custody.Dir)
 		if err == nil {
 			_ = lock.Close()
 		}
-		if pid, pidErr := spool.Supervisor(dir); errors.Is(err, filelock.ErrHeld) && pidErr == nil {
-			a.Log.WarnContext(ctx, "the grace period is ending, so a job is interrupted", "spool", dir)
+		if pid, pidErr := spool.Supervisor(custody.Dir); errors.Is(err, filelock.ErrHeld) && pidErr == nil {
+			a.Log.Warn("the grace period is ending, so a job is interrupted", "spool", custody.Dir)
 			_ = syscall.Kill(pid, syscall.SIGTERM) // it may just have ended
 		}
+	})
+	return func() {
+		stop()
+		_ = custody.Close()
 	}
 }

@@ -25,7 +25,7 @@ const (
 )
 
 func (a *Agent) presence(ctx context.Context) agentproto.Presence {
-	profile := agentproto.Profile{Version: buildinfo.Version(), Platform: runtime.GOOS + "_" + runtime.GOARCH, SandboxABI: sandbox.ABI(), Slots: a.Slots}
+	profile := agentproto.Profile{Version: buildinfo.Version(), Platform: runtime.GOOS + "_" + runtime.GOARCH, SandboxABI: sandbox.ABI(), Slots: a.Slots, Accept: a.Accept}
 	for _, binary := range a.engines.Find(ctx) {
 		profile.Engines = append(profile.Engines, binary.Build)
 	}

@@ -17,6 +17,7 @@ package agentproto
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -105,8 +106,14 @@ type Profile struct {
 	Platform string  `json:"platform"`
 	Engines  []Build `json:"engines"`
 	// SandboxABI is the kernel's Landlock version, or 0 if runs are not confined.
-	SandboxABI int `json:"sandbox_abi"`
-	Slots      int `json:"slots"`
+	SandboxABI int     `json:"sandbox_abi"`
+	Slots      int     `json:"slots"`
+	Accept     []Phase `json:"accept"`
+}
+
+// CanDo reports whether the agent takes jobs of a phase, and has an engine for one.
+func (p Profile) CanDo(phase Phase, wanted Build) bool {
+	return slices.Contains(p.Accept, phase) && slices.ContainsFunc(p.Engines, func(b Build) bool { return b.Satisfies(wanted) })
 }
 
 // Sandbox names what confines the agent's runs.

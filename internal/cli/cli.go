@@ -33,9 +33,9 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
-// Main runs the command that args name, and returns the exit code.
-func Main(args []string) int {
-	err := dispatch(args)
+// Main runs the command that the process was given, and returns the exit code.
+func Main() int {
+	err := dispatch(takeArguments()[1:])
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	} else if err != nil {
@@ -56,7 +56,7 @@ func dispatch(args []string) error {
 	case name == supervisor.Subcommand:
 		return supervisor.Main()
 	case os.Getpid() == 1 && (name == "server" || name == "agent"):
-		code, err := process.Init(supervisor.Subcommand)
+		code, err := process.Init(args, supervisor.Subcommand)
 		if err != nil {
 			return err
 		}

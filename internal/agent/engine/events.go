@@ -54,9 +54,13 @@ type Narrator struct {
 	Changes agentproto.Changes
 	// FirstError sums up the first error, if there was one.
 	FirstError string
+	// Incomplete means that the state may lack something that was done.
+	Incomplete bool
 
 	// underWay has the IDs of the steps that have started and not ended.
 	underWay map[step]string
+	// failed has the steps that errored, by address.
+	failed map[string]agentproto.LedgerEntry
 	// provisioners are those that are running, by their resource's address.
 	provisioners map[string]*provisioner
 }
@@ -91,6 +95,7 @@ func (n *Narrator) Line(line []byte) {
 		if e.Diagnostic.Severity == "error" && n.FirstError == "" {
 			n.FirstError = e.Diagnostic.Summary
 		}
+		n.reopenIfUnknown(e.Diagnostic)
 		n.diagnose(e.Diagnostic)
 	case "change_summary":
 		if e.Changes.Operation != "plan" {
@@ -116,14 +121,36 @@ func (n *Narrator) step(e event, stage agentproto.Stage) {
 	// An object that is gone, or whose change failed, is named only at the start.
 	id := cmp.Or(e.Hook.ID, n.underWay[s])
 	if n.underWay == nil {
-		n.underWay = map[step]string{}
+		n.underWay, n.failed = map[step]string{}, map[string]agentproto.LedgerEntry{}
 	}
 	if stage == agentproto.Started {
 		n.underWay[s] = id
 	} else {
 		delete(n.underWay, s)
 	}
-	n.Record(agentproto.LedgerEntry{Address: s.address, Action: s.action, Stage: stage, ID: id})
+	entry := agentproto.LedgerEntry{Address: s.address, Action: s.action, Stage: stage, ID: id}
+	if stage == agentproto.Errored {
+		n.failed[s.address] = entry
+	}
+	n.Record(entry)
+}
+
+// reopenIfUnknown looks for the errors after which the engine does not know what
+// became of a resource. It gives them no code, so their titles have to do.
+func (n *Narrator) reopenIfUnknown(d diagnostic) {
+	switch d.Summary {
+	case "Failed to save state":
+		n.Incomplete = true
+	case "Plugin did not respond", "Plugin error", "Request cancelled":
+		// The provider died in mid-call. Not every engine says during which.
+		for address, entry := range n.failed {
+			if d.Address == "" || d.Address == address {
+				entry.Stage, n.Incomplete = agentproto.Started, true
+				n.Record(entry)
+				delete(n.failed, address)
+			}
+		}
+	}
 }
 
 func (n *Narrator) outputs(e event) {

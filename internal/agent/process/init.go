@@ -18,19 +18,19 @@ func UnderInit() bool { return os.Getenv(underInit) != "" }
 
 const restartPause = time.Second
 
-// Init is what the binary does as process 1: it runs itself again as a child,
+// Init is what the binary does as process 1: it runs itself again with args,
 // passes signals on, reaps orphans and restarts the child if it crashes. When
 // process 1 ends the kernel kills all others, so it first waits for the
 // supervisors, which have supervisorArgument on their command lines. It returns
 // the exit code.
-func Init(supervisorArgument string) (int, error) {
+func Init(args []string, supervisorArgument string) (int, error) {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGCHLD)
 	supervisors := func() []int {
 		own := children()
 		return slices.DeleteFunc(having("cmdline", supervisorArgument), func(pid int) bool { return !slices.Contains(own, pid) })
 	}
-	child, err := startSelf()
+	child, err := startSelf(args)
 	if err != nil {
 		return 1, err
 	}
@@ -48,7 +48,7 @@ func Init(supervisorArgument string) (int, error) {
 			if crashed := status.Signaled() || code == 2; crashed && !stopping {
 				fmt.Fprintln(os.Stderr, "headland crashed, and is started again; its jobs go on")
 				time.Sleep(restartPause)
-				if child, err = startSelf(); err != nil {
+				if child, err = startSelf(args); err != nil {
 					return 1, err
 				}
 			}
@@ -69,13 +69,13 @@ func Init(supervisorArgument string) (int, error) {
 	return code, nil
 }
 
-func startSelf() (int, error) {
+func startSelf(args []string) (int, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return 0, err
 	}
 	// In a group of its own, so that Ctrl-C at a terminal reaches it once, not twice.
-	return syscall.ForkExec(self, os.Args, &syscall.ProcAttr{
+	return syscall.ForkExec(self, append([]string{self}, args...), &syscall.ProcAttr{
 		Env: append(os.Environ(), underInit+"=1"), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true},
 	})
 }

@@ -42,6 +42,9 @@ type Courier struct {
 // StartCourier begins to deliver. It stops when ctx ends, or in Finish.
 func (s *Spool) StartCourier(ctx context.Context, server *uplink.Client, refusedDir string) *Courier {
 	c := &Courier{spool: s, server: server, refusedDir: refusedDir}
+	if reason, err := os.ReadFile(s.Path(strandedFile)); err == nil {
+		c.stranded = errors.New(string(reason))
+	}
 	c.loops.Go(func() { c.follow(ctx, s.moreLog, gathering, c.sendLog) })
 	c.loops.Go(func() { c.follow(ctx, s.moreLedger, 0, c.sendLedger) })
 	c.loops.Go(func() { c.follow(ctx, s.moreStates, 0, c.sendState) })
@@ -80,15 +83,13 @@ func (c *Courier) Finish(ctx context.Context, outcome agentproto.Outcome) (agent
 		outcome.Result, outcome.Incomplete, outcome.Reason = agentproto.Failed, true, fmt.Sprintf("The apply ended, but %v.", c.stranded)
 		fmt.Fprintf(c.spool, "\nError: %s\n", outcome.Reason)
 		c.sendLog(ctx)
-		if err := c.spool.Conclude(outcome); err != nil {
-			return agentproto.Receipt{}, err
-		}
 	}
 	receipt, err := c.server.Finish(ctx, outcome)
 	if left, listErr := c.spool.numbers(agentproto.PartState); len(left) > 0 || listErr != nil {
-		return receipt, fmt.Errorf("the spool %s still holds state, and is kept: %w", c.spool.dir, errors.Join(c.stranded, listErr))
+		return receipt, fmt.Errorf("the spool %s still holds state, and is kept: %w", c.spool.dir, errors.Join(err, c.stranded, listErr))
 	}
-	if uplink.Refused(err) {
+	// It may be the wrong server, and the right one would want an apply's record.
+	if uplink.Refused(err) && (c.spool.Job.Phase == agentproto.Plan || !uplink.Unknown(err)) {
 		err = nil // the server has no use for the outcome, and never will
 	}
 	return receipt, err
@@ -132,18 +133,23 @@ func (c *Courier) sendState(ctx context.Context) bool {
 	switch {
 	case err == nil:
 		c.stranded = nil
+		_ = os.Remove(c.spool.Path(strandedFile))                    // there seldom is one
 		_ = os.Remove(c.spool.partPath(number, agentproto.PartJSON)) // not every state has one
 		return os.Remove(path) == nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, uplink.Unknown(err):
 		return false
 	}
 	kept := filepath.Join(c.refusedDir, fmt.Sprintf("%s-%d.tfstate", c.spool.Job.RunID, number))
-	moved := os.MkdirAll(c.refusedDir, 0o700) == nil && os.Rename(path, kept) == nil
-	if !moved || durable.SyncDir(c.refusedDir) != nil {
-		kept = path
+	explain := func(place string) error {
+		return fmt.Errorf("the state could not be delivered (%w); it is kept on the agent at %s, to be pushed with `state push`", err, place)
 	}
-	c.stranded = fmt.Errorf("the state could not be delivered (%w); it is kept on the agent at %s, to be pushed with `state push`", err, kept)
-	return moved
+	// Noted before the move, or a crash could leave a spool that looks delivered.
+	c.stranded = explain(kept)
+	if durable.WriteFile(c.spool.Path(strandedFile), []byte(c.stranded.Error()), 0o600) != nil || os.Rename(path, kept) != nil {
+		c.stranded = explain(path)
+		return false
+	}
+	return durable.SyncDir(c.refusedDir) == nil
 }
 
 func (c *Courier) save(ctx context.Context, number int) error {

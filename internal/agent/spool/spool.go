@@ -3,10 +3,12 @@
 // A spool is a directory that is named after its job:
 //
 //	lock            held by whoever is in charge; holds the supervisor's process ID
+//	guardian        held by the agent that looks after the spool
 //	ticket.json     the job and its token
 //	log             masked output
 //	ledger          one JSON entry a line
 //	state-N.PART    the parts of the Nth state; it exists once its "state" part does
+//	stranded        why the last state is not with the server, if it was refused
 //	outcome.json    written last
 //
 // A restarted agent reads spools that an older one wrote, so the layout only grows.
@@ -16,12 +18,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/platform/durable"
@@ -29,11 +33,13 @@ import (
 )
 
 const (
-	lockFile    = "lock"
-	ticketFile  = "ticket.json"
-	logFile     = "log"
-	ledgerFile  = "ledger"
-	outcomeFile = "outcome.json"
+	lockFile     = "lock"
+	guardianFile = "guardian"
+	strandedFile = "stranded"
+	ticketFile   = "ticket.json"
+	logFile      = "log"
+	ledgerFile   = "ledger"
+	outcomeFile  = "outcome.json"
 )
 
 // Ticket is a claimed job, and the right to report on it.
@@ -42,24 +48,52 @@ type Ticket struct {
 	Token string         `json:"token"`
 }
 
+// Custody is an agent's hold on a spool. Several agents may share a data
+// directory, and each looks after its own jobs and those of the dead.
+type Custody struct {
+	Dir string
+	io.Closer
+}
+
+// Adopt takes custody of a spool. It fails with filelock.ErrHeld if an agent has it.
+func Adopt(dir string) (Custody, error) {
+	guardian, err := filelock.Try(filepath.Join(dir, guardianFile))
+	return Custody{dir, guardian}, err
+}
+
 // Create makes a job's spool in parent, and returns it with its lock held.
-func Create(parent string, ticket Ticket) (dir string, lock *os.File, err error) {
+func Create(parent string, ticket Ticket) (custody Custody, lock *os.File, err error) {
 	// Under a hidden name at first, so that no other agent finds it unlocked.
 	draft, dir := filepath.Join(parent, "."+ticket.Job.ID), filepath.Join(parent, ticket.Job.ID)
 	if err := os.Mkdir(draft, 0o700); err != nil {
-		return "", nil, err
+		return custody, nil, err
 	}
 	defer os.RemoveAll(draft)
+	if custody, err = Adopt(draft); err != nil {
+		return custody, nil, err
+	}
 	if lock, err = Lock(draft); err != nil {
-		return "", nil, err
+		return custody, nil, errors.Join(err, custody.Close())
 	}
 	if err = writeJSON(filepath.Join(draft, ticketFile), ticket); err == nil {
 		err = errors.Join(os.Rename(draft, dir), durable.SyncDir(parent))
 	}
 	if err != nil {
-		return "", nil, errors.Join(err, lock.Close())
+		return custody, nil, errors.Join(err, lock.Close(), custody.Close())
 	}
-	return dir, lock, nil
+	custody.Dir = dir
+	return custody, lock, nil
+}
+
+// Sweep removes the half-made and half-removed spools that a crash left in parent.
+func Sweep(parent string) error {
+	entries, err := os.ReadDir(parent)
+	for _, entry := range entries {
+		if info, infoErr := entry.Info(); infoErr == nil && strings.HasPrefix(entry.Name(), ".") && time.Since(info.ModTime()) > time.Minute {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(parent, entry.Name())))
+		}
+	}
+	return err
 }
 
 // List returns the spools in parent.

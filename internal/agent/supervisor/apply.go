@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -61,7 +62,8 @@ func (j *job) applyPlan(ctx context.Context) error {
 	narrator := engine.Narrator{
 		Text: log, Masker: j.masker, Colour: !strings.Contains(j.env["TF_CLI_ARGS"]+j.env["TF_CLI_ARGS_apply"], "-no-color"),
 		Record: func(entry agentproto.LedgerEntry) {
-			entry.Address, entry.ID = j.masker.String(entry.Address), j.masker.String(entry.ID)
+			// An address comes from the configuration, and has to stay exact.
+			entry.ID = j.masker.String(entry.ID)
 			if err := j.spool.Record(entry); err != nil {
 				j.log.WarnContext(ctx, "a step is missing from the ledger", "address", entry.Address, "error", err)
 			}
@@ -75,7 +77,7 @@ func (j *job) applyPlan(ctx context.Context) error {
 	j.outcome.Changes = narrator.Changes
 	if failure, ok := errors.AsType[*engineFailure](err); ok {
 		failure.summary = cmp.Or(narrator.FirstError, failure.summary)
-		j.outcome.Incomplete = failure.killed || failure.summary == "Failed to save state"
+		j.outcome.Incomplete = failure.killed || narrator.Incomplete
 	}
 	return err
 }
@@ -92,7 +94,7 @@ func (j *job) rescueErroredState() error {
 	defer file.Close()
 	if err := j.spoolState(file); err != nil {
 		// Moving takes no space, and keeps the file from the clean-up.
-		kept := j.Home.join(j.spool.Job.RunID + "-" + engine.ErroredState)
+		kept := filepath.Join(j.Home.Undelivered(), j.spool.Job.RunID+"-"+engine.ErroredState)
 		if os.Rename(j.dir.join(j.workdir.Path(engine.ErroredState)), kept) == nil {
 			err = fmt.Errorf("%w; it is kept on the agent at %s, to be pushed with `state push`", err, kept)
 		}

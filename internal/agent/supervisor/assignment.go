@@ -35,7 +35,8 @@ func (h Home) Runs() string { return h.join("runs") }
 
 func (h Home) hooks() string { return h.join("hooks") }
 
-func (h Home) undelivered() string { return h.join("undelivered") }
+// Undelivered is where states go that could not be given to the server.
+func (h Home) Undelivered() string { return h.join("undelivered") }
 
 func (h Home) join(name string) string { return filepath.Join(string(h), name) }
 

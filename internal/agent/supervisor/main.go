@@ -79,7 +79,7 @@ func withSpool(ctx context.Context, settings Settings, dir string, log *slog.Log
 	defer cancel()
 	c := &charge{spool: s, server: server.ForJob(s.Job, s.Token), dir: newRunDir(settings.Home, s.Job), orders: newOrders(), log: log}
 	c.keepLease = func() { go c.orders.follow(ctx, c.server, s.Job.Phase) }
-	courier := s.StartCourier(ctx, c.server, settings.Home.undelivered())
+	courier := s.StartCourier(ctx, c.server, settings.Home.Undelivered())
 
 	outcome := work(c)
 	if err := s.Conclude(outcome); err != nil {
@@ -108,10 +108,10 @@ func Salvage(ctx context.Context, settings Settings, dir string, log *slog.Logge
 			return *outcome
 		}
 		c.log.WarnContext(ctx, "a job's supervisor died; delivering what it left")
+		process.KillMarked(jobMarker(c.spool.Job))
 		if !c.spool.Started() {
 			return notStarted()
 		}
-		process.KillMarked(jobMarker(c.spool.Job))
 		if err := c.dir.clear(false); err != nil {
 			c.log.WarnContext(ctx, "the job's directory could not be removed", "error", err)
 		}
@@ -122,7 +122,7 @@ func Salvage(ctx context.Context, settings Settings, dir string, log *slog.Logge
 }
 
 func notStarted() agentproto.Outcome {
-	return agentproto.Outcome{Result: agentproto.Failed, Reason: "The job's supervisor ended before it had begun any work.", Incomplete: true}
+	return agentproto.Outcome{Result: agentproto.Failed, Reason: "The job's supervisor ended before it had logged anything.", Incomplete: true}
 }
 
 // jobMarker is in the environment of all of a job's processes.

@@ -61,7 +61,7 @@ func New(address Address, token string, log *slog.Logger) (*Client, error) {
 	}
 	transport := &http.Transport{
 		Proxy:                 http.ProxyFromEnvironment,
-		DialContext:           (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext,
+		DialContext:           dial,
 		TLSHandshakeTimeout:   10 * time.Second,
 		ResponseHeaderTimeout: 2 * callTimeout,
 		IdleConnTimeout:       time.Minute,
@@ -79,6 +79,25 @@ func New(address Address, token string, log *slog.Logger) (*Client, error) {
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
 	return &Client{base: base, transport: transport, token: token, log: log, timeout: callTimeout, backoff: maxBackoff, down: new(atomic.Bool)}, nil
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return impatient{conn}, nil
+}
+
+// impatient gives up on a peer that has stopped reading, so that an upload is
+// tried again and does not hang for good.
+type impatient struct{ net.Conn }
+
+func (c impatient) Write(p []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(2 * callTimeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(p)
 }
 
 // ForJob returns a client for a job's token, which tries often enough to keep

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"syscall"
 )
 
@@ -29,6 +30,12 @@ func (e *SetupError) Error() string { return e.Message }
 func Refused(err error) bool {
 	_, ok := errors.AsType[*Refusal](err)
 	return ok
+}
+
+// Unknown reports whether err says that the server does not know the token.
+func Unknown(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Status == http.StatusUnauthorized
 }
 
 func refusedOrMisconfigured(err error) bool {

@@ -207,6 +207,11 @@ func StaffedPools(ctx context.Context, r db.Reader, now db.Time) ([]db.Ref, erro
 	return db.All[db.Ref](ctx, r, `SELECT DISTINCT a.agent_pool_id FROM agents a`, new(db.Filter).Where(Live, LiveSince(now)), "1")
 }
 
+// LiveAgents returns the agents of a pool that can be expected to claim work.
+func LiveAgents(ctx context.Context, r db.Reader, now db.Time, poolID db.Ref) ([]Agent, error) {
+	return db.All[Agent](ctx, r, `SELECT * FROM agents a`, new(db.Filter).Where(Live, LiveSince(now)).Where("coalesce(a.agent_pool_id, '') = ?", string(poolID)), "a.id")
+}
+
 // EnginesWith lists the engines of which a live agent, built in or in the
 // organization, has the version.
 func EnginesWith(ctx context.Context, r db.Reader, now db.Time, organizationID, version string) ([]agentproto.Engine, error) {

@@ -50,20 +50,13 @@ func (s *Service) Claim(ctx context.Context, credentials fleet.Credentials, clai
 }
 
 func (s *Service) leaseNext(ctx context.Context, agent *fleet.Agent, claim agentproto.Claim) (*job, error) {
-	now := s.DB.Now()
-	filter := new(db.Filter).Where("j.status = 'queued' AND coalesce(w.agent_pool_id, '') = ?", string(agent.PoolID)).
-		Where(`j.preferred_agent_id = ? OR j.created_at < ?
-			OR NOT EXISTS (SELECT 1 FROM agents a WHERE a.id = j.preferred_agent_id AND `+fleet.Live+`)`,
-			agent.ID, now.Add(-preference), fleet.LiveSince(now))
-	db.In(filter, "j.phase", claim.Accept)
 	for {
-		// Applies go first: they hold a workspace, and someone has approved them.
-		next, err := db.All[job](ctx, s.DB, `SELECT j.* FROM jobs j JOIN workspaces w ON w.id = j.workspace_id`, filter, "j.phase, j.created_at LIMIT 1")
-		if len(next) == 0 {
+		next, err := s.nextFor(ctx, agent, claim.Accept)
+		if next == nil {
 			return nil, err
 		}
 		var leased *job
-		err = s.touchJob(ctx, &next[0], func(tx *db.Tx, j *job) error {
+		err = s.touchJob(ctx, next, func(tx *db.Tx, j *job) error {
 			if j.Status == jobQueued {
 				j.Status, j.AgentID, j.AgentName, leased = jobClaimed, agent.ID, agent.Name, j
 				j.TokenHash, j.LeaseExpiresAt = db.Ref(id.Hash(claim.Token)), tx.Now.Add(s.config.Lease)

@@ -13,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
 )
 
 func (w *world) log(runID string, phase agentproto.Phase, want run.LogRange) string {
@@ -91,7 +92,7 @@ func TestLedgerIsWholeHoweverItsBatchesOverlap(t *testing.T) {
 		var want []run.Unrecorded
 		for _, name := range strings.Fields("a b c d e") {
 			entry := agentproto.LedgerEntry{Address: "t." + name, Action: agentproto.Create, Stage: agentproto.Completed, ID: name}
-			ledger, want = append(ledger, entry), append(want, run.Unrecorded(entry))
+			ledger, want = append(ledger, entry), append(want, run.Unrecorded{LedgerEntry: entry})
 		}
 		for _, batch := range [][2]int{{0, 1}, {0, 3}, {0, 2}, {2, 4}, {4, 5}} {
 			check(w.Runs.AppendLedger(w.ctx, j.token, batch[0], ledger[batch[0]:batch[1]]))
@@ -148,6 +149,38 @@ func TestEveryDeedIsAuditedAndNoRefusedOne(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, must(db.Select[string](w.ctx, database, `SELECT actor_name || ' ' || action FROM audit_events ORDER BY created_at`))); diff != "" {
 			t.Error(diff)
+		}
+	})
+}
+
+func TestLostApplyThatReportsNothingStillHoldsItsWorkspace(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		j := w.applying()
+		w.expireLeases()
+		must(w.Runs.Finish(w.ctx, j.token, agentproto.Outcome{Result: agentproto.Failed, Incomplete: true}))
+		if r := w.run(j.RunID); !r.HoldsLost() || !strings.Contains(r.Reason, "acknowledge") {
+			t.Errorf("the lock is %q's, and the run says: %s", r.LockHolderID, r.Reason)
+		}
+	})
+}
+
+func TestJobGoesToTheAgentThatHasItsEngine(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		bare, equipped := w.agent, w.agent
+		equipped.AgentID = id.New("agent")
+		check(w.Fleet.Announce(w.ctx, equipped, agentproto.Presence{Profile: agentproto.Profile{
+			Accept: []agentproto.Phase{agentproto.Plan}, Engines: []agentproto.Build{{Engine: agentproto.OpenTofu, Version: "1.11.5"}},
+		}}))
+		must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(true)}))
+		if w.claim() != nil {
+			t.Fatal("the agent with no engine got the plan")
+		}
+		w.agent = equipped
+		w.succeed(w.start())
+		if w.agent = bare; w.claim() == nil {
+			t.Error("the apply, which no agent can do, waits instead of failing with a reason")
 		}
 	})
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -96,24 +97,27 @@ func (w *Sweeper) Sweep(ctx context.Context, now time.Time) error {
 	if w.last = now; now.Sub(w.awakeSince) < s.config.Lease {
 		return nil
 	}
+	var failures []error
 	for _, j := range expired {
 		err := s.changeJob(ctx, j, func(c *change, r *Run, j *job) error {
 			if j.LeaseExpiresAt == 0 || j.LeaseExpiresAt >= db.At(now) {
 				return nil
 			}
-			return c.lose(ctx, r, j)
+			return c.lose(ctx, r, j, "It went silent.")
 		})
 		if err != nil && !errs.Is(err, errs.NotFound) {
-			w.last = time.Time{} // heartbeats could not have been written either
-			return fmt.Errorf("ending the lease of job %s: %w", j.ID, err)
+			failures = append(failures, fmt.Errorf("ending the lease of job %s: %w", j.ID, err))
 		}
 	}
-	return nil
+	if len(failures) > 0 && len(failures) == len(expired) {
+		w.last = time.Time{} // if nothing can be written, neither could heartbeats
+	}
+	return errors.Join(failures...)
 }
 
 // lose deals with a job whose agent is gone. What has changed nothing is tried
 // again. An apply that started never is, and holds its workspace.
-func (c *change) lose(ctx context.Context, r *Run, j *job) error {
+func (c *change) lose(ctx context.Context, r *Run, j *job, cause string) error {
 	switch {
 	case r.Status == Applying:
 		reason := fmt.Sprintf("The apply was lost: agent %q went silent. %s The workspace is held until the agent reports, or until you acknowledge the run.",
@@ -126,10 +130,10 @@ func (c *change) lose(ctx context.Context, r *Run, j *job) error {
 	case r.CancelRequestedAt != 0:
 		return c.end(ctx, r, stop, r.Reason)
 	case j.Fence >= maxAttempts:
-		return c.end(ctx, r, fail, fmt.Sprintf("The %s was lost %d times, last on agent %q, and is not tried again. Check that the agents have enough memory.",
-			j.Phase, j.Fence, j.AgentName))
+		return c.end(ctx, r, fail, fmt.Sprintf("The %s was lost %d times, last on agent %q, and is not tried again. %s Check the agents' logs, memory and disks.",
+			j.Phase, j.Fence, j.AgentName, cause))
 	}
-	reason := fmt.Sprintf("Agent %q was lost during the %s, which is queued again.", j.AgentName, j.Phase)
+	reason := fmt.Sprintf("Agent %q was lost during the %s, which is queued again. %s", j.AgentName, j.Phase, cause)
 	if err := errs.First(c.endJobs(ctx, r), c.note(ctx, r, reason), c.addJob(ctx, r, j.Fence+1)); err != nil || r.Status != Planning {
 		return err
 	}

@@ -52,7 +52,11 @@ func (s *Service) ledger(ctx context.Context, j *job) ([]agentproto.LedgerEntry,
 
 // Unrecorded is something that an apply did, or began to do, to a resource, and
 // that its last saved state does not show.
-type Unrecorded agentproto.LedgerEntry
+type Unrecorded struct {
+	agentproto.LedgerEntry
+	// Replaces means that the state has an older object at the same address.
+	Replaces bool
+}
 
 // Outcome says what is known to have become of the resource.
 func (u Unrecorded) Outcome() string {
@@ -74,7 +78,12 @@ func (u Unrecorded) ImportBlock() string {
 	if u.Action != agentproto.Create || u.ID == "" {
 		return ""
 	}
-	return fmt.Sprintf("import {\n  to = %s\n  id = %s\n}\n", u.Address, hclwrite.TokensForValue(cty.StringVal(u.ID)).Bytes())
+	var advice string
+	if u.Replaces {
+		advice = "# The state still has the object that this one replaced, so the import would be ignored.\n" +
+			"# First remove it with `state rm`, and check that it was destroyed.\n"
+	}
+	return advice + fmt.Sprintf("import {\n  to = %s\n  id = %s\n}\n", u.Address, hclwrite.TokensForValue(cty.StringVal(u.ID)).Bytes())
 }
 
 // Aftermath is what an apply that was cut short left behind.
@@ -100,7 +109,7 @@ func (s *Service) Unrecorded(ctx context.Context, caller *access.Caller, runID s
 	}
 	var saved []state.Instance
 	mark := j.LedgerSaved
-	if mark > 0 {
+	if j.LastStateID != "" {
 		version, err := state.Load(ctx, s.DB, j.LastStateID)
 		if err != nil {
 			return Aftermath{}, err
@@ -136,7 +145,7 @@ func unrecorded(ledger []agentproto.LedgerEntry, mark int, saved []state.Instanc
 		present := inState[state.Instance{Address: entry.Address, ID: entry.ID}]
 		agrees := entry.Stage == agentproto.Errored || present == (entry.Action != agentproto.Delete)
 		if position >= mark || entry.Stage == agentproto.Started || !agrees {
-			list = append(list, Unrecorded(entry))
+			list = append(list, Unrecorded{entry, entry.Action == agentproto.Create && !present && inState[state.Instance{Address: entry.Address}]})
 		}
 	}
 	slices.Reverse(list)

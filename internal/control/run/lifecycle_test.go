@@ -72,7 +72,7 @@ func TestUnrecordedIsTheLedgerLessTheState(t *testing.T) {
 		step("t.slow", create, started, ""),
 		step("t.just_missed", create, done, "3"),
 	}
-	after := []agentproto.LedgerEntry{step(`t.late["a"]`, create, done, `x"${y}`), step("t.saved", update, done, "1"), step("t.gone", destroy, done, "4")}
+	after := []agentproto.LedgerEntry{step(`t.late["a"]`, create, done, `x"${y}`), step("t.saved", update, done, "1"), step("t.gone", destroy, done, "4"), step("t.gone", create, done, "5")}
 	saved := []state.Instance{{Address: "t.saved", ID: "1"}, {Address: "t.replaced", ID: "new"}, {Address: "t.updated", ID: "2"}, {Address: "t.gone", ID: "4"}}
 
 	var got []string
@@ -85,6 +85,8 @@ func TestUnrecordedIsTheLedgerLessTheState(t *testing.T) {
 		`t.late["a"] created import {` + "\n" + `  to = t.late["a"]` + "\n" + `  id = "x\"$${y}"` + "\n}\n",
 		"t.saved changed ",
 		"t.gone destroyed ",
+		"t.gone created # The state still has the object that this one replaced, so the import would be ignored.\n" +
+			"# First remove it with `state rm`, and check that it was destroyed.\nimport {\n  to = t.gone\n  id = \"5\"\n}\n",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -45,9 +45,10 @@ func (s *Service) SaveState(ctx context.Context, token string, number int, read 
 		if err != nil {
 			return err
 		}
-		version, err := upload.Deliver(ctx, c.tx, c.ws, state.Delivery{
-			Claim: state.Claim{Serial: &header.Serial, MD5: header.MD5, Lineage: header.Lineage}, RunID: r.ID, Writer: j.caller(), Fenced: !entitled,
-		})
+		// An engine that is interrupted before it has anything to save draws a new
+		// lineage for each write. In a first apply it can supersede only itself.
+		claim := state.Claim{Serial: &header.Serial, MD5: header.MD5, Lineage: header.Lineage, Force: r.BaseStateID == "" && j.LastStateID != ""}
+		version, err := upload.Deliver(ctx, c.tx, c.ws, state.Delivery{Claim: claim, RunID: r.ID, Writer: j.caller(), Fenced: !entitled})
 		if err != nil {
 			return err
 		}
@@ -102,7 +103,7 @@ func (c *change) report(ctx context.Context, r *Run, j *job, outcome agentproto.
 		return nil
 	case j.Status == jobClaimed, j.Status == jobRunning && j.Phase == agentproto.Plan && outcome.Incomplete:
 		// Its supervisor died before it could change anything.
-		return c.lose(ctx, r, j)
+		return c.lose(ctx, r, j, outcome.Reason)
 	}
 	late := j.Status == jobFenced
 	if !late {
@@ -128,7 +129,7 @@ func (c *change) report(ctx context.Context, r *Run, j *job, outcome agentproto.
 
 func (c *change) reportPlan(ctx context.Context, r *Run, outcome agentproto.Outcome) error {
 	if outcome.Result != agentproto.Succeeded || r.CancelRequestedAt != 0 {
-		return c.reportFailure(ctx, r, outcome)
+		return c.reportFailure(ctx, r, outcome, false)
 	}
 	r.HasChanges, r.PlannedChanges.V = outcome.HasChanges, outcome.Changes
 	r.EngineVersion = cmp.Or(outcome.EngineVersion, r.EngineVersion)
@@ -163,7 +164,7 @@ func (c *change) reportApply(ctx context.Context, r *Run, j *job, outcome agentp
 	case outcome.Result == agentproto.Succeeded:
 		return c.move(ctx, r, finish, "")
 	default:
-		return c.reportFailure(ctx, r, outcome)
+		return c.reportFailure(ctx, r, outcome, j.Incomplete)
 	}
 }
 
@@ -176,16 +177,21 @@ func (c *change) reportLate(ctx context.Context, r *Run, j *job, outcome agentpr
 	if r.Status == Errored {
 		r.Reason = back + " " + outcome.Reason
 	}
-	c.release(r)
+	// A report that accounts for nothing is no reason to let the next run in.
+	if outcome.Incomplete && c.ws.HolderID == r.ID {
+		r.Reason += " The apply is still lost, and holds the workspace until you acknowledge the run."
+	} else {
+		c.release(r)
+	}
 	c.tx.Announce(r.topic())
 	return errs.First(runs.Update(ctx, c.tx, r), c.remember(ctx, r, "reported", back+" "+outcome.Reason))
 }
 
-func (c *change) reportFailure(ctx context.Context, r *Run, outcome agentproto.Outcome) error {
+func (c *change) reportFailure(ctx context.Context, r *Run, outcome agentproto.Outcome, incomplete bool) error {
 	if r.CancelRequestedAt == 0 {
 		return c.move(ctx, r, fail, outcome.Reason)
 	}
-	if outcome.Incomplete {
+	if incomplete {
 		r.Reason += " " + outcome.Reason
 	}
 	return c.move(ctx, r, stop, r.Reason)
