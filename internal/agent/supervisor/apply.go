@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -22,6 +23,9 @@ import (
 
 // maxEvent bounds one line of `apply -json`. The line with the outputs is the longest.
 const maxEvent = 256 << 20
+
+// instanceKey matches the for_each keys in an address.
+var instanceKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 // restorePlan brings back the directory of a plan that was made elsewhere.
 func (j *job) restorePlan(ctx context.Context) error {
@@ -62,8 +66,8 @@ func (j *job) applyPlan(ctx context.Context) error {
 	narrator := engine.Narrator{
 		Text: log, Masker: j.masker, Colour: !strings.Contains(j.env["TF_CLI_ARGS"]+j.env["TF_CLI_ARGS_apply"], "-no-color"),
 		Record: func(entry agentproto.LedgerEntry) {
-			// An address comes from the configuration, and has to stay exact.
-			entry.ID = j.masker.String(entry.ID)
+			// The names in an address come from the configuration, and have to stay exact.
+			entry.Address, entry.ID = instanceKey.ReplaceAllStringFunc(entry.Address, j.masker.String), j.masker.String(entry.ID)
 			if err := j.spool.Record(entry); err != nil {
 				j.log.WarnContext(ctx, "a step is missing from the ledger", "address", entry.Address, "error", err)
 			}
