@@ -11,7 +11,6 @@ import (
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/events"
-	"github.com/headland-iac/headland/internal/platform/id"
 )
 
 // hold is the longest that a request waits for news. It is below the idle
@@ -49,24 +48,26 @@ func (s *Service) Watch(ctx context.Context, caller *access.Caller, runID string
 	return r, s.explain(ctx, r)
 }
 
-// Filter narrows a list of runs. Zero fields match all.
-type Filter struct {
-	Statuses []string
-	// Unfinished keeps the runs that are not final.
-	Unfinished bool
-}
-
 // List returns a workspace's runs, newest first.
 func (s *Service) List(ctx context.Context, caller *access.Caller, workspaceID string, f Filter, page db.Page) (db.List[Run], error) {
 	if _, err := workspace.Authorize(ctx, s.DB, caller, workspaceID, access.ReadRuns); err != nil {
 		return db.List[Run]{}, err
 	}
-	filter := new(db.Filter).Where("r.workspace_id = ?", workspaceID)
-	if len(f.Statuses) > 0 {
-		db.In(filter, "r.status", f.Statuses)
+	return s.newestFirst(ctx, new(db.Filter).Where("r.workspace_id = ?", workspaceID), f, page)
+}
+
+// ListOrganization returns the runs of an organization that the caller may see, newest first.
+func (s *Service) ListOrganization(ctx context.Context, caller *access.Caller, organization string, f Filter, page db.Page) (db.List[Run], error) {
+	o, err := org.Authorize(ctx, s.DB, caller, organization, access.BrowseOrganization)
+	if err != nil {
+		return db.List[Run]{}, err
 	}
-	if f.Unfinished {
-		filter.Where("r.finished_at = 0")
+	return s.newestFirst(ctx, workspace.Visible(caller, o.ID), f, page)
+}
+
+func (s *Service) newestFirst(ctx context.Context, filter *db.Filter, f Filter, page db.Page) (db.List[Run], error) {
+	if err := f.narrow(filter); err != nil {
+		return db.List[Run]{}, err
 	}
 	return s.paged(ctx, filter, "r.created_at DESC", page)
 }
@@ -124,28 +125,4 @@ func (s *Service) Census(ctx context.Context) (map[Status]int, error) {
 		census[t.Status] = t.Count
 	}
 	return census, err
-}
-
-// Step is one line of a run's history.
-type Step struct {
-	ID string `db:"id"`
-	// Action is the status that the run entered, or what was done to it.
-	Action      string  `db:"action"`
-	Description string  `db:"description"`
-	ActorID     string  `db:"actor_id"`
-	CreatedAt   db.Time `db:"created_at"`
-}
-
-// History returns what has happened to a run, in order.
-func (s *Service) History(ctx context.Context, caller *access.Caller, runID string) ([]Step, error) {
-	if _, err := s.authorize(ctx, caller, runID, access.ReadRuns); err != nil {
-		return nil, err
-	}
-	return db.Select[Step](ctx, s.DB, `SELECT id, action, description, actor_id, created_at FROM run_events WHERE run_id = $1 ORDER BY position`, runID)
-}
-
-func (c *change) remember(ctx context.Context, r *Run, action, description string) error {
-	return c.tx.Exec(ctx, `INSERT INTO run_events (id, run_id, position, action, description, actor_id, created_at)
-		VALUES ($1, $2, (SELECT count(*) FROM run_events WHERE run_id = $2), $3, $4, $5, $6)`,
-		id.New("re"), r.ID, action, description, c.caller.ID, c.tx.Now)
 }

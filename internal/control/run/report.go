@@ -87,8 +87,12 @@ func (s *Service) Finish(ctx context.Context, token string, outcome agentproto.O
 	outcome.Reason = errs.Scrub(outcome.Reason[:min(len(outcome.Reason), maxReason)])
 	err = s.changeJob(ctx, j, func(c *change, r *Run, j *job) error {
 		if j.ReportedAt == 0 {
+			before := r.Status
 			if err := c.report(ctx, r, j, outcome); err != nil {
 				return err
+			}
+			if r.Status == Applied && before != Applied {
+				return s.trigger(ctx, c, r)
 			}
 		}
 		receipt.ApplyMayFollow = j.ID == r.PlanJobID && j.Status == jobDone && !r.Status.Final()

@@ -26,6 +26,7 @@ type Settings struct {
 	EngineVersion       *string            `json:"terraform-version"`
 	WorkingDirectory    *string            `json:"working-directory"`
 	AutoApply           *bool              `json:"auto-apply"`
+	AutoApplyTriggered  *bool              `json:"auto-apply-run-trigger"`
 	AllowDestroyPlan    *bool              `json:"allow-destroy-plan"`
 	SpeculativeEnabled  *bool              `json:"speculative-enabled"`
 	FileTriggersEnabled *bool              `json:"file-triggers-enabled"`
@@ -58,6 +59,7 @@ func (s Settings) applyTo(w *Workspace) error {
 	db.Set(&w.EngineVersion, s.EngineVersion)
 	db.Set(&w.WorkingDirectory, s.WorkingDirectory)
 	db.Set(&w.AutoApply, s.AutoApply)
+	db.Set(&w.AutoApplyTriggered, s.AutoApplyTriggered)
 	db.Set(&w.AllowDestroyPlan, s.AllowDestroyPlan)
 	db.Set(&w.SpeculativeEnabled, s.SpeculativeEnabled)
 	db.Set(&w.FileTriggersEnabled, s.FileTriggersEnabled)

@@ -1,4 +1,4 @@
-// Package workspace keeps workspaces: their settings, tags, and who may read
+// Package workspace keeps workspaces: their settings, tags, triggers, and who may read
 // their state.
 //
 // A workspace's row is also the mutex of all that happens in it. Whoever changes
@@ -40,7 +40,9 @@ type Workspace struct {
 	EngineVersion    string            `db:"engine_version"`
 	WorkingDirectory string            `db:"working_directory"`
 	AutoApply        bool              `db:"auto_apply"`
-	AllowDestroyPlan bool              `db:"allow_destroy_plan"`
+	// AutoApplyTriggered is AutoApply for the runs that triggers start.
+	AutoApplyTriggered bool `db:"auto_apply_triggered"`
+	AllowDestroyPlan   bool `db:"allow_destroy_plan"`
 	// These three govern only the runs that a repository starts.
 	SpeculativeEnabled  bool `db:"speculative_enabled"`
 	FileTriggersEnabled bool `db:"file_triggers_enabled"`
@@ -106,7 +108,7 @@ func (l Lock) Holder() string {
 }
 
 var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id agent_pool_id name description execution_mode
-	engine engine_version working_directory auto_apply allow_destroy_plan speculative_enabled file_triggers_enabled queue_all_runs
+	engine engine_version working_directory auto_apply auto_apply_triggered allow_destroy_plan speculative_enabled file_triggers_enabled queue_all_runs
 	global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
 	lock_holder_id lock_holder_name lock_reason current_run_id current_state_id resource_count`)
 

@@ -66,6 +66,9 @@ func NewReader(r io.Reader) *Reader {
 	return &Reader{in: input{src: r, buf: make([]byte, 0, bufferSize)}, pending: true}
 }
 
+// Offset returns how many bytes have been consumed.
+func (r *Reader) Offset() int64 { return r.in.offset() }
+
 // Peek returns the kind of the current value without consuming it.
 func (r *Reader) Peek() (Kind, error) {
 	if r.err != nil {

@@ -35,7 +35,7 @@ func ReadPage(query url.Values) (db.Page, error) {
 
 // WriteAll answers with a list that is whole unless the query asks for a page.
 // The CLIs read only the first page of variables and outputs.
-func WriteAll(w http.ResponseWriter, query url.Values, resources []Resource) error {
+func WriteAll(w http.ResponseWriter, query url.Values, resources []Resource, included ...Resource) error {
 	page, total := db.Page{Number: 1, Size: max(len(resources), defaultPageSize)}, len(resources)
 	asked, err := ReadPage(query)
 	if err != nil {
@@ -46,7 +46,7 @@ func WriteAll(w http.ResponseWriter, query url.Values, resources []Resource) err
 		from := min((page.Number-1)*page.Size, total)
 		resources = resources[from:min(from+page.Size, total)]
 	}
-	return WritePage(w, page, total, resources)
+	return WritePage(w, page, total, resources, included...)
 }
 
 // WritePage answers with one page of a list.

@@ -161,7 +161,8 @@ func answerAll[T any](c *call, render func(*T) jsonapi.Resource) func([]T, error
 		if err != nil {
 			return err
 		}
-		return jsonapi.WriteAll(c.w, c.query, jsonapi.Map(items, render))
+		resources := jsonapi.Map(items, render)
+		return jsonapi.WriteAll(c.w, c.query, resources, c.included...)
 	}
 }
 

@@ -178,6 +178,9 @@ func (s *site) newWorld() *world {
 	w.ids["cv"] = w.upload(w.admin, `"auto-queue-runs": false`)
 	w.create("run", "runs", attrs(`"save-plan": true`, "workspace", "$ws"))
 	w.ids["plan"], w.ids["apply"] = id.Rename(w.ids["run"], "plan"), id.Rename(w.ids["run"], "apply")
+	w.ids["event"] = id.Rename(w.create("comment", "runs/$run/comments", attrs(`"body": "hello"`)).ID, "re")
+	w.create("source", "organizations/$org/workspaces", attrs(`"name": "hidden"`))
+	w.create("trigger", "workspaces/$ws/run-triggers", attrs("", "sourceable", "$source"))
 	w.plan()
 	return w
 }

@@ -195,6 +195,7 @@ var matrix = map[string]rule{
 	"GET state-versions":                                {allowed: stateReaders, query: "?filter[organization][name]=$org&filter[workspace][name]=app"},
 	"GET workspaces/{id}/state-versions":                {allowed: stateReaders, id: "ws"},
 	"POST workspaces/{id}/state-versions":               {allowed: appliers, id: "ws", body: stateBody(2)},
+	"PATCH workspaces/{id}/state-versions":              {allowed: appliers, id: "ws", body: attrs("", "rollback-state-version", "$sv")},
 	"GET workspaces/{id}/current-state-version":         {allowed: stateReaders, id: "ws"},
 	"GET workspaces/{id}/current-state-version-outputs": {allowed: stateReaders, id: "ws"},
 	"GET state-versions/{id}":                           {allowed: stateReaders, id: "sv"},
@@ -214,6 +215,17 @@ var matrix = map[string]rule{
 	"POST runs/{id}/actions/acknowledge":   {allowed: appliers, id: "run"},
 	"POST runs/{id}/actions/force-cancel":  {allowed: wsAdmins, id: "run"},
 	"POST runs/{id}/actions/force-execute": {allowed: wsAdmins, id: "run"},
+
+	"GET organizations/{org}/runs": {allowed: members},
+	"GET run-events/{id}":          {allowed: viewers, id: "event"},
+	"GET runs/{id}/comments":       {allowed: viewers, id: "run"},
+	"POST runs/{id}/comments":      {allowed: planners, id: "run", body: attrs(`"body": "fine"`)},
+	"GET comments/{id}":            {allowed: viewers, id: "comment"},
+
+	"GET workspaces/{id}/run-triggers":  {allowed: viewers, id: "ws", query: "?filter[run-trigger][type]=outbound"},
+	"POST workspaces/{id}/run-triggers": {allowed: wsAdmins, id: "ws", body: attrs("", "sourceable", "$source")},
+	"GET run-triggers/{id}":             {allowed: viewers, id: "trigger"},
+	"DELETE run-triggers/{id}":          {allowed: wsAdmins, id: "trigger"},
 
 	"GET plans/{id}":                      {allowed: viewers, id: "plan"},
 	"GET applies/{id}":                    {allowed: viewers, id: "apply"},

@@ -178,6 +178,7 @@ func (a *API) routes() map[string]handler {
 		"GET state-versions":                                a.byFilter(a.listStateVersions),
 		"GET workspaces/{id}/state-versions":                a.listStateVersions,
 		"POST workspaces/{id}/state-versions":               a.createStateVersion,
+		"PATCH workspaces/{id}/state-versions":              a.rollBackState,
 		"GET workspaces/{id}/current-state-version":         a.getCurrentStateVersion,
 		"GET workspaces/{id}/current-state-version-outputs": a.listCurrentOutputs,
 		"GET state-versions/{id}":                           a.getStateVersion,
@@ -186,7 +187,8 @@ func (a *API) routes() map[string]handler {
 		"GET state-versions/{id}/outputs":                   a.listOutputs,
 		"GET state-version-outputs/{id}":                    a.getOutput,
 
-		"GET workspaces/{id}/runs":             a.listRuns,
+		"GET workspaces/{id}/runs":             listRuns(a.Runs.List),
+		"GET organizations/{org}/runs":         listRuns(a.Runs.ListOrganization),
 		"POST runs":                            a.createRun,
 		"GET runs/{id}":                        a.getRun,
 		"GET runs/{id}/run-events":             a.listRunEvents,
@@ -197,6 +199,16 @@ func (a *API) routes() map[string]handler {
 		"POST runs/{id}/actions/force-cancel":  runAction(a.Runs.ForceCancel),
 		"POST runs/{id}/actions/force-execute": runAction(a.Runs.ForceExecute),
 		"POST runs/{id}/actions/acknowledge":   runAction(a.Runs.Acknowledge),
+
+		"GET run-events/{id}":     a.getRunEvent,
+		"GET runs/{id}/comments":  a.listComments,
+		"POST runs/{id}/comments": a.createComment,
+		"GET comments/{id}":       a.getComment,
+
+		"GET workspaces/{id}/run-triggers":  a.listTriggers,
+		"POST workspaces/{id}/run-triggers": a.addTrigger,
+		"GET run-triggers/{id}":             a.getTrigger,
+		"DELETE run-triggers/{id}":          a.removeTrigger,
 
 		"GET plans/{id}":                      a.getPhase(agentproto.Plan),
 		"GET applies/{id}":                    a.getPhase(agentproto.Apply),

@@ -55,11 +55,18 @@ func (a *API) getRun(c *call) error {
 	return jsonapi.WriteOne(c.w, http.StatusOK, c.renderRun(r), included...)
 }
 
-func (a *API) listRuns(c *call) error {
-	filter := run.Filter{Statuses: c.list("filter[status]"), Unfinished: c.query.Get("filter[status_group]") == "non_final"}
-	return answerPage(c, c.renderRun, func(page db.Page) (db.List[run.Run], error) {
-		return a.Runs.List(c.ctx, c.caller, c.id(), filter, page)
-	})
+// listRuns lists the runs of the workspace or the organization in the path.
+func listRuns(list func(ctx context.Context, caller *access.Caller, of string, f run.Filter, page db.Page) (db.List[run.Run], error)) handler {
+	return func(c *call) error {
+		filter := run.Filter{
+			Statuses: c.list("filter[status]"), Sources: c.list("filter[source]"), Operations: c.list("filter[operation]"),
+			Workspaces: c.list("filter[workspace_names]"), Pools: c.list("filter[agent_pool_names]"),
+			Group: c.query.Get("filter[status_group]"), Search: c.query.Get("search[basic]"),
+		}
+		return answerPage(c, c.renderRun, func(page db.Page) (db.List[run.Run], error) {
+			return list(c.ctx, c.caller, c.organization()+c.id(), filter, page)
+		})
+	}
 }
 
 func (a *API) listRunQueue(c *call) error {
@@ -74,16 +81,6 @@ func (a *API) getCapacity(c *call) error {
 		return err
 	}
 	return jsonapi.WriteOne(c.w, http.StatusOK, jsonapi.New("organization-capacity", c.organization(), capacity, nil))
-}
-
-func (a *API) listRunEvents(c *call) error {
-	return answerAll(c, func(step *run.Step) jsonapi.Resource {
-		return jsonapi.New("run-events", step.ID, struct {
-			Action      string  `json:"action"`
-			Description *string `json:"description"`
-			CreatedAt   db.Time `json:"created-at"`
-		}{step.Action, orNull(step.Description), step.CreatedAt}, jsonapi.Relationships{"actor": toUser(step.ActorID)})
-	})(a.Runs.History(c.ctx, c.caller, c.id()))
 }
 
 func runAction(act func(ctx context.Context, caller *access.Caller, runID, comment string) error) handler {

@@ -98,6 +98,14 @@ func (a *API) createStateVersion(c *call) error {
 	return jsonapi.WriteOne(c.w, http.StatusCreated, stateVersionResource(v, attributes))
 }
 
+func (a *API) rollBackState(c *call) error {
+	_, relations, err := jsonapi.Read[struct{}](c.body(), "rollback-state-version")
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusCreated, c.renderStateVersion)(a.States.Rollback(c.ctx, c.caller, c.id(), relations.ID("rollback-state-version")))
+}
+
 func (a *API) uploadState(c *call) error {
 	return c.done(http.StatusOK, a.States.Complete(c.ctx, c.id(), edge.LimitedBody(c.r, a.MaxState, "the state")))
 }

@@ -39,7 +39,6 @@ func (w *world) equal(what string, got, want any) {
 
 func TestListsShowOnlyWhatTheCallerMaySee(t *testing.T) {
 	eachWorld(t, func(w *world) {
-		w.do("POST organizations/$org/workspaces", attrs(`"name": "hidden"`))
 		w.do("POST runs", attrs("", "workspace", "$ws"))
 		w.token(stranger)
 		for r, want := range map[role][][]any{
@@ -51,8 +50,9 @@ func TestListsShowOnlyWhatTheCallerMaySee(t *testing.T) {
 			list := func(path, attribute string) []any { return w.expect(200, w.token(r), "GET "+path, "").each(attribute) }
 			w.equal(string(r), [][]any{
 				list("organizations/$org/workspaces", "name"), list("organizations/$org/projects", "name"),
-				list("organizations/$org/runs/queue", "status"), list("organizations/$org/teams", "name"),
+				list("organizations/$org/runs?filter[status]=plan_queued", "status"), list("organizations/$org/teams", "name"),
 			}, want)
+			w.equal("the queue", list("organizations/$org/runs/queue", "status"), want[2])
 			w.equal("the organizations", list("organizations", "name"), []any{w.ids["org"]})
 		}
 	})
@@ -166,6 +166,8 @@ func TestIdentifierFromAnotherOrganizationIsRefused(t *testing.T) {
 			"POST workspaces/$ws/relationships/remote-state-consumers": fmt.Sprintf(`{"data": [{"id": %q}]}`, other["ws"]),
 			"POST organizations/$org/varsets":                          attrs(`"name": "new"`, "parent", other["project"]),
 			"PATCH varsets/$set":                                       attrs("", "workspaces", other["ws"]),
+			"POST workspaces/$ws/run-triggers":                         attrs("", "sourceable", other["ws"]),
+			"PATCH workspaces/$ws/state-versions":                      attrs("", "rollback-state-version", other["sv"]),
 			"POST runs":                                                attrs("", "workspace", "$ws", "configuration-version", other["cv"]),
 		} {
 			w.expect(422, w.admin, request, body)

@@ -20,6 +20,7 @@ type workspaceAttributes struct {
 	EngineVersion       string            `json:"terraform-version"`
 	WorkingDirectory    string            `json:"working-directory"`
 	AutoApply           bool              `json:"auto-apply"`
+	AutoApplyTriggered  bool              `json:"auto-apply-run-trigger"`
 	AllowDestroyPlan    bool              `json:"allow-destroy-plan"`
 	SpeculativeEnabled  bool              `json:"speculative-enabled"`
 	FileTriggersEnabled bool              `json:"file-triggers-enabled"`
@@ -67,7 +68,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 	attributes := workspaceAttributes{
 		Name: w.Name, Description: w.Description, Mode: w.Mode, Operations: w.Mode != workspace.Local,
 		Engine: w.Engine, EngineVersion: w.EngineVersion, WorkingDirectory: w.WorkingDirectory,
-		AutoApply: w.AutoApply, AllowDestroyPlan: w.AllowDestroyPlan, SpeculativeEnabled: w.SpeculativeEnabled,
+		AutoApply: w.AutoApply, AutoApplyTriggered: w.AutoApplyTriggered, AllowDestroyPlan: w.AllowDestroyPlan, SpeculativeEnabled: w.SpeculativeEnabled,
 		FileTriggersEnabled: w.FileTriggersEnabled, QueueAllRuns: w.QueueAllRuns, GlobalRemoteState: w.GlobalRemoteState,
 		SourceName: w.SourceName, SourceURL: w.SourceURL, PlanTimeout: timeout(w.PlanTimeout), ApplyTimeout: timeout(w.ApplyTimeout),
 		Locked: w.Locked(), LockReason: orNull(w.Reason), ResourceCount: max(w.ResourceCount, 0), TagNames: []string{},

@@ -1,0 +1,71 @@
+package run
+
+import (
+	"context"
+	"strings"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+// Commented is the action of a step that is a person's comment.
+const Commented = "commented"
+
+// Step is one line of a run's history.
+type Step struct {
+	ID    string `db:"id"`
+	RunID string `db:"run_id"`
+	// Action is the status that the run entered, or what was done to it.
+	Action      string  `db:"action"`
+	Description string  `db:"description"`
+	ActorID     string  `db:"actor_id"`
+	CreatedAt   db.Time `db:"created_at"`
+}
+
+const selectSteps = `SELECT id, run_id, action, description, actor_id, created_at FROM run_events`
+
+// History returns what has happened to a run, in order.
+func (s *Service) History(ctx context.Context, caller *access.Caller, runID string) ([]Step, error) {
+	if _, err := s.authorize(ctx, caller, runID, access.ReadRuns); err != nil {
+		return nil, err
+	}
+	return db.Select[Step](ctx, s.DB, selectSteps+` WHERE run_id = $1 ORDER BY position`, runID)
+}
+
+// Step returns one line of a run's history.
+func (s *Service) Step(ctx context.Context, caller *access.Caller, stepID string) (*Step, error) {
+	step, err := db.Need[Step](ctx, s.DB, "run event", selectSteps+` WHERE id = $1`, stepID)
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.authorize(ctx, caller, step.RunID, access.ReadRuns)
+	return step, access.Through(err, "run event", stepID)
+}
+
+// Comment adds a person's words to a run's history.
+func (s *Service) Comment(ctx context.Context, caller *access.Caller, runID, body string) (step *Step, err error) {
+	r, err := s.authorize(ctx, caller, runID, access.QueuePlan)
+	if err := errs.First(err, errs.CheckText("body", body, 4096)); err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(body) == "" {
+		return nil, errs.Field("body", "is required")
+	}
+	step = &Step{ID: id.New("re"), RunID: r.ID, Action: Commented, Description: body}
+	return step, s.change(ctx, caller, r.WorkspaceID, func(c *change) error {
+		return errs.First(c.addStep(ctx, step), c.ws.Record(ctx, c.tx, caller, "run.comment", r.ID, ""))
+	})
+}
+
+func (c *change) remember(ctx context.Context, r *Run, action, description string) error {
+	return c.addStep(ctx, &Step{ID: id.New("re"), RunID: r.ID, Action: action, Description: description})
+}
+
+func (c *change) addStep(ctx context.Context, step *Step) error {
+	step.ActorID, step.CreatedAt = c.caller.ID, c.tx.Now
+	return c.tx.Exec(ctx, `INSERT INTO run_events (id, run_id, position, action, description, actor_id, created_at)
+		VALUES ($1, $2, (SELECT count(*) FROM run_events WHERE run_id = $2), $3, $4, $5, $6)`,
+		step.ID, step.RunID, step.Action, step.Description, step.ActorID, step.CreatedAt)
+}

@@ -1,0 +1,44 @@
+package run
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
+)
+
+// trigger starts the runs that an apply sets off. It is part of the transaction
+// that ends the apply, so each starts exactly once.
+func (s *Service) trigger(ctx context.Context, c *change, applied *Run) error {
+	dependents, err := c.ws.Dependents(ctx, c.tx)
+	if err != nil {
+		return err
+	}
+	for _, workspaceID := range dependents {
+		w, err := workspace.Acquire(ctx, c.tx, workspaceID)
+		if errs.Is(err, errs.NotFound) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		version, err := configuration.Current(ctx, c.tx, w.ID)
+		if err != nil {
+			return err
+		}
+		runID := id.New("run")
+		note := fmt.Sprintf("Started %s in %s.", runID, w.Name)
+		if version == nil || w.Mode == workspace.Local {
+			note = fmt.Sprintf("Started nothing in %s, which has no configuration or runs locally.", w.Name)
+		} else {
+			request := Request{Message: fmt.Sprintf("Triggered by %s in %s", applied.ID, c.ws.Name), Source: "tfe-run-trigger", AutoApply: &w.AutoApplyTriggered}
+			err = (&change{tx: c.tx, ws: w, caller: c.caller}).do(ctx, func(c *change) error { return s.insert(ctx, c, runID, version, request) })
+		}
+		if err := errs.First(err, c.remember(ctx, applied, "triggered", note)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
