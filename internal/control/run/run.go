@@ -60,6 +60,8 @@ type Run struct {
 	ConfirmedByID     string  `db:"confirmed_by_id"`
 	CreatedAt         db.Time `db:"created_at"`
 	FinishedAt        db.Time `db:"finished_at"`
+	// ApplyFollowed is written by NoteFollower alone.
+	ApplyFollowed bool `db:"apply_followed"`
 
 	Surroundings
 	// Overrides are filled in when one run is read, not in lists.

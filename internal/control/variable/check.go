@@ -28,8 +28,11 @@ func (d Definition) check(limit size.Bytes) error {
 	switch {
 	case d.Category != Terraform && d.Category != Environment:
 		return errs.Field("category", `must be "terraform" or "env", not %.60q`, d.Category)
-	case d.Category == Terraform && !hclsyntax.ValidIdentifier(d.Key), d.Category == Environment && !environmentKeyPattern.MatchString(d.Key):
-		return errs.Field("key", "must start with a letter or underscore and hold only letters, digits, underscores and hyphens, unlike %q", d.Key)
+	// As in HCP Terraform, a key may start with a digit, though no variable block can.
+	case d.Category == Terraform && (d.Key == "" || !hclsyntax.ValidIdentifier("_"+d.Key)):
+		return errs.Field("key", "must be letters, digits, underscores and hyphens, unlike %q", d.Key)
+	case d.Category == Environment && !environmentKeyPattern.MatchString(d.Key):
+		return errs.Field("key", "must start with a letter or underscore and hold only letters, digits and underscores, unlike %q", d.Key)
 	case d.Category == Environment && reserved(d.Key):
 		return errs.Field("key", "%s cannot be set, because it would break or redirect the run", d.Key)
 	case d.ApplyOnly && d.PlanValue != "":

@@ -21,13 +21,22 @@ func (a *API) getPhase(phase agentproto.Phase) handler {
 		if err != nil {
 			return err
 		}
-		// OpenTofu skips the confirmation here, and would then wait for the log for ever.
-		if phase == agentproto.Apply && r.Status == run.PlannedAndSaved && c.cli() == agentproto.OpenTofu {
-			return errs.New(errs.Invalid, "the saved plan was never confirmed, because OpenTofu does not do that with -auto-approve: "+
-				"run `echo yes | tofu apply PLAN` instead")
+		if phase == agentproto.Apply && c.cli() != "" {
+			if err := a.cliTurnsToApply(c, r); err != nil {
+				return err
+			}
 		}
 		return jsonapi.WriteOne(c.w, http.StatusOK, c.renderPhase(r, phase))
 	}
+}
+
+func (a *API) cliTurnsToApply(c *call, r *run.Run) error {
+	// OpenTofu skips the confirmation here, and would then wait for the log for ever.
+	if r.Status == run.PlannedAndSaved && c.cli() == agentproto.OpenTofu {
+		return errs.New(errs.Invalid, "the saved plan was never confirmed, because OpenTofu does not do that with -auto-approve: "+
+			"run `echo yes | tofu apply PLAN` instead")
+	}
+	return a.Runs.NoteFollower(c.ctx, c.caller, r)
 }
 
 func (a *API) getPlanJSON(c *call) error {

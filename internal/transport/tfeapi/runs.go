@@ -52,6 +52,9 @@ func (a *API) getRun(c *call) error {
 		}
 		included = append(included, c.renderConfiguration(v))
 	}
+	if c.cli() != "" {
+		r = r.ShownToCLI(c.caller)
+	}
 	return jsonapi.WriteOne(c.w, http.StatusOK, c.renderRun(r), included...)
 }
 

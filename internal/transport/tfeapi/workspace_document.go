@@ -95,7 +95,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		relationships["locked-by"] = jsonapi.ToOne(kind+"s", w.HolderID)
 	}
 	resource := jsonapi.New("workspaces", w.ID, attributes, relationships)
-	resource.Links = map[string]string{"self": basePath + "workspaces/" + w.ID}
+	resource.Links = map[string]string{"self": basePath + "organizations/" + w.Organization + "/workspaces/" + w.Name}
 	return resource
 }
 

@@ -239,6 +239,7 @@ CREATE TABLE runs (
     force_canceled_at BIGINT NOT NULL,
     created_by_id TEXT NOT NULL,
     confirmed_by_id TEXT NOT NULL,
+    apply_followed BOOLEAN NOT NULL DEFAULT FALSE,
     created_at BIGINT NOT NULL,
     finished_at BIGINT NOT NULL
 );
