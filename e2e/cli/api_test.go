@@ -26,11 +26,11 @@ func TestDiscoveryAndPingSayWhatClientsNeed(t *testing.T) {
 	var services map[string]any
 	server.RequestAs("", http.MethodGet, "/.well-known/terraform.json", nil).OK().Decode(&services)
 	for _, service := range []string{"tfe.v2", "tfe.v2.1", "tfe.v2.2"} {
-		equal(t, service, services[service], "/api/v2/")
+		lab.Equal(t, service, services[service], "/api/v2/")
 	}
 
 	header := server.Request(http.MethodGet, "ping", nil).OK().Header
-	equal(t, "TFP-API-Version", header.Get("TFP-API-Version"), "2.6")
+	lab.Equal(t, "TFP-API-Version", header.Get("TFP-API-Version"), "2.6")
 	lab.NewText(t, "X-TFE-Version", header.Get("X-TFE-Version")).Matches(`^v\d{6}-\d$`)
 }
 
@@ -42,7 +42,7 @@ func TestOrganizationIsUpdatedAndDeleted(t *testing.T) {
 		lab.Check(t, err)
 		read, err := api.Read(ctx, org.Name)
 		lab.Check(t, err)
-		equal(t, "email", read.Email, "platform@example.com")
+		lab.Equal(t, "email", read.Email, "platform@example.com")
 
 		again := lab.Document("organizations", lab.Attrs{"name": org.Name, "email": "other@example.com"})
 		org.Server.Request(http.MethodPost, "organizations", again).Refused(http.StatusUnprocessableEntity, http.StatusConflict).Has("name")
@@ -58,8 +58,8 @@ func TestWorkspaceUpdateChangesOnlyWhatItNames(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, org *lab.Org) {
 		ws := org.NewWorkspace("app", lab.Attrs{"description": "kept", "working-directory": "envs/prod"})
-		equal(t, "default engine", ws.Attr("engine"), "tofu")
-		equal(t, "default version", ws.Attr("terraform-version"), "latest")
+		lab.Equal(t, "default engine", ws.Attr("engine"), "tofu")
+		lab.Equal(t, "default version", ws.Attr("terraform-version"), "latest")
 
 		_, err := org.API.Workspaces.UpdateByID(t.Context(), ws.ID, tfe.WorkspaceUpdateOptions{
 			Name:             new("renamed"),
@@ -68,7 +68,7 @@ func TestWorkspaceUpdateChangesOnlyWhatItNames(t *testing.T) {
 		})
 		lab.Check(t, err)
 		got := org.Workspace("renamed").Read()
-		equal(t, "settings",
+		lab.Equal(t, "settings",
 			[]any{got.ID, got.Description, got.WorkingDirectory, got.AutoApply, got.TerraformVersion, got.ExecutionMode},
 			[]any{ws.ID, "kept", "envs/prod", true, "0.12.31", "remote"})
 	})
@@ -86,13 +86,13 @@ func TestWorkspaceListIsFilteredAndPaged(t *testing.T) {
 			return found
 		}
 
-		equal(t, "by name", names(list(tfe.WorkspaceListOptions{Search: "web"})), []string{"web-dev", "web-prod"})
-		equal(t, "by a name with SQL's wildcard", names(list(tfe.WorkspaceListOptions{Search: "_"})), []string{"db_prod"})
-		equal(t, "by two tags", names(list(tfe.WorkspaceListOptions{Tags: "web,prod"})), []string{"web-prod"})
+		lab.Equal(t, "by name", names(list(tfe.WorkspaceListOptions{Search: "web"})), []string{"web-dev", "web-prod"})
+		lab.Equal(t, "by a name with SQL's wildcard", names(list(tfe.WorkspaceListOptions{Search: "_"})), []string{"db_prod"})
+		lab.Equal(t, "by two tags", names(list(tfe.WorkspaceListOptions{Tags: "web,prod"})), []string{"web-prod"})
 
 		last := list(tfe.WorkspaceListOptions{ListOptions: tfe.ListOptions{PageNumber: 2, PageSize: 2}})
-		equal(t, "last page", names(last), []string{"web-prod"})
-		equal(t, "pagination", *last.Pagination, tfe.Pagination{CurrentPage: 2, PreviousPage: 1, TotalCount: 3, TotalPages: 2})
+		lab.Equal(t, "last page", names(last), []string{"web-prod"})
+		lab.Equal(t, "pagination", *last.Pagination, tfe.Pagination{CurrentPage: 2, PreviousPage: 1, TotalCount: 3, TotalPages: 2})
 	})
 }
 
@@ -106,7 +106,7 @@ func TestSafeDeleteSparesAWorkspaceWithResources(t *testing.T) {
 
 		lab.Check(t, org.API.Workspaces.DeleteByID(t.Context(), ws.ID))
 		org.Server.Request(http.MethodGet, "workspaces/"+ws.ID, nil).Refused(http.StatusNotFound)
-		equal(t, "a new workspace of that name has state", org.NewWorkspace("app", nil).HasState(), false)
+		lab.Equal(t, "a new workspace of that name has state", org.NewWorkspace("app", nil).HasState(), false)
 	})
 }
 
@@ -117,9 +117,9 @@ func TestChangingEngineOverStateNeedsConfirmation(t *testing.T) {
 	ws.PushState(lab.NewState("ours", 1, "x"))
 
 	ws.Patch(lab.Attrs{"engine": lab.Tofu}).Refused(http.StatusUnprocessableEntity, http.StatusConflict).Has("confirm-engine-change")
-	equal(t, "engine", ws.Attr("engine"), "terraform")
+	lab.Equal(t, "engine", ws.Attr("engine"), "terraform")
 	ws.Patch(lab.Attrs{"engine": lab.Tofu, "confirm-engine-change": true}).OK()
-	equal(t, "engine", ws.Attr("engine"), "tofu")
+	lab.Equal(t, "engine", ws.Attr("engine"), "tofu")
 }
 
 func TestUserTokenWorksUntilItIsDeleted(t *testing.T) {
@@ -128,7 +128,7 @@ func TestUserTokenWorksUntilItIsDeleted(t *testing.T) {
 		ctx, server := t.Context(), org.Server
 		user, err := org.API.Users.ReadCurrent(ctx)
 		lab.Check(t, err)
-		equal(t, "user", user.Username, "admin")
+		lab.Equal(t, "user", user.Username, "admin")
 		token, err := org.API.UserTokens.Create(ctx, user.ID, tfe.UserTokenCreateOptions{Description: "laptop"})
 		lab.Check(t, err)
 
@@ -225,7 +225,7 @@ func TestBadRunIsRefusedWithTheCauseNamed(t *testing.T) {
 	post(`"target-addrs": "terraform_data.a"`).Has("target-addrs")
 	ws.Patch(lab.Attrs{"execution-mode": "local"}).OK()
 	post("").Has("local")
-	equal(t, "runs", len(ws.Runs()), 0)
+	lab.Equal(t, "runs", len(ws.Runs()), 0)
 }
 
 func TestOddPathsAndQueriesAreNeverServerErrors(t *testing.T) {

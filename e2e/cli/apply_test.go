@@ -14,10 +14,10 @@ import (
 
 func TestCLITakesAConfigurationFromPlanToDestroy(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		planApplyDestroy(t, newOrg(t), client)
 	})
-	cases(t, map[string]lab.ServerConfig{
+	lab.Cases(t, map[string]lab.ServerConfig{
 		"postgres":   {Postgres: true},
 		"plain HTTP": {Scheme: "http"},
 	}, func(t *testing.T, config lab.ServerConfig) {
@@ -27,13 +27,13 @@ func TestCLITakesAConfigurationFromPlanToDestroy(t *testing.T) {
 
 func planApplyDestroy(t *testing.T, org *lab.Org, client lab.Client) {
 	cli, ws := org.Init(client, "app", lab.Config(pair))
-	equal(t, "engine of the new workspace", ws.Attr("engine"), string(client.Engine))
+	lab.Equal(t, "engine of the new workspace", ws.Attr("engine"), string(client.Engine))
 
 	cli.Run("plan", "-detailed-exitcode").Exits(2).
 		Has("Running plan in", "/app/"+ws.Slug()+"/runs/run-").
 		Has("terraform_data.a will be created", "Plan: 2 to add, 0 to change, 0 to destroy.").
 		Lacks(`"@level"`)
-	equal(t, "state exists after a plan", ws.HasState(), false)
+	lab.Equal(t, "state exists after a plan", ws.HasState(), false)
 
 	cli.Start("apply").Answer("yes").Wait().Exits(0).
 		Has("Do you want to perform these actions in workspace").
@@ -48,35 +48,35 @@ func planApplyDestroy(t *testing.T, org *lab.Org, client lab.Client) {
 
 	cli.OK("destroy", "-auto-approve").Has("Plan: 0 to add, 0 to change, 2 to destroy.", "2 destroyed")
 	manages(t, ws)
-	equal(t, "locked at the end", ws.Read().Locked, false)
+	lab.Equal(t, "locked at the end", ws.Read().Locked, false)
 }
 
 func TestAnsweringNoDiscardsTheRun(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair))
 		cli.Start("apply").Answer("no").Wait().Exits(1).Has("Plan: 2 to add", "Apply discarded.")
 
 		run := ws.LastRun().Await(tfe.RunDiscarded)
-		equal(t, "status of the apply", run.Apply.Read().Attr("status"), "unreachable")
-		equal(t, "state exists", ws.HasState(), false)
-		equal(t, "locked", ws.Read().Locked, false)
+		lab.Equal(t, "status of the apply", run.Apply.Read().Attr("status"), "unreachable")
+		lab.Equal(t, "state exists", ws.HasState(), false)
+		lab.Equal(t, "locked", ws.Read().Locked, false)
 	})
 }
 
 func TestCloudPromptBeatsTheWorkspacesAutoApply(t *testing.T) {
 	t.Parallel()
-	each(t, cloudClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, cloudClients, func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair))
 		ws.Patch(lab.Attrs{"auto-apply": true}).OK()
 		cli.Start("apply").Answer("no").Wait().Exits(1).Has("Apply discarded.")
-		equal(t, "state exists", ws.HasState(), false)
+		lab.Equal(t, "state exists", ws.HasState(), false)
 	})
 }
 
 func TestRemoteBackendLeavesConfirmingToAnAutoApplyWorkspace(t *testing.T) {
 	t.Parallel()
-	each(t, remoteClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, remoteClients, func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair))
 		ws.Patch(lab.Attrs{"auto-apply": true}).OK()
 		cli.OK("apply", "-auto-approve").Has("Apply complete! Resources: 2 added")
@@ -85,7 +85,7 @@ func TestRemoteBackendLeavesConfirmingToAnAutoApplyWorkspace(t *testing.T) {
 
 func TestTargetAndReplaceReachTheEngine(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair))
 		cli.OK("apply", "-auto-approve", "-target=terraform_data.a").Has("Resources: 1 added, 0 changed, 0 destroyed.")
 		manages(t, ws, "terraform_data.a")
@@ -97,7 +97,7 @@ func TestTargetAndReplaceReachTheEngine(t *testing.T) {
 
 func TestRefreshOnlyRecordsDriftAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		file := filepath.Join(org.Server.ExchangeDir(), "note")
 		files := lab.Config(fmt.Sprintf(`resource "local_file" "note" {
@@ -122,7 +122,7 @@ func TestRefreshOnlyRecordsDriftAndChangesNothing(t *testing.T) {
 // backend "remote" refuses these flags before it calls the server.
 func TestCommandLineVariablesBeatTheWorkspaces(t *testing.T) {
 	t.Parallel()
-	each(t, cloudClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, cloudClients, func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Files{
 			"main.tf": `
 variable "flag" { type = string }
@@ -145,7 +145,7 @@ output "all" { value = [var.flag, var.file, var.env, var.kept] }
 
 func TestSavedPlanIsShownAndAppliedOnce(t *testing.T) {
 	t.Parallel()
-	each(t, cloudClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, cloudClients, func(t *testing.T, client lab.Client) {
 		const secret = "marker-in-a-saved-plan"
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair+`
 variable "password" { sensitive = true }
@@ -155,7 +155,7 @@ resource "terraform_data" "c" { triggers_replace = var.password }
 
 		cli.OK("plan", "-out=saved").Has("Plan: 3 to add", "Saved the plan to: saved")
 		run := ws.LastRun().Await(tfe.RunPlannedAndSaved)
-		equal(t, "locked by a saved plan", ws.Read().Locked, false)
+		lab.Equal(t, "locked by a saved plan", ws.Read().Locked, false)
 
 		cli.OK("show", "saved").Has("terraform_data.a will be created", `input = "first"`, "(sensitive value)").Lacks(secret)
 		cli.OK("show", "-json", "saved").Has(`"resource_changes"`, `"terraform_data.b"`)
@@ -168,7 +168,7 @@ resource "terraform_data" "c" { triggers_replace = var.password }
 
 func TestSavedPlanIsDiscardedOnceStateMovesOn(t *testing.T) {
 	t.Parallel()
-	each(t, cloudClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, cloudClients, func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair))
 		cli.OK("plan", "-out=saved").Has("Plan: 2 to add")
 		saved := ws.LastRun()
@@ -183,20 +183,20 @@ func TestSavedPlanIsDiscardedOnceStateMovesOn(t *testing.T) {
 
 func TestFailedPlanShowsTheEnginesError(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(`output "broken" { value = terraform_data.missing.id }`))
 		cli.Fails("apply", "-auto-approve").Has("Error: Reference to undeclared resource", "on main.tf line 1")
 
 		run := ws.LastRun().Await(tfe.RunErrored)
-		equal(t, "status of the plan", run.Plan.Read().Attr("status"), "errored")
-		equal(t, "status of the apply", run.Apply.Read().Attr("status"), "unreachable")
-		equal(t, "locked", ws.Read().Locked, false)
+		lab.Equal(t, "status of the plan", run.Plan.Read().Attr("status"), "errored")
+		lab.Equal(t, "status of the apply", run.Apply.Read().Attr("status"), "unreachable")
+		lab.Equal(t, "locked", ws.Read().Locked, false)
 	})
 }
 
 func TestFailedApplyKeepsWhatItMade(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		files := provisioned("echo the disk is $((40 + 60)) percent full; exit 3")
 		cli, ws := newOrg(t).Init(client, "app", files)
 		cli.Fails("apply", "-auto-approve").
@@ -213,14 +213,14 @@ func TestFailedApplyKeepsWhatItMade(t *testing.T) {
 
 func TestApplyLogReachesTheCLIWhileItIsWritten(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		gate := org.Server.NewGate()
 		// The engine prints the command too, so the output must differ from it.
 		cli, ws := org.Init(client, "app", provisioned("echo step $((1 + 1)); "+gate.Command()+"; echo step $((1 + 2))"))
 
 		apply := cli.Start("apply", "-auto-approve").Await("step 2")
-		equal(t, "status", ws.LastRun().Read().Status, tfe.RunApplying)
+		lab.Equal(t, "status", ws.LastRun().Read().Status, tfe.RunApplying)
 		gate.Open()
 		apply.Wait().Exits(0).Has("step 3", "Apply complete!")
 	})
@@ -228,7 +228,7 @@ func TestApplyLogReachesTheCLIWhileItIsWritten(t *testing.T) {
 
 func TestRealProvidersApplyAndThenPlanNothing(t *testing.T) {
 	t.Parallel()
-	each(t, cloudClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, cloudClients, func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		dir := org.Server.ExchangeDir()
 		cli, ws := org.Init(client, "app", lab.Config(fmt.Sprintf(`
@@ -248,7 +248,7 @@ output "cert" { value = tls_self_signed_cert.cert.cert_pem }
 `, dir)))
 
 		cli.OK("apply", "-auto-approve").Has("Apply complete! Resources: 4 added").Lacks("BEGIN PRIVATE KEY")
-		equal(t, "the certificate", cli.OK("output", "-raw", "cert").Stdout, lab.ReadFile(t, dir, "cert.pem"))
+		lab.Equal(t, "the certificate", cli.OK("output", "-raw", "cert").Stdout, lab.ReadFile(t, dir, "cert.pem"))
 
 		cli.OK("plan", "-detailed-exitcode", "-out=saved").Has("No changes.")
 		cli.OK("plan", "-destroy", "-out=saved").Has("4 to destroy")

@@ -20,7 +20,7 @@ func impatientOrg(t *testing.T) *lab.Org {
 
 func TestCtrlCCancelsAnApplyAndKeepsWhatItMade(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		gate := org.Server.NewGate()
 		cli, ws := org.Init(client, "app", provisioned(gate.Command()))
@@ -35,13 +35,13 @@ func TestCtrlCCancelsAnApplyAndKeepsWhatItMade(t *testing.T) {
 		if got := ws.State().Addresses(); !slices.Contains(got, "terraform_data.first") {
 			t.Errorf("the state holds %q, without the resource made before the cancel", got)
 		}
-		equal(t, "locked", ws.Read().Locked, false)
+		lab.Equal(t, "locked", ws.Read().Locked, false)
 	})
 }
 
 func TestCtrlCLeavesACloudPlanRunning(t *testing.T) {
 	t.Parallel()
-	each(t, cloudClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, cloudClients, func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		gate := org.Server.NewGate()
 		cli, ws := org.Init(client, "app", heldAt(gate))
@@ -57,7 +57,7 @@ func TestCtrlCLeavesACloudPlanRunning(t *testing.T) {
 
 func TestCtrlCOffersToCancelARemoteBackendPlan(t *testing.T) {
 	t.Parallel()
-	each(t, remoteClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, remoteClients, func(t *testing.T, client lab.Client) {
 		org := impatientOrg(t)
 		gate := org.Server.NewGate()
 		cli, ws := org.Init(client, "app", heldAt(gate))
@@ -80,7 +80,7 @@ func TestCancelKillsAnEngineThatIgnoresTheInterrupt(t *testing.T) {
 	run.Action("cancel").OK()
 	run.Await(tfe.RunCanceled)
 	gate.AwaitDeparture()
-	equal(t, "status of the plan", run.Plan.Read().Attr("status"), "canceled")
+	lab.Equal(t, "status of the plan", run.Plan.Read().Attr("status"), "canceled")
 	run.Plan.Log().Matches("interrupt|cancel")
 	ws.Apply(lab.Config(pair))
 }
@@ -102,7 +102,7 @@ func TestCancelEndsChildrenThatIgnoreSignals(t *testing.T) {
 
 func TestLockTimeoutCancelsARunThatCannotStart(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair))
 		ws.Action("lock").OK()
 
@@ -110,13 +110,13 @@ func TestLockTimeoutCancelsARunThatCannotStart(t *testing.T) {
 		cli.Run("apply", "-auto-approve", "-lock-timeout=3s").
 			Has("Lock timeout exceeded", "The remote operation was successfully cancelled.")
 		ws.LastRun().Await(tfe.RunCanceled)
-		equal(t, "the user's lock is kept", ws.Read().Locked, true)
+		lab.Equal(t, "the user's lock is kept", ws.Read().Locked, true)
 	})
 }
 
 func TestCancelingAFirstApplyKeepsAResourceThatWasStillProvisioning(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		ws := newWorkspace(t, lab.Attrs{"engine": engine})
 		gate := ws.Org.Server.NewGate()
 		run := ws.StartApply(lab.Config(fmt.Sprintf(`

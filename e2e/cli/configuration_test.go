@@ -24,7 +24,7 @@ func TestConfigurationsPlanAsTheyDoLocally(t *testing.T) {
 		inMain = "output \"from\" {\n  value = \"main\"\n}\n"
 		block  = "terraform {\n  cloud {\n    hostname = \"elsewhere.invalid\"\n    organization = \"old\"\n    workspaces { name = \"old\" }\n  }\n}\n"
 	)
-	cases(t, map[string]configuration{
+	lab.Cases(t, map[string]configuration{
 		"CRLF": {lab.Config(strings.ReplaceAll(block+inMain, "\n", "\r\n")), "main", "main"},
 		"JSON": {lab.Files{"main.tf.json": `{
 			"terraform": {"backend": {"remote": {"hostname": "elsewhere.invalid", "organization": "old", "workspaces": {"name": "old"}}}},
@@ -81,7 +81,7 @@ const localState = `{"version": 4, "terraform_version": "1.6.0", "serial": 3, "l
 func TestRunStopsWhenTheStateIsStillElsewhere(t *testing.T) {
 	t.Parallel()
 	type elsewhere struct{ file, content, says string }
-	cases(t, map[string]elsewhere{
+	lab.Cases(t, map[string]elsewhere{
 		"S3 backend":      {"backend.tf", s3Backend(t), "s3"},
 		"backend in JSON": {"backend.tf.json", `{"terraform": {"backend": {"local": {"path": "../kept.tfstate"}}}}`, "local"},
 		"in a tofu file":  {"backend.tofu", s3Backend(t), "s3"},
@@ -92,7 +92,7 @@ func TestRunStopsWhenTheStateIsStillElsewhere(t *testing.T) {
 		run := ws.StartApply(files).Await(tfe.RunErrored)
 		run.Reason().Has(c.says)
 		run.Plan.Log().Has(c.says).Matches("migrat|state push").Lacks("will be created")
-		equal(t, "state exists", ws.HasState(), false)
+		lab.Equal(t, "state exists", ws.HasState(), false)
 
 		// Once the state has been moved in, the same files are fine.
 		ws.PushState(lab.State{Raw: []byte(localState), Lineage: "local", Serial: 3})
@@ -111,13 +111,13 @@ resource "terraform_data" "script" {
 }
 output "linked" { value = [file("chained.txt"), file("assets/note.txt")] }
 `,
-			"shared/note.txt": "through a link",
+			"common/note.txt": "through a link",
 		},
 		lab.Entry{Name: "envs/prod/deploy.sh", Content: "#!/bin/sh\necho the script ran\n", Mode: 0o755},
 		lab.Symlink("current", "envs/prod"),
-		lab.Symlink("envs/prod/assets", "../../shared"),
+		lab.Symlink("envs/prod/assets", "../../common"),
 		lab.Symlink("envs/prod/chained.txt", "direct.txt"),
-		lab.Symlink("envs/prod/direct.txt", "../../shared/note.txt"),
+		lab.Symlink("envs/prod/direct.txt", "../../common/note.txt"),
 		lab.Symlink("envs/prod/dangling", "unused"),
 	).Apply.Log().Has("the script ran")
 	outputs(t, ws, "linked", []any{"through a link", "through a link"})
@@ -128,7 +128,7 @@ func refusesArchive(t *testing.T, ws *lab.Workspace, archive []byte, statuses ..
 	t.Helper()
 	version, answer := ws.PutArchive(archive)
 	reason := answer.Refused(statuses...)
-	equal(t, "status of the configuration version", ws.Org.Server.Get("configuration-versions/"+version.ID).Attr("status"), "errored")
+	lab.Equal(t, "status of the configuration version", ws.Org.Server.Get("configuration-versions/"+version.ID).Attr("status"), "errored")
 	return reason
 }
 
@@ -138,9 +138,9 @@ func TestArchiveThatLeadsOutsideIsRefusedWithTheEntryNamed(t *testing.T) {
 	t.Cleanup(func() {
 		written, err := os.ReadDir(outside)
 		lab.Check(t, err)
-		equal(t, "files written outside the archive", len(written), 0)
+		lab.Equal(t, "files written outside the archive", len(written), 0)
 	})
-	cases(t, map[string][]lab.Entry{
+	lab.Cases(t, map[string][]lab.Entry{
 		"parent path":       {{Name: "../culprit.tf"}},
 		"buried parent":     {{Name: "modules/../../culprit.tf"}},
 		"absolute path":     {{Name: outside + "/culprit.tf"}},
@@ -158,7 +158,7 @@ func TestArchiveThatLeadsOutsideIsRefusedWithTheEntryNamed(t *testing.T) {
 func TestCorruptArchiveIsRefused(t *testing.T) {
 	t.Parallel()
 	whole := lab.Config(pair).Archive(t)
-	cases(t, map[string][]byte{
+	lab.Cases(t, map[string][]byte{
 		"empty":        {},
 		"not gzip":     []byte(pair),
 		"cut short":    whole[:len(whole)/2],
@@ -182,7 +182,7 @@ func TestConfigurationUploadTakesOneContent(t *testing.T) {
 
 	stored, err := ws.Org.API.ConfigurationVersions.Download(t.Context(), version.ID)
 	lab.Check(t, err)
-	equal(t, "the stored archive", stored, archive)
+	lab.Equal(t, "the stored archive", stored, archive)
 }
 
 func TestMissingWorkingDirectoryErrorsTheRunByName(t *testing.T) {

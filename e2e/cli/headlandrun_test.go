@@ -20,7 +20,7 @@ func TestHeadlandRunPlansAsksAndApplies(t *testing.T) {
 		workspace := "--workspace=" + ws.Slug()
 
 		headland.Run("run", workspace, "--plan-only").Exits(2).Has("Plan: 2 to add").Lacks("Enter a value")
-		equal(t, "state exists after --plan-only", ws.HasState(), false)
+		lab.Equal(t, "state exists after --plan-only", ws.HasState(), false)
 
 		headland.Start("run", workspace).Answer("yes").Wait().Exits(0).
 			Has("terraform_data.a will be created", "Apply complete! Resources: 2 added", `greeting = "hello"`)
@@ -34,7 +34,7 @@ func TestHeadlandRunPlansAsksAndApplies(t *testing.T) {
 
 func TestHeadlandRunAppliesNothingWithoutAYes(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]func(*lab.Process){
+	lab.Cases(t, map[string]func(*lab.Process){
 		"another answer": func(p *lab.Process) { p.Answer("y") },
 		"no input":       func(*lab.Process) {},
 	}, func(t *testing.T, respond func(*lab.Process)) {
@@ -44,7 +44,7 @@ func TestHeadlandRunAppliesNothingWithoutAYes(t *testing.T) {
 		run.Wait().Exits(1).Has("Plan: 2 to add", "discarded")
 
 		ws.LastRun().Await(tfe.RunDiscarded)
-		equal(t, "state exists", ws.HasState(), false)
+		lab.Equal(t, "state exists", ws.HasState(), false)
 	})
 }
 
@@ -145,5 +145,5 @@ func TestHeadlandRunRefusesWhatItShouldNotUpload(t *testing.T) {
 	run(endless).Has("loop", "no end")
 	run(ws.Org.Server.Headland(lab.Files{"main.tf": pair, "data/agent/server.lock": ""})).Has("server's data")
 	run(ws.Org.Server.Headland(lab.Config(pair+ws.Org.Block(lab.Cloud, `name = "other"`)))).Has(`the workspace "other"`, "create everything again")
-	equal(t, "the runs", len(ws.Runs()), 0)
+	lab.Equal(t, "the runs", len(ws.Runs()), 0)
 }

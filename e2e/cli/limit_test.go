@@ -46,7 +46,7 @@ func TestOversizedArchiveIsRefusedWithTheLimit(t *testing.T) {
 		flag, value, says string
 		files             lab.Files
 	}
-	cases(t, map[string]limit{
+	lab.Cases(t, map[string]limit{
 		"packed":   {"--max-archive-size", "16KB", "16 ?KB", lab.Files{"noise": noise.String()}},
 		"unpacked": {"--max-unpacked-size", "1MB", "1 ?MB", lab.Files{"zeros": strings.Repeat("0", 2<<20)}},
 		"files":    {"--max-archive-files", "25", `\b25\b`, many},
@@ -91,6 +91,6 @@ func TestPageSizeIsCapped(t *testing.T) {
 	}
 	list, err := org.API.Workspaces.List(t.Context(), org.Name, &tfe.WorkspaceListOptions{ListOptions: tfe.ListOptions{PageSize: 1000}})
 	lab.Check(t, err)
-	equal(t, "workspaces on the page", len(list.Items), 100)
-	equal(t, "next page", list.NextPage, 2)
+	lab.Equal(t, "workspaces on the page", len(list.Items), 100)
+	lab.Equal(t, "next page", list.NextPage, 2)
 }

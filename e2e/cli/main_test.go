@@ -7,9 +7,6 @@ import (
 	"os"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/headland-iac/headland/e2e/lab"
 )
 
@@ -25,28 +22,6 @@ func newOrg(t *testing.T) *lab.Org {
 func newWorkspace(t *testing.T, attrs lab.Attrs) *lab.Workspace {
 	t.Helper()
 	return newOrg(t).NewWorkspace("app", attrs)
-}
-
-// each runs a parallel subtest for every value.
-func each[T any](t *testing.T, values []T, test func(*testing.T, T)) {
-	t.Helper()
-	for _, value := range values {
-		t.Run(fmt.Sprint(value), func(t *testing.T) {
-			t.Parallel()
-			test(t, value)
-		})
-	}
-}
-
-// cases runs a parallel subtest for every entry of a table.
-func cases[T any](t *testing.T, table map[string]T, test func(*testing.T, T)) {
-	t.Helper()
-	for name, value := range table {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, value)
-		})
-	}
 }
 
 // eachDatabase marks the core of the suite, which runs on PostgreSQL too.
@@ -68,23 +43,16 @@ var (
 	remoteClients = []lab.Client{{Engine: lab.Tofu, Backend: lab.Remote}, {Engine: lab.Terraform, Backend: lab.Remote}}
 )
 
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 // manages checks which resources the current state holds. Give them sorted.
 func manages(t *testing.T, ws *lab.Workspace, addresses ...string) {
 	t.Helper()
-	equal(t, "resources in the state of "+ws.Name, ws.State().Addresses(), addresses)
+	lab.Equal(t, "resources in the state of "+ws.Name, ws.State().Addresses(), addresses)
 }
 
 // outputs checks one output in the current state.
 func outputs(t *testing.T, ws *lab.Workspace, name string, want any) {
 	t.Helper()
-	equal(t, "output "+name, ws.State().Outputs[name].Value, want)
+	lab.Equal(t, "output "+name, ws.State().Outputs[name].Value, want)
 }
 
 // pair is the configuration for tests that need something, anything, to apply.

@@ -27,7 +27,7 @@ func TestRollbackIsACopyWithTheNextSerialThatRunsCanBuildOn(t *testing.T) {
 		rollBack().OK()
 		ws.Action("unlock").OK()
 		want := bytes.Replace(old.Raw, fmt.Appendf(nil, `"serial":%d`, old.Serial), fmt.Appendf(nil, `"serial":%d`, next), 1)
-		equal(t, "the state", string(ws.State().Raw), string(want))
+		lab.Equal(t, "the state", string(ws.State().Raw), string(want))
 		outputs(t, ws, "v", "old")
 
 		ws.Apply(lab.Config(`output "v" { value = "newer" }`))

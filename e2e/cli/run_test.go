@@ -21,9 +21,9 @@ func TestRunsOfAWorkspaceTakeTurns(t *testing.T) {
 		speculative := ws.CreateRun(tfe.RunCreateOptions{PlanOnly: new(true)}).Await(tfe.RunPlannedAndFinished)
 		speculative.Plan.Log().Has("Plan: 3 to add")
 		speculative.Action("apply").Refused(http.StatusConflict)
-		equal(t, "status of the second run", second.Read().Status, tfe.RunPending)
+		lab.Equal(t, "status of the second run", second.Read().Status, tfe.RunPending)
 		second.Reason().Has(first.ID)
-		equal(t, "current run", ws.Read().CurrentRun.ID, first.ID)
+		lab.Equal(t, "current run", ws.Read().CurrentRun.ID, first.ID)
 
 		first.Action("apply").OK()
 		second.Await(tfe.RunApplied).Plan.Log().Has("Plan: 1 to add")
@@ -37,7 +37,7 @@ func TestRunWaitsForAUsersLock(t *testing.T) {
 	ws.Action("lock").OK()
 	run := ws.StartApply(lab.Config(pair))
 	ws.CreateRun(tfe.RunCreateOptions{PlanOnly: new(true)}).Await(tfe.RunPlannedAndFinished)
-	equal(t, "status", run.Read().Status, tfe.RunPending)
+	lab.Equal(t, "status", run.Read().Status, tfe.RunPending)
 	run.Reason().Has("lock")
 
 	ws.Action("unlock").OK()
@@ -74,19 +74,19 @@ func TestGoTFEFollowsARunFromUploadToOutputs(t *testing.T) {
 		run := ws.LastRun().Await(tfe.RunPlanned)
 
 		planned := run.Read()
-		equal(t, "has changes", planned.HasChanges, true)
-		equal(t, "actions", *planned.Actions, tfe.RunActions{IsConfirmable: true, IsDiscardable: true})
+		lab.Equal(t, "has changes", planned.HasChanges, true)
+		lab.Equal(t, "actions", *planned.Actions, tfe.RunActions{IsConfirmable: true, IsDiscardable: true})
 		plan, err := api.Plans.Read(ctx, planned.Plan.ID)
 		lab.Check(t, err)
-		equal(t, "planned additions", plan.ResourceAdditions, 2)
+		lab.Equal(t, "planned additions", plan.ResourceAdditions, 2)
 		run.Plan.Get("json-output").Text().Has(`"format_version"`, `"terraform_data.a"`)
 
 		lab.Check(t, api.Runs.Apply(ctx, run.ID, tfe.RunApplyOptions{Comment: new("looks right")}))
 		run.Await(tfe.RunApplied)
-		equal(t, "actions", *run.Read().Actions, tfe.RunActions{})
+		lab.Equal(t, "actions", *run.Read().Actions, tfe.RunActions{})
 		apply, err := api.Applies.Read(ctx, planned.Apply.ID)
 		lab.Check(t, err)
-		equal(t, "applied additions", apply.ResourceAdditions, 2)
+		lab.Equal(t, "applied additions", apply.ResourceAdditions, 2)
 
 		state, err := api.StateVersions.ReadCurrentWithOptions(ctx, ws.ID, &tfe.StateVersionCurrentOptions{
 			Include: []tfe.StateVersionIncludeOpt{tfe.SVoutputs},
@@ -95,8 +95,8 @@ func TestGoTFEFollowsARunFromUploadToOutputs(t *testing.T) {
 		if state.Run == nil || len(state.Outputs) != 1 {
 			t.Fatalf("the state version has run %v and outputs %v, want one of each", state.Run, state.Outputs)
 		}
-		equal(t, "run of the state version", state.Run.ID, run.ID)
-		equal(t, "output", state.Outputs[0].Value, "hello")
+		lab.Equal(t, "run of the state version", state.Run.ID, run.ID)
+		lab.Equal(t, "output", state.Outputs[0].Value, "hello")
 	})
 }
 
@@ -118,7 +118,7 @@ func TestLogIsReadWhileItIsWrittenAndNeverChanges(t *testing.T) {
 		gate.Open()
 		whole := run.Apply.Log().Has("Apply complete!")
 		// The CLIs read the run as soon as the log ends, and do not wait.
-		equal(t, "status when the log ends", run.Read().Status, tfe.RunApplied)
+		lab.Equal(t, "status when the log ends", run.Read().Status, tfe.RunApplied)
 		if !strings.HasPrefix(whole.String(), early.String()) {
 			t.Errorf("the log began as:\n%s\nand ended as:\n%s", early, whole)
 		}
@@ -143,7 +143,7 @@ func TestRunEnvironmentIsBuiltFromNothing(t *testing.T) {
 
 func TestTFLogAddsToTheLogAndLeavesResultsIntact(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		ws := newWorkspace(t, lab.Attrs{"engine": engine})
 		ws.AddVar(lab.Var{Key: "TF_LOG", Value: "debug", Env: true})
 		run := ws.Apply(lab.Config(pair))
@@ -154,14 +154,14 @@ func TestTFLogAddsToTheLogAndLeavesResultsIntact(t *testing.T) {
 			Changes []any `json:"resource_changes"`
 		}
 		run.Plan.Get("json-output").Decode(&plan)
-		equal(t, "changes in the plan's JSON", len(plan.Changes), 2)
+		lab.Equal(t, "changes in the plan's JSON", len(plan.Changes), 2)
 		outputs(t, ws, "greeting", "hello")
 	})
 }
 
 func TestProvidersComeFromTheAgentsProviderInstallation(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		ws := newWorkspace(t, lab.Attrs{"engine": engine})
 		ws.Apply(lab.Config(`resource "random_pet" "name" {}`)).Apply.Log().Has("random_pet.name: Creation complete")
 
@@ -187,14 +187,14 @@ func TestMissingEngineErrorsTheRunAndSaysWhatToInstall(t *testing.T) {
 		run := ws.StartApply(lab.Config(pair)).Await(tfe.RunErrored)
 		run.Reason().Has(c.says, "install")
 		run.Plan.Log().Has(c.says, "install")
-		equal(t, "locked", ws.Read().Locked, false)
+		lab.Equal(t, "locked", ws.Read().Locked, false)
 	}
 }
 
 func TestRunUsesTheWorkspacesEngine(t *testing.T) {
 	t.Parallel()
 	says := map[lab.Engine]string{lab.Tofu: "OpenTofu will perform", lab.Terraform: "Terraform will perform"}
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		ws := newWorkspace(t, lab.Attrs{"engine": engine, "terraform-version": "~> 1.6"})
 		ws.StartPlan(lab.Config(pair)).Await(tfe.RunPlanned).Plan.Log().Has(says[engine])
 	})

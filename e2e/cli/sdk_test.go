@@ -37,9 +37,9 @@ func TestProjectHoldsWorkspacesUntilTheyMove(t *testing.T) {
 		org.NewWorkspace("elsewhere", nil)
 
 		found := got(api.Projects.List(ctx, org.Name, &tfe.ProjectListOptions{Name: "core network"}))
-		equal(t, "the projects", labels(found.Items, func(p *tfe.Project) string { return p.Name }), []string{"Core Network"})
+		lab.Equal(t, "the projects", labels(found.Items, func(p *tfe.Project) string { return p.Name }), []string{"Core Network"})
 		inside := got(api.Workspaces.List(ctx, org.Name, &tfe.WorkspaceListOptions{ProjectID: project.ID}))
-		equal(t, "its workspaces", names(inside), []string{"app"})
+		lab.Equal(t, "its workspaces", names(inside), []string{"app"})
 		org.Server.Request("DELETE", "projects/"+project.ID, nil).Refused(422).Has("1 workspaces")
 
 		got(api.Workspaces.UpdateByID(ctx, ws.ID, tfe.WorkspaceUpdateOptions{Project: got(api.Organizations.Read(ctx, org.Name)).DefaultProject}))
@@ -60,15 +60,15 @@ func TestTagsAreAddedSearchedAndRemoved(t *testing.T) {
 		search := func(options tfe.WorkspaceListOptions) []string {
 			return names(got(api.List(ctx, org.Name, &options)))
 		}
-		equal(t, "tagged web", search(tfe.WorkspaceListOptions{Tags: "web", Sort: "-name"}), []string{"two", "one"})
-		equal(t, "not tagged old", search(tfe.WorkspaceListOptions{ExcludeTags: "old"}), []string{"two"})
-		equal(t, "in prod", search(tfe.WorkspaceListOptions{TagBindings: []*tfe.TagBinding{{Key: "env", Value: "prod"}}}), []string{"two"})
-		equal(t, "in test", len(search(tfe.WorkspaceListOptions{TagBindings: []*tfe.TagBinding{{Key: "env", Value: "test"}}})), 0)
+		lab.Equal(t, "tagged web", search(tfe.WorkspaceListOptions{Tags: "web", Sort: "-name"}), []string{"two", "one"})
+		lab.Equal(t, "not tagged old", search(tfe.WorkspaceListOptions{ExcludeTags: "old"}), []string{"two"})
+		lab.Equal(t, "in prod", search(tfe.WorkspaceListOptions{TagBindings: []*tfe.TagBinding{{Key: "env", Value: "prod"}}}), []string{"two"})
+		lab.Equal(t, "in test", len(search(tfe.WorkspaceListOptions{TagBindings: []*tfe.TagBinding{{Key: "env", Value: "test"}}})), 0)
 
 		lab.Check(t, api.RemoveTags(ctx, one.ID, tfe.WorkspaceRemoveTagsOptions{Tags: []*tfe.Tag{{Name: "old"}}}))
-		equal(t, "what is left", one.Read().TagNames, []string{"web"})
+		lab.Equal(t, "what is left", one.Read().TagNames, []string{"web"})
 		lab.Check(t, api.DeleteAllTagBindings(ctx, two.ID))
-		equal(t, "the bindings left", len(got(api.ListTagBindings(ctx, two.ID))), 0)
+		lab.Equal(t, "the bindings left", len(got(api.ListTagBindings(ctx, two.ID))), 0)
 	})
 }
 
@@ -83,13 +83,13 @@ func TestPoolIsListedByWhatItAdmitsAndDeletedWhenUnused(t *testing.T) {
 		count := func(options tfe.AgentPoolListOptions) int {
 			return len(got(api.AgentPools.List(ctx, org.Name, &options)).Items)
 		}
-		equal(t, "the pools open to app, other and the project", []int{
+		lab.Equal(t, "the pools open to app, other and the project", []int{
 			count(tfe.AgentPoolListOptions{AllowedWorkspacesName: "app"}),
 			count(tfe.AgentPoolListOptions{AllowedWorkspacesName: "other"}),
 			count(tfe.AgentPoolListOptions{AllowedProjectsName: "Default Project"}),
 		}, []int{1, 0, 0})
 		got(api.AgentTokens.Create(ctx, pool.ID, tfe.AgentTokenCreateOptions{Description: new("first")}))
-		equal(t, "its listed token", got(api.AgentTokens.List(ctx, pool.ID)).Items[0].Token, "")
+		lab.Equal(t, "its listed token", got(api.AgentTokens.List(ctx, pool.ID)).Items[0].Token, "")
 
 		ws.Patch(lab.Attrs{"execution-mode": "agent", "agent-pool-id": pool.ID}).OK()
 		ws.Patch(lab.Attrs{"agent-pool-id": "apool-unknown"}).Refused(422).Has("agent-pool-id")
@@ -107,19 +107,19 @@ func TestRunIsFoundInEveryListAndDeletedWithItsOrganization(t *testing.T) {
 		run := ws.StartApply(provisioned(gate.Command()))
 		gate.AwaitArrival()
 		runID := func(r *tfe.Run) string { return r.ID }
-		equal(t, "the queue", labels(got(api.Organizations.ReadRunQueue(ctx, org.Name, tfe.ReadRunQueueOptions{})).Items, runID), []string{run.ID})
-		equal(t, "the runs that apply", labels(got(api.Runs.List(ctx, ws.ID, &tfe.RunListOptions{Status: "applying"})).Items, runID), []string{run.ID})
-		equal(t, "the running count", got(api.Organizations.ReadCapacity(ctx, org.Name)).Running, 1)
-		equal(t, "the busy workspaces", got(api.Workspaces.List(ctx, org.Name, &tfe.WorkspaceListOptions{CurrentRunStatus: "applying"})).TotalCount, 1)
-		equal(t, "the organizations", got(api.Organizations.List(ctx, &tfe.OrganizationListOptions{Query: org.Name})).TotalCount, 1)
+		lab.Equal(t, "the queue", labels(got(api.Organizations.ReadRunQueue(ctx, org.Name, tfe.ReadRunQueueOptions{})).Items, runID), []string{run.ID})
+		lab.Equal(t, "the runs that apply", labels(got(api.Runs.List(ctx, ws.ID, &tfe.RunListOptions{Status: "applying"})).Items, runID), []string{run.ID})
+		lab.Equal(t, "the running count", got(api.Organizations.ReadCapacity(ctx, org.Name)).Running, 1)
+		lab.Equal(t, "the busy workspaces", got(api.Workspaces.List(ctx, org.Name, &tfe.WorkspaceListOptions{CurrentRunStatus: "applying"})).TotalCount, 1)
+		lab.Equal(t, "the organizations", got(api.Organizations.List(ctx, &tfe.OrganizationListOptions{Query: org.Name})).TotalCount, 1)
 		org.Server.Request("DELETE", "organizations/"+org.Name, nil).Refused(409).Has(run.ID)
 
 		gate.Open()
 		run.Await(tfe.RunApplied)
-		equal(t, "its history", labels(got(api.RunEvents.List(ctx, run.ID, nil)).Items, func(e *tfe.RunEvent) string { return e.Action }),
+		lab.Equal(t, "its history", labels(got(api.RunEvents.List(ctx, run.ID, nil)).Items, func(e *tfe.RunEvent) string { return e.Action }),
 			[]string{"created", "plan_queued", "planning", "planned", "confirmed", "apply_queued", "applying", "applied"})
 		version := got(api.ConfigurationVersions.List(ctx, ws.ID, nil)).Items[0]
-		equal(t, "the archive's first bytes", got(api.ConfigurationVersions.Download(ctx, version.ID))[:2], []byte{0x1f, 0x8b})
+		lab.Equal(t, "the archive's first bytes", got(api.ConfigurationVersions.Download(ctx, version.ID))[:2], []byte{0x1f, 0x8b})
 		lab.Check(t, api.Organizations.Delete(ctx, org.Name))
 		org.Server.Request("GET", "runs/"+run.ID, nil).Refused(404)
 	})

@@ -32,7 +32,7 @@ func TestFirstStartPrintsWhatToPasteAndTheTokenOnce(t *testing.T) {
 	lab.NewText(t, "the log", first.Stderr).Has("msg=listening").Lacks(server.Token)
 
 	server.Start()
-	equal(t, "user of the printed token", server.Get("account/details").Attr("username"), "admin")
+	lab.Equal(t, "user of the printed token", server.Get("account/details").Attr("username"), "admin")
 	server.Stop().Exits(0).Has(server.URL).Lacks(server.Token)
 }
 
@@ -49,7 +49,7 @@ func TestHealthEndpointsNeedNoToken(t *testing.T) {
 	t.Parallel()
 	eachDatabase(t, func(t *testing.T, org *lab.Org) {
 		for _, path := range []string{"/healthz", "/readyz"} {
-			equal(t, "status of "+path, org.Server.RequestAs("", http.MethodGet, path, nil).Status, http.StatusOK)
+			lab.Equal(t, "status of "+path, org.Server.RequestAs("", http.MethodGet, path, nil).Status, http.StatusOK)
 		}
 		org.Server.RequestAs("", http.MethodGet, "/metrics", nil).OK().Text().
 			Has(`headland_runs{status="applying"}`, `route="GET /readyz",status="200"`).Lacks(org.Name)
@@ -91,7 +91,7 @@ func TestBadServerFlagIsRefusedByName(t *testing.T) {
 		args []string
 		says string
 	}
-	cases(t, map[string]refusal{
+	lab.Cases(t, map[string]refusal{
 		"busy port":          {[]string{"--listen", busy}, busy},
 		"wildcard, no URL":   {[]string{"--listen", "0.0.0.0:0"}, "--url"},
 		"certificate, alone": {[]string{"--tls-cert", "cert.pem"}, "tls-key"},
@@ -105,13 +105,13 @@ func TestBadServerFlagIsRefusedByName(t *testing.T) {
 			Dir: dir, Env: []string{"HOME=" + dir, "HEADLAND_LISTEN=127.0.0.1:0"},
 		}.Run(t)
 		result.Has(c.says).Lacks("panic:")
-		equal(t, "exited with 0", result.Code == 0, false)
+		lab.Equal(t, "exited with 0", result.Code == 0, false)
 	})
 }
 
 func TestEverythingSurvivesSIGTERMAndARestart(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]lab.ServerConfig{"sqlite": {}, "postgres": {Postgres: true}}, func(t *testing.T, config lab.ServerConfig) {
+	lab.Cases(t, map[string]lab.ServerConfig{"sqlite": {}, "postgres": {Postgres: true}}, func(t *testing.T, config lab.ServerConfig) {
 		server := lab.StartServer(t, config)
 		ws := server.NewOrg().NewWorkspace("app", nil)
 		ws.AddVar(lab.Var{Key: "word", Value: "remembered"})

@@ -43,10 +43,10 @@ func cannotRead(consumer, producer *lab.Workspace) {
 
 func TestStateIsPrivateUntilItIsSharedGlobally(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		org := newOrg(t)
 		producer, consumer := newProducer(org), org.NewWorkspace("app", lab.Attrs{"engine": engine})
-		equal(t, "shared by default", producer.Read().GlobalRemoteState, false)
+		lab.Equal(t, "shared by default", producer.Read().GlobalRemoteState, false)
 		cannotRead(consumer, producer)
 
 		producer.Patch(lab.Attrs{"global-remote-state": true}).OK()
@@ -64,7 +64,7 @@ func TestStateIsSharedWithListedConsumersOnly(t *testing.T) {
 			tfe.WorkspaceAddRemoteStateConsumersOptions{Workspaces: consumers}))
 		list, err := org.API.Workspaces.ListRemoteStateConsumers(t.Context(), producer.ID, nil)
 		lab.Check(t, err)
-		equal(t, "consumers", names(list), []string{"listed"})
+		lab.Equal(t, "consumers", names(list), []string{"listed"})
 
 		listed.Apply(consuming(org, producer.Name))
 		outputs(t, listed, "note", sharedNote)
@@ -95,7 +95,7 @@ func TestReadingAMissingWorkspaceDoesNotCreateIt(t *testing.T) {
 
 func TestUserReadsRemoteStateFromALocalConfiguration(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		org := newOrg(t)
 		cli := org.Server.CLI(engine, consuming(org, newProducer(org).Name))
 		cli.OK("apply", "-auto-approve").Has(`note = "` + sharedNote + `"`)

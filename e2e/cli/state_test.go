@@ -15,7 +15,7 @@ import (
 // workspace that the administrator has locked.
 func eachUpload(t *testing.T, test func(*testing.T, *lab.Workspace, lab.Upload)) {
 	t.Helper()
-	each(t, []lab.Upload{lab.Inline, lab.TwoStep}, func(t *testing.T, upload lab.Upload) {
+	lab.Each(t, []lab.Upload{lab.Inline, lab.TwoStep}, func(t *testing.T, upload lab.Upload) {
 		eachDatabase(t, func(t *testing.T, org *lab.Org) {
 			ws := org.NewWorkspace("app", nil)
 			ws.Action("lock").OK()
@@ -33,8 +33,8 @@ func keeps(t *testing.T, ws *lab.Workspace, want ...lab.State) {
 		}
 		return all
 	}
-	equal(t, "state versions", contents(ws.StateHistory()), contents(want))
-	equal(t, "current state", string(ws.State().Raw), string(want[0].Raw))
+	lab.Equal(t, "state versions", contents(ws.StateHistory()), contents(want))
+	lab.Equal(t, "current state", string(ws.State().Raw), string(want[0].Raw))
 }
 
 func TestEveryStateVersionIsKeptByteForByte(t *testing.T) {
@@ -106,7 +106,7 @@ func TestUploadURLTakesOneContent(t *testing.T) {
 	ws.Action("lock").OK()
 	state := lab.NewState("ours", 1, "announced")
 	url := ws.AnnounceState(lab.StateWrite{State: state}).Resource().Attr("hosted-state-upload-url")
-	equal(t, "state exists before its upload", ws.HasState(), false)
+	lab.Equal(t, "state exists before its upload", ws.HasState(), false)
 	ws.Action("unlock").Refused(http.StatusBadRequest).Has("latest state version is still pending")
 
 	put := func(body []byte) lab.Response { return ws.Org.Server.RequestAs("", http.MethodPut, url, body) }
@@ -131,7 +131,7 @@ func TestUploadThatOutlivesItsLockIsRefused(t *testing.T) {
 
 func TestLargeStateSurvivesTheRoundTrip(t *testing.T) {
 	t.Parallel()
-	each(t, []lab.Upload{lab.Inline, lab.TwoStep}, func(t *testing.T, upload lab.Upload) {
+	lab.Each(t, []lab.Upload{lab.Inline, lab.TwoStep}, func(t *testing.T, upload lab.Upload) {
 		ws := newWorkspace(t, nil)
 		ws.Action("lock").OK()
 		state := lab.NewState("ours", 1, "large")
@@ -160,7 +160,7 @@ func TestLockRefusalsUseTheWordsThatClientsMatch(t *testing.T) {
 		run := ws.StartPlan(lab.Config(pair)).Await(tfe.RunPlanned)
 		ws.Action("unlock").Refused(http.StatusConflict).Has("is locked by Run", run.ID)
 		ws.WriteState(lab.StateWrite{State: lab.NewState("ours", 1, "x")}).Refused(http.StatusConflict).Has("lock")
-		equal(t, "state exists", ws.HasState(), false)
+		lab.Equal(t, "state exists", ws.HasState(), false)
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 
 func TestOutputShowsEveryOutputWithItsType(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		// The CLI reads one page only, so there are more than a page can hold.
 		const plain = 120
 		var config strings.Builder
@@ -32,10 +32,10 @@ output "password" {
 		ws.Apply(files)
 
 		cli.OK("output").Has("n119 = 119", `ports = tomap({ "http" = 80 })`, "password = <sensitive>")
-		equal(t, "the sensitive output", cli.OK("output", "-raw", "password").Stdout, "two\nlines")
+		lab.Equal(t, "the sensitive output", cli.OK("output", "-raw", "password").Stdout, "two\nlines")
 		var all map[string]any
 		lab.Check(t, json.Unmarshal([]byte(cli.OK("output", "-json").Stdout), &all))
-		equal(t, "number of outputs", len(all), plain+3)
+		lab.Equal(t, "number of outputs", len(all), plain+3)
 		// go-tfe would round this through a float, so it is checked as sent.
 		ws.Org.Server.Request(http.MethodGet, ws.Path("current-state-version-outputs"), nil).OK().Text().
 			Has("9007199254740993").Lacks(`two\nlines`)
@@ -44,13 +44,13 @@ output "password" {
 
 func TestStateCommandsEditRemoteState(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair))
 		ws.Apply(lab.Config(pair))
 		cli.OK("state", "list").Has("terraform_data.a", "terraform_data.b")
 		var backup map[string]any
 		lab.Check(t, json.Unmarshal([]byte(cli.OK("state", "pull").Stdout), &backup))
-		equal(t, "pulled lineage", backup["lineage"], any(ws.State().Lineage))
+		lab.Equal(t, "pulled lineage", backup["lineage"], any(ws.State().Lineage))
 
 		cli.OK("state", "mv", "terraform_data.a", "terraform_data.moved").Has("Successfully moved 1 object(s).")
 		cli.OK("state", "rm", "terraform_data.b").Has("Successfully removed 1 resource instance(s).")
@@ -63,27 +63,27 @@ func TestStateCommandsEditRemoteState(t *testing.T) {
 		cli.OK("state", "push", "backup.json")
 		manages(t, ws, "terraform_data.a", "terraform_data.b")
 		cli.OK("output").Has(`greeting = "hello"`)
-		equal(t, "locked", ws.Read().Locked, false)
+		lab.Equal(t, "locked", ws.Read().Locked, false)
 	})
 }
 
 func TestForcedPushReplacesAnUnrelatedState(t *testing.T) {
 	t.Parallel()
-	each(t, remoteClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, remoteClients, func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Files{"other.json": string(lab.NewState("theirs", 1, "pushed").Raw)})
 		ws.PushState(lab.NewState("ours", 7, "original"))
 
 		cli.Fails("state", "push", "other.json").Has("lineage")
 		cli.OK("state", "push", "-force", "other.json")
 		cli.OK("output").Has(`note = "pushed"`)
-		equal(t, "versions kept", len(ws.StateHistory()), 2)
+		lab.Equal(t, "versions kept", len(ws.StateHistory()), 2)
 	})
 }
 
 // The cloud block drops -force on the way, so the user must be told another way.
 func TestForcedPushThroughCloudIsRefusedWithAdvice(t *testing.T) {
 	t.Parallel()
-	each(t, cloudClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, cloudClients, func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Files{"other.json": string(lab.NewState("theirs", 1, "pushed").Raw)})
 		ws.PushState(lab.NewState("ours", 7, "original"))
 
@@ -94,7 +94,7 @@ func TestForcedPushThroughCloudIsRefusedWithAdvice(t *testing.T) {
 
 func TestImportCommandUsesTheWorkspacesVariables(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(`
 variable "max" { type = number }
 resource "random_integer" "port" {
@@ -108,13 +108,13 @@ output "max" { value = var.max }
 		cli.OK("import", "-input=false", "random_integer.port", "8443,1,9000").Has("Import successful!")
 		manages(t, ws, "random_integer.port")
 		outputs(t, ws, "max", 9000.0)
-		equal(t, "runs", len(ws.Runs()), 0)
+		lab.Equal(t, "runs", len(ws.Runs()), 0)
 	})
 }
 
 func TestImportBlockIsPlannedAndApplied(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(`
 import {
   to = terraform_data.found
@@ -125,13 +125,13 @@ resource "terraform_data" "found" {}
 		cli.OK("apply", "-auto-approve").
 			Has("Plan: 1 to import, 0 to add", "terraform_data.found will be imported", "Resources: 1 imported, 0 added")
 		manages(t, ws, "terraform_data.found")
-		equal(t, "resource-imports", ws.LastRun().Plan.Read().Attributes["resource-imports"], 1.0)
+		lab.Equal(t, "resource-imports", ws.LastRun().Plan.Read().Attributes["resource-imports"], 1.0)
 	})
 }
 
 func TestForceUnlockFreesALockedWorkspace(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", lab.Config(pair))
 		ws.Apply(lab.Config(pair))
 		ws.Action("lock").OK()
@@ -144,7 +144,7 @@ func TestForceUnlockFreesALockedWorkspace(t *testing.T) {
 
 func TestInitMigratesLocalState(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		cli := org.Server.CLI(client.Engine, lab.Config(pair))
 		cli.OK("apply", "-auto-approve").Has("Resources: 2 added")
@@ -161,14 +161,14 @@ func TestInitMigratesLocalState(t *testing.T) {
 
 func TestLocalExecutionModeOnlyStoresState(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		cli, ws := newOrg(t).Init(client, "app", provisioned("echo here > witness"))
 		ws.Patch(lab.Attrs{"execution-mode": "local"}).OK()
 
 		cli.OK("apply", "-auto-approve").Has("Apply complete! Resources: 2 added").Lacks("Running apply in")
-		equal(t, "the file made by the apply", lab.ReadFile(t, cli.Dir, "witness"), "here\n")
+		lab.Equal(t, "the file made by the apply", lab.ReadFile(t, cli.Dir, "witness"), "here\n")
 		manages(t, ws, "terraform_data.first", "terraform_data.second")
-		equal(t, "runs", len(ws.Runs()), 0)
-		equal(t, "locked", ws.Read().Locked, false)
+		lab.Equal(t, "runs", len(ws.Runs()), 0)
+		lab.Equal(t, "locked", ws.Read().Locked, false)
 	})
 }

@@ -28,17 +28,17 @@ func TestApplyStartsOneRunInEachDependent(t *testing.T) {
 		app.Upload(lab.Config(alwaysChanges))
 
 		network.StartApply(provisioned("exit 1")).Await(tfe.RunErrored)
-		equal(t, "the runs after a failure", len(cluster.Runs()), 0)
+		lab.Equal(t, "the runs after a failure", len(cluster.Runs()), 0)
 		source := network.Apply(lab.Config(alwaysChanges))
 		cluster.LastRun().Await(tfe.RunApplied)
 		app.LastRun().Await(tfe.RunPlanned)
-		equal(t, "the runs", []int{len(cluster.Runs()), len(app.Runs()), len(empty.Runs())}, []int{1, 1, 0})
+		lab.Equal(t, "the runs", []int{len(cluster.Runs()), len(app.Runs()), len(empty.Runs())}, []int{1, 1, 0})
 		org.Server.Request("GET", "runs/"+source.ID+"/run-events", nil).Text().Has(cluster.LastRun().ID, "Started nothing in empty")
 
 		waiting := got(org.API.Runs.ListForOrganization(t.Context(), org.Name, &tfe.RunListForOrganizationOptions{
 			StatusGroup: "non_final", Operation: "plan_and_apply,destroy", WorkspaceNames: "app,network", Basic: "triggered by",
 		}))
-		equal(t, "what waits", labels(waiting.Items, func(r *tfe.Run) string { return r.ID }), []string{app.LastRun().ID})
+		lab.Equal(t, "what waits", labels(waiting.Items, func(r *tfe.Run) string { return r.ID }), []string{app.LastRun().ID})
 	})
 }
 
@@ -63,6 +63,6 @@ func TestCommentIsKeptAsItWasWritten(t *testing.T) {
 	run := ws.StartPlan(lab.Config(pair)).Await(tfe.RunPlanned)
 	const body = "<b>looks 'fine'</b>\n$1 ?"
 	comment := got(ws.Org.API.Comments.Create(t.Context(), run.ID, tfe.CommentCreateOptions{Body: body}))
-	equal(t, "the comment", got(ws.Org.API.Comments.Read(t.Context(), comment.ID)).Body, body)
-	equal(t, "the list", labels(got(ws.Org.API.Comments.List(t.Context(), run.ID)).Items, func(c *tfe.Comment) string { return c.Body }), []string{body})
+	lab.Equal(t, "the comment", got(ws.Org.API.Comments.Read(t.Context(), comment.ID)).Body, body)
+	lab.Equal(t, "the list", labels(got(ws.Org.API.Comments.List(t.Context(), run.ID)).Items, func(c *tfe.Comment) string { return c.Body }), []string{body})
 }

@@ -32,7 +32,7 @@ var awkward = map[string]string{
 
 func TestVariablesArriveByteForByte(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		eachDatabase(t, func(t *testing.T, org *lab.Org) {
 			ws := org.NewWorkspace("app", lab.Attrs{"engine": engine})
 			dir := org.Server.ExchangeDir()
@@ -53,17 +53,17 @@ func TestVariablesArriveByteForByte(t *testing.T) {
 
 			got := ws.State().Outputs
 			for name, want := range awkward {
-				equal(t, "Terraform variable "+name, got[name].Value, any(want))
-				equal(t, "environment variable "+name, lab.ReadFile(t, dir, name), want)
+				lab.Equal(t, "Terraform variable "+name, got[name].Value, any(want))
+				lab.Equal(t, "environment variable "+name, lab.ReadFile(t, dir, name), want)
 			}
-			equal(t, "Terraform variable nul", got["nul"].Value, "no environment\x00can hold this")
+			lab.Equal(t, "Terraform variable nul", got["nul"].Value, "no environment\x00can hold this")
 		})
 	})
 }
 
 func TestHCLVariablesKeepTheirTypes(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		values := map[string]struct {
 			hcl  string
 			want any
@@ -85,7 +85,7 @@ func TestHCLVariablesKeepTheirTypes(t *testing.T) {
 
 		got := ws.State().Outputs
 		for name, value := range values {
-			equal(t, name, got[name].Value, value.want)
+			lab.Equal(t, name, got[name].Value, value.want)
 		}
 	})
 }
@@ -116,7 +116,7 @@ func TestRunVariablesBeatWorkspaceVariablesWhichBeatFiles(t *testing.T) {
 
 func TestRunKeepsTheValuesThatItWasPlannedWith(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		ws := newWorkspace(t, lab.Attrs{"engine": engine})
 		word := ws.AddVar(lab.Var{Key: "word", Value: "planned"})
 		region := ws.AddVar(lab.Var{Key: "REGION", Value: "planned", Env: true})
@@ -154,7 +154,7 @@ func TestSensitiveVariableIsWriteOnly(t *testing.T) {
 
 		dir := org.Server.ExchangeDir()
 		ws.Apply(provisioned(`echo "it is $PASSWORD" | tee '` + dir + `/seen'`)).Apply.Log().Has("it is ***").Lacks(secret)
-		equal(t, "what the run saw", lab.ReadFile(t, dir, "seen"), "it is "+secret+"\n")
+		lab.Equal(t, "what the run saw", lab.ReadFile(t, dir, "seen"), "it is "+secret+"\n")
 	})
 }
 
@@ -171,7 +171,7 @@ func TestBadVariableIsRefusedByName(t *testing.T) {
 		v    lab.Var
 		says string
 	}
-	cases(t, map[string]refusal{
+	lab.Cases(t, map[string]refusal{
 		"no key":             {lab.Var{Value: "x"}, "key"},
 		"space in the key":   {lab.Var{Key: "two words"}, "key"},
 		"equals in the key":  {lab.Var{Key: "A=B", Env: true}, "key"},

@@ -42,7 +42,7 @@ func TestVariableSetsWinInHCPsOrder(t *testing.T) {
 			case "workspace":
 				lab.Check(t, sets.ApplyToWorkspaces(ctx, set.ID, &tfe.VariableSetApplyToWorkspacesOptions{Workspaces: []*tfe.Workspace{{ID: ws.ID}}}))
 			}
-			equal(t, "the winners", labels(got(org.API.Variables.ListAll(ctx, ws.ID, nil)).Items, func(v *tfe.Variable) string { return v.Value }), []string{name})
+			lab.Equal(t, "the winners", labels(got(org.API.Variables.ListAll(ctx, ws.ID, nil)).Items, func(v *tfe.Variable) string { return v.Value }), []string{name})
 		}
 		// Each beats all before it. The names sort the other way but for the first two.
 		add("b", false, nil, "global")
@@ -74,11 +74,11 @@ func TestProjectsSetStaysInItsProject(t *testing.T) {
 		set := setOf(t, org, tfe.VariableSetCreateOptions{Name: new("team secrets"), Parent: &tfe.Parent{Project: ws.Read().Project}})
 		toApp := &tfe.VariableSetApplyToWorkspacesOptions{Workspaces: []*tfe.Workspace{{ID: ws.ID}}}
 		lab.Check(t, sets.ApplyToWorkspaces(ctx, set.ID, toApp))
-		equal(t, "the sets before the move", got(sets.ListForWorkspace(ctx, ws.ID, nil)).TotalCount, 1)
+		lab.Equal(t, "the sets before the move", got(sets.ListForWorkspace(ctx, ws.ID, nil)).TotalCount, 1)
 
 		elsewhere := got(org.API.Projects.Create(ctx, org.Name, tfe.ProjectCreateOptions{Name: "elsewhere"}))
 		got(org.API.Workspaces.UpdateByID(ctx, ws.ID, tfe.WorkspaceUpdateOptions{Project: elsewhere}))
-		equal(t, "the variables after it", len(got(org.API.Variables.ListAll(ctx, ws.ID, nil)).Items), 0)
-		equal(t, "applying it again fails", sets.ApplyToWorkspaces(ctx, set.ID, toApp) != nil, true)
+		lab.Equal(t, "the variables after it", len(got(org.API.Variables.ListAll(ctx, ws.ID, nil)).Items), 0)
+		lab.Equal(t, "applying it again fails", sets.ApplyToWorkspaces(ctx, set.ID, toApp) != nil, true)
 	})
 }

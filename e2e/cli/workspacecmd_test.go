@@ -29,7 +29,7 @@ func bind(t *testing.T, ws *lab.Workspace, key, value string) {
 
 func TestWorkspaceCommandsManageASetOfWorkspaces(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		tag(t, org.NewWorkspace("app-dev", nil), "app", "eu")
 		tag(t, org.NewWorkspace("billing", nil), "eu")
@@ -48,7 +48,7 @@ func TestWorkspaceCommandsManageASetOfWorkspaces(t *testing.T) {
 
 		cli.OK("workspace", "new", app+"empty").Has("Created and switched to workspace")
 		cli.OK("workspace", "new", app+"prod").Has("Created and switched to workspace")
-		equal(t, "workspaces", listed(), []string{app + "dev", app + "empty", "*", app + "prod"})
+		lab.Equal(t, "workspaces", listed(), []string{app + "dev", app + "empty", "*", app + "prod"})
 		cli.OK("apply", "-auto-approve").Has("Resources: 2 added")
 		outputs(t, org.Workspace("app-prod"), "workspace", "app-prod")
 
@@ -56,7 +56,7 @@ func TestWorkspaceCommandsManageASetOfWorkspaces(t *testing.T) {
 		cli.OK("workspace", "delete", app+"empty").Has("Deleted workspace")
 		cli.Fails("workspace", "delete", app+"prod").Has("Workspace is not empty")
 		cli.OK("workspace", "delete", "-force", app+"prod").Has("Deleted workspace")
-		equal(t, "workspaces", listed(), []string{"*", app + "dev"})
+		lab.Equal(t, "workspaces", listed(), []string{"*", app + "dev"})
 	})
 }
 
@@ -70,7 +70,7 @@ func TestKeyValueTagsSelectWorkspaces(t *testing.T) {
 	cli := org.Server.CLI(lab.Terraform, lab.Files{"backend.tf": org.Block(lab.Cloud, `tags = { env = "prod" }`)})
 	cli.OK("init").Has("successfully initialized")
 	cli.OK("workspace", "new", "api").Has("Created and switched to workspace")
-	equal(t, "workspaces", strings.Fields(cli.OK("workspace", "list").Stdout), []string{"*", "api", "web"})
+	lab.Equal(t, "workspaces", strings.Fields(cli.OK("workspace", "list").Stdout), []string{"*", "api", "web"})
 
 	bindings, err := org.API.Workspaces.ListTagBindings(t.Context(), org.Workspace("api").ID)
 	lab.Check(t, err)
@@ -78,12 +78,12 @@ func TestKeyValueTagsSelectWorkspaces(t *testing.T) {
 	for _, binding := range bindings {
 		got = append(got, binding.Key+"="+binding.Value)
 	}
-	equal(t, "tags of the new workspace", got, []string{"env=prod"})
+	lab.Equal(t, "tags of the new workspace", got, []string{"env=prod"})
 }
 
 func TestInitCreatesTheNamedProjectOnce(t *testing.T) {
 	t.Parallel()
-	each(t, cloudClients, func(t *testing.T, client lab.Client) {
+	lab.Each(t, cloudClients, func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		for _, name := range []string{"web", "api"} {
 			block := org.Block(lab.Cloud, `name = "`+name+`"`+"\n"+`project = "Platform Team"`)
@@ -96,14 +96,14 @@ func TestInitCreatesTheNamedProjectOnce(t *testing.T) {
 			t.Fatalf("%d projects have the name, want 1", len(projects.Items))
 		}
 		for _, name := range []string{"web", "api"} {
-			equal(t, "project of "+name, org.Workspace(name).Read().Project.ID, projects.Items[0].ID)
+			lab.Equal(t, "project of "+name, org.Workspace(name).Read().Project.ID, projects.Items[0].ID)
 		}
 	})
 }
 
 func TestInitNamesAnUnknownOrganization(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		absent := lab.Org{Server: lab.SharedServer(t), Name: "no-such-org"}
 		cli := absent.Server.CLI(client.Engine, lab.Files{"backend.tf": absent.Block(client.Backend, `name = "app"`)})
 		cli.Fails("init").Has(`"no-such-org"`, "not found")
@@ -113,7 +113,7 @@ func TestInitNamesAnUnknownOrganization(t *testing.T) {
 
 func TestWorkingDirectoryReachesModulesBesideIt(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
+	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {
 		org := newOrg(t)
 		ws := org.NewWorkspace("app", lab.Attrs{"engine": client.Engine, "working-directory": "envs/prod"})
 		cli := org.Server.CLI(client.Engine, lab.Files{

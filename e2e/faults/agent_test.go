@@ -18,7 +18,7 @@ import (
 
 func TestAgentTakesTheFlagsAndVariablesOfTFCAgent(t *testing.T) {
 	t.Parallel()
-	each(t, []string{"flags", "variables"}, func(t *testing.T, form string) {
+	lab.Each(t, []string{"flags", "variables"}, func(t *testing.T, form string) {
 		pool, home := newPool(t), lab.TempDir(t)
 		server, data := pool.Org.Server, filepath.Join(home, "chosen")
 		command := lab.Command{
@@ -49,7 +49,7 @@ func TestAgentTakesTheFlagsAndVariablesOfTFCAgent(t *testing.T) {
 
 func TestBadAgentSettingIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]lab.AgentConfig{
+	lab.Cases(t, map[string]lab.AgentConfig{
 		"TFC_ADDRESS":            {Env: []string{"TFC_ADDRESS="}},
 		"TFC_AGENT_TOKEN":        {Env: []string{"TFC_AGENT_TOKEN="}},
 		"TFC_AGENT_HOOK_TIMEOUT": {Env: []string{"TFC_AGENT_HOOK_TIMEOUT=601"}},
@@ -80,7 +80,7 @@ func TestAgentTakesOnlyTheJobsThatItAccepts(t *testing.T) {
 	s.start(holds{}).Await(tfe.RunApplyQueued)
 	// Applies go first, so a planner that would take one has passed it over by now.
 	s.pool.NewWorkspace("later", nil).StartPlan(trivial()).Await(tfe.RunPlanned)
-	equal(t, "status", s.run.Read().Status, tfe.RunApplyQueued)
+	lab.Equal(t, "status", s.run.Read().Status, tfe.RunApplyQueued)
 
 	s.startAgent("-accept", "apply").endsWell()
 	s.run.Apply.Log().Has("on agent " + s.agent.Name)
@@ -90,8 +90,8 @@ func TestAgentTakesOnlyTheJobsThatItAccepts(t *testing.T) {
 
 func TestPlanOfOneSingleAgentAppliesOnAnother(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
-		cases(t, map[string]bool{"same path": true, "another path": false}, func(t *testing.T, samePath bool) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+		lab.Cases(t, map[string]bool{"same path": true, "another path": false}, func(t *testing.T, samePath bool) {
 			pool := newPool(t)
 			ws := pool.NewWorkspace("app", lab.Attrs{"engine": engine})
 			run := ws.StartApply(lab.Config(`
@@ -106,7 +106,7 @@ resource "terraform_data" "deploy" {
 }`))
 			planner := pool.StartAgent(lab.AgentConfig{Args: []string{"-single"}})
 			planner.Wait().Exits(0)
-			equal(t, "status", run.Read().Status, tfe.RunApplyQueued)
+			lab.Equal(t, "status", run.Read().Status, tfe.RunApplyQueued)
 			lab.Check(t, os.RemoveAll(planner.DataDir))
 
 			config := lab.AgentConfig{Args: []string{"-single"}}
@@ -136,7 +136,7 @@ func TestSlotsBoundTheJobsAtOnce(t *testing.T) {
 	waiting := pool.NewWorkspace("waiting", nil).StartApply(trivial())
 	waiting.Await(tfe.RunPlanQueued).Reason().Has("a free agent")
 	listed := pool.AwaitAgent(agent.Name, "busy")
-	equal(t, "slots and jobs", []int{listed.Slots, len(listed.Jobs)}, []int{2, 2})
+	lab.Equal(t, "slots and jobs", []int{listed.Slots, len(listed.Jobs)}, []int{2, 2})
 
 	gates[0].Open()
 	waiting.Await(tfe.RunApplied)
@@ -148,27 +148,27 @@ func stopSignals() []syscall.Signal {
 
 func TestIdleAgentExitsOnASignal(t *testing.T) {
 	t.Parallel()
-	each(t, stopSignals(), func(t *testing.T, signal syscall.Signal) {
+	lab.Each(t, stopSignals(), func(t *testing.T, signal syscall.Signal) {
 		pool := newPool(t)
 		agent := pool.StartAgent(lab.AgentConfig{})
 		agent.Signal(signal).Wait().Exits(0).Lacks("level=WARN", "level=ERROR")
-		equal(t, "status", pool.Agents()[0].Status, "exited")
+		lab.Equal(t, "status", pool.Agents()[0].Status, "exited")
 	})
 }
 
 func TestBusyAgentFinishesItsJobAndTakesNoOther(t *testing.T) {
 	t.Parallel()
-	each(t, stopSignals(), func(t *testing.T, signal syscall.Signal) {
+	lab.Each(t, stopSignals(), func(t *testing.T, signal syscall.Signal) {
 		s := newScene(t, lab.SharedServer(t)).startAgent()
 		gate := s.reachApply()
 		other := s.pool.NewWorkspace("other", nil).StartApply(trivial())
 		s.agent.Signal(signal).Await("stopping once the jobs under way have ended")
-		equal(t, "status while it finishes", s.pool.Agents()[0].Status, "busy")
+		lab.Equal(t, "status while it finishes", s.pool.Agents()[0].Status, "busy")
 
 		gate.Open()
 		s.agent.Wait().Exits(0)
-		equal(t, "status of the agent", s.pool.Agents()[0].Status, "exited")
-		equal(t, "statuses of the runs", []tfe.RunStatus{s.run.Read().Status, other.Read().Status}, []tfe.RunStatus{tfe.RunApplied, tfe.RunPlanQueued})
+		lab.Equal(t, "status of the agent", s.pool.Agents()[0].Status, "exited")
+		lab.Equal(t, "statuses of the runs", []tfe.RunStatus{s.run.Read().Status, other.Read().Status}, []tfe.RunStatus{tfe.RunApplied, tfe.RunPlanQueued})
 		other.Action("cancel").OK()
 		s.startAgent().endsWell()
 	})
@@ -180,7 +180,7 @@ func TestSecondSignalEndsTheAgentAndNotItsApply(t *testing.T) {
 	gate := s.reachApply()
 	s.agent.Signal(syscall.SIGTERM).Await("a second signal stops at once")
 	s.agent.Signal(syscall.SIGINT).Wait().Exits(0)
-	equal(t, "status", s.pool.Agents()[0].Status, "exited")
+	lab.Equal(t, "status", s.pool.Agents()[0].Status, "exited")
 
 	gate.Open()
 	s.run.Await(tfe.RunApplied)

@@ -19,8 +19,8 @@ import (
 func (s *scene) endsWell() {
 	s.t.Helper()
 	s.run.Await(tfe.RunApplied)
-	equal(s.t, "resources in the state", s.ws.State().Addresses(), []string{first, second, third})
-	equal(s.t, "unrecorded resources", s.aftermath().resources, nil)
+	lab.Equal(s.t, "resources in the state", s.ws.State().Addresses(), []string{first, second, third})
+	lab.Equal(s.t, "unrecorded resources", s.aftermath().resources, nil)
 	log := s.run.Apply.Log().String()
 	for _, line := range []string{
 		first + ": Creating...", first + ": Creation complete", second + ": Creating...", second + ": Creation complete",
@@ -39,8 +39,8 @@ func (s *scene) neverLost() {
 	history := slices.DeleteFunc(s.run.History(), func(action string) bool {
 		return !slices.Contains([]string{"planning", "applying", "errored"}, action)
 	})
-	equal(s.t, "starts and failures of the run", history, []string{"planning", "applying"})
-	equal(s.t, "summaries in the plan's log", strings.Count(s.run.Plan.Log().String(), "3 to add"), 1)
+	lab.Equal(s.t, "starts and failures of the run", history, []string{"planning", "applying"})
+	lab.Equal(s.t, "summaries in the plan's log", strings.Count(s.run.Plan.Log().String(), "3 to add"), 1)
 }
 
 // audit checks what must hold after any fault: no job ran twice, no resource is

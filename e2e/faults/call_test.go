@@ -58,15 +58,15 @@ func TestEveryCallMayBeDroppedOrRepeated(t *testing.T) {
 	for _, route := range shortRoutes() {
 		routes[strings.ReplaceAll(route, "/", " ")] = route // a slash would start a subtest's name
 	}
-	cases(t, routes, func(t *testing.T, route string) {
-		cases(t, callFaults(), func(t *testing.T, fault lab.Interference) {
+	lab.Cases(t, routes, func(t *testing.T, route string) {
+		lab.Cases(t, callFaults(), func(t *testing.T, fault lab.Interference) {
 			s := newScene(t, lab.SharedServer(t)).interpose()
 			s.proxy.Intercept(route, lab.FirstTries(fault))
 			s.useEveryRoute()
 			if len(s.proxy.Calls(route)) == 0 {
 				t.Fatal("the route was never called")
 			}
-			equal(t, "state versions", len(s.ws.StateHistory()), 2)
+			lab.Equal(t, "state versions", len(s.ws.StateHistory()), 2)
 			s.proxy.Intercept(route, nil)
 			s.startAgent().endsWell()
 			s.neverLost()
@@ -76,7 +76,7 @@ func TestEveryCallMayBeDroppedOrRepeated(t *testing.T) {
 
 func TestHeartbeatsMayBeDroppedOrRepeated(t *testing.T) {
 	t.Parallel()
-	cases(t, callFaults(), func(t *testing.T, fault lab.Interference) {
+	lab.Cases(t, callFaults(), func(t *testing.T, fault lab.Interference) {
 		s := newScene(t, watchfulServer(t)).interpose().startAgent()
 		gate := s.reachApply()
 		var beats atomic.Int32
@@ -118,8 +118,8 @@ func TestCallsThatArriveAgainMuchLaterChangeNothing(t *testing.T) {
 	for _, call := range calls {
 		call.Replay()
 	}
-	equal(t, "the current state", string(s.ws.State().Raw), string(newer.Raw))
-	equal(t, "the apply's log", s.run.Apply.Log().String(), log)
-	equal(t, "the run's history", s.run.History(), history)
+	lab.Equal(t, "the current state", string(s.ws.State().Raw), string(newer.Raw))
+	lab.Equal(t, "the apply's log", s.run.Apply.Log().String(), log)
+	lab.Equal(t, "the run's history", s.run.History(), history)
 	waiting.Await(tfe.RunPlanQueued).Reason().Has("no live agent")
 }

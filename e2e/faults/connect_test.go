@@ -24,7 +24,7 @@ func TestWrongAddressCAOrTokenIsExplainedInOneLine(t *testing.T) {
 	website := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(website.Close)
 	type mistake struct{ setting, want string }
-	cases(t, map[string]mistake{
+	lab.Cases(t, map[string]mistake{
 		"no URL":         {"TFC_ADDRESS=ftp://" + server.Host, "is not a URL"},
 		"another site":   {"TFC_ADDRESS=" + website.URL, "is not a Headland server"},
 		"a path":         {"TFC_ADDRESS=" + server.URL + "/app", "is not a Headland server"},
@@ -43,7 +43,7 @@ func TestWrongAddressCAOrTokenIsExplainedInOneLine(t *testing.T) {
 func TestProtocolMismatchSaysWhichSideToUpgrade(t *testing.T) {
 	t.Parallel()
 	newer := strconv.Itoa(agentproto.Version + 1)
-	cases(t, map[string]lab.Interference{
+	lab.Cases(t, map[string]lab.Interference{
 		"server": func(c *lab.Call) (*http.Response, error) {
 			c.Header.Set(agentproto.VersionHeader, newer)
 			return c.Forward()
@@ -71,13 +71,13 @@ func TestAgentWaitsForItsServerAndReconnects(t *testing.T) {
 	s.agent.Await("connection refused; check the address")
 	s.server.Start()
 	s.agent.Await("agent joined")
-	equal(t, "warnings in one outage", strings.Count(s.agent.Output().String(), "level=WARN"), 1)
+	lab.Equal(t, "warnings in one outage", strings.Count(s.agent.Output().String(), "level=WARN"), 1)
 
 	s.server.Kill()
 	s.server.Start()
 	s.start(holds{})
 	s.endsWell()
-	equal(t, "agents", len(s.pool.Agents()), 1)
+	lab.Equal(t, "agents", len(s.pool.Agents()), 1)
 }
 
 func TestAgentBacksOffFromAServerThatFails(t *testing.T) {
@@ -109,9 +109,9 @@ func TestAgentAndItsJobsCallThroughHTTPSProxy(t *testing.T) {
 func TestAgentListensOnNothingButLoopback(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, lab.SharedServer(t)).startAgent()
-	equal(t, "addresses when idle", listeners(t, s.agent.Host), nil)
+	lab.Equal(t, "addresses when idle", listeners(t, s.agent.Host), nil)
 	s.reachApply()
-	equal(t, "addresses in an apply", listeners(t, s.agent.Host), []string{"tcp 0100007F"}) // 127.0.0.1, for the engine
+	lab.Equal(t, "addresses in an apply", listeners(t, s.agent.Host), []string{"tcp 0100007F"}) // 127.0.0.1, for the engine
 }
 
 // listeners returns the addresses, as /proc writes them, at which the host's

@@ -50,7 +50,7 @@ func TestProcessOneRestartsACrashedAgentAndReapsItsOrphans(t *testing.T) {
 
 func TestProcessOneWaitsForItsSupervisors(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]bool{"of this agent": false, "of a crashed agent": true}, func(t *testing.T, crashed bool) {
+	lab.Cases(t, map[string]bool{"of this agent": false, "of a crashed agent": true}, func(t *testing.T, crashed bool) {
 		c := startContainer(t)
 		gate := c.reachApply()
 		if crashed {
@@ -62,7 +62,7 @@ func TestProcessOneWaitsForItsSupervisors(t *testing.T) {
 
 		gate.Open()
 		c.agent.Wait().Exits(0)
-		equal(t, "status when the container ends", c.run.Read().Status, tfe.RunApplied)
+		lab.Equal(t, "status when the container ends", c.run.Read().Status, tfe.RunApplied)
 		c.startAgent().endsWell()
 	})
 }
@@ -70,10 +70,10 @@ func TestProcessOneWaitsForItsSupervisors(t *testing.T) {
 // savedAllItMade checks an apply that was interrupted at its gate.
 func (c container) savedAllItMade() {
 	c.t.Helper()
-	equal(c.t, "status when the container ends", c.run.Read().Status, tfe.RunErrored)
+	lab.Equal(c.t, "status when the container ends", c.run.Read().Status, tfe.RunErrored)
 	c.run.Reason().Has("shutting down")
-	equal(c.t, "resources in the state", c.ws.State().Addresses(), []string{first, second})
-	equal(c.t, "unrecorded resources", c.aftermath().resources, nil)
+	lab.Equal(c.t, "resources in the state", c.ws.State().Addresses(), []string{first, second})
+	lab.Equal(c.t, "unrecorded resources", c.aftermath().resources, nil)
 	c.startAgent().audit()
 }
 
@@ -108,7 +108,7 @@ func TestPlanThatTheGracePeriodCutsShortMovesToAnotherAgent(t *testing.T) {
 	release := inInit(c.scene)
 	c.init.Signal(syscall.SIGTERM)
 	c.agent.Wait().Exits(0)
-	equal(t, "status when the container ends", c.run.Read().Status, tfe.RunPlanQueued)
+	lab.Equal(t, "status when the container ends", c.run.Read().Status, tfe.RunPlanQueued)
 
 	release()
 	c.startAgent().endsWell()

@@ -53,10 +53,10 @@ resource "terraform_data" "a" {
 
 func TestFailingHookFailsTheRunAndKeepsWhatWasMade(t *testing.T) {
 	t.Parallel()
-	each(t, []string{"pre-plan", "post-plan", "pre-apply", "post-apply"}, func(t *testing.T, hook string) {
+	lab.Each(t, []string{"pre-plan", "post-plan", "pre-apply", "post-apply"}, func(t *testing.T, hook string) {
 		s := newScene(t, lab.SharedServer(t)).startAgentWith(lab.AgentConfig{Hooks: map[string]string{hook: "exit 7"}})
 		s.start(holds{}).Await(tfe.RunErrored).Reason().Has(hook+" hook failed", "7")
-		equal(t, "resources were made", len(s.made()) > 0, hook == "post-apply")
+		lab.Equal(t, "resources were made", len(s.made()) > 0, hook == "post-apply")
 		lab.Check(t, os.RemoveAll(filepath.Join(s.agent.DataDir, "hooks")))
 		s.checkAccounts()
 		s.ws.StartApply(trivial()).Await(tfe.RunApplied)
@@ -74,7 +74,7 @@ func TestPostHookRunsAfterAFailure(t *testing.T) {
 
 func TestHookThatOverrunsIsEnded(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string][]string{
+	lab.Cases(t, map[string][]string{
 		"for all hooks": {"TFC_AGENT_HOOK_TIMEOUT=1"},
 		"for this hook": {"TFC_AGENT_HOOK_TIMEOUT=600", "TFC_AGENT_HOOK_PRE_PLAN_TIMEOUT=1"},
 	}, func(t *testing.T, env []string) {

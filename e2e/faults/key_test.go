@@ -49,8 +49,8 @@ output "secret" { value = "` + round + ` ${var.password}" }`)
 
 func TestEverythingIsReadableAfterTheKeyIsRotated(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]bool{"sqlite": false, "postgres": true}, func(t *testing.T, postgres bool) {
-		cases(t, map[string]bool{"stopped": false, "running": true}, func(t *testing.T, running bool) {
+	lab.Cases(t, map[string]bool{"sqlite": false, "postgres": true}, func(t *testing.T, postgres bool) {
+		lab.Cases(t, map[string]bool{"stopped": false, "running": true}, func(t *testing.T, running bool) {
 			server := lab.StartServer(t, lab.ServerConfig{Postgres: postgres})
 			ws := addSecrets(server.NewOrg().NewWorkspace("app", nil))
 			earlier := ws.Apply(echoing("before"))
@@ -79,7 +79,7 @@ func TestEverythingIsReadableAfterTheKeyIsRotated(t *testing.T) {
 			for _, state := range ws.StateHistory() {
 				outputs = append(outputs, state.Outputs["secret"].Value)
 			}
-			equal(t, "outputs of every state", outputs, []any{"after " + password, "between " + password, "before " + password})
+			lab.Equal(t, "outputs of every state", outputs, []any{"after " + password, "between " + password, "before " + password})
 		})
 	})
 }
@@ -97,7 +97,7 @@ func TestKeyIsRotatedToOneThatIsGiven(t *testing.T) {
 	refusesToStart(t, server).Has("is wrong", "--master-key-file")
 	lab.Check(t, os.Rename(filepath.Join(dir, "good"), masterKeyFile(server)))
 	server.Start()
-	equal(t, "output", ws.State().Outputs["note"].Value, "kept")
+	lab.Equal(t, "output", ws.State().Outputs["note"].Value, "kept")
 }
 
 func TestServerRefusesToStartWithoutItsMasterKey(t *testing.T) {

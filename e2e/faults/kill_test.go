@@ -14,7 +14,7 @@ import (
 
 func TestRunSurvivesAKillOfTheAgent(t *testing.T) {
 	t.Parallel()
-	cases(t, remoteStages(), func(t *testing.T, reach stage) {
+	lab.Cases(t, remoteStages(), func(t *testing.T, reach stage) {
 		s := newScene(t, lab.SharedServer(t)).interpose().startAgent()
 		release := reach(s)
 		s.agent.Kill()
@@ -27,7 +27,7 @@ func TestRunSurvivesAKillOfTheAgent(t *testing.T) {
 
 func TestRunSurvivesAKillOfTheServer(t *testing.T) {
 	t.Parallel()
-	cases(t, remoteStages(), func(t *testing.T, reach stage) {
+	lab.Cases(t, remoteStages(), func(t *testing.T, reach stage) {
 		s := newScene(t, ownServer(t)).interpose().startAgent()
 		release := reach(s)
 		s.server.Kill()
@@ -40,7 +40,7 @@ func TestRunSurvivesAKillOfTheServer(t *testing.T) {
 
 func TestRunSurvivesAKillOfServerAndAgent(t *testing.T) {
 	t.Parallel()
-	cases(t, remoteStages(), func(t *testing.T, reach stage) {
+	lab.Cases(t, remoteStages(), func(t *testing.T, reach stage) {
 		s := newScene(t, ownServer(t)).interpose().startAgent()
 		release := reach(s)
 		s.server.Kill()
@@ -55,7 +55,7 @@ func TestRunSurvivesAKillOfServerAndAgent(t *testing.T) {
 
 func TestRunSurvivesAKillOfTheServerWithItsBuiltInAgent(t *testing.T) {
 	t.Parallel()
-	cases(t, builtInStages(), func(t *testing.T, reach stage) {
+	lab.Cases(t, builtInStages(), func(t *testing.T, reach stage) {
 		s := sceneIn(t, ownServer(t).NewOrg().NewWorkspace("app", nil))
 		release := reach(s)
 		s.server.Kill()
@@ -80,7 +80,7 @@ func TestApplySurvivesAKillOfTheServerOnPostgreSQL(t *testing.T) {
 
 func TestApplyReportsWithNoAgentLeft(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		s := newScene(t, lab.SharedServer(t)).startAgent()
 		s.ws.Patch(lab.Attrs{"engine": engine}).OK()
 		gate := s.reachApply()
@@ -95,7 +95,7 @@ func TestApplyReportsWithNoAgentLeft(t *testing.T) {
 
 func TestTimeInWhichTheServerIsDownDoesNotCountAgainstALease(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]bool{"the apply ends meanwhile": true, "the apply goes on": false}, func(t *testing.T, ends bool) {
+	lab.Cases(t, map[string]bool{"the apply ends meanwhile": true, "the apply goes on": false}, func(t *testing.T, ends bool) {
 		s := newScene(t, watchfulServer(t)).startAgent()
 		gate := s.reachApply()
 		s.server.Kill()
@@ -125,7 +125,7 @@ func TestRestartedAgentDeliversTheSpoolBeforeAnotherRunStarts(t *testing.T) {
 	s.agent.Host.Kill()
 
 	s.server.Start()
-	equal(t, "the server has a state", s.ws.HasState(), false)
+	lab.Equal(t, "the server has a state", s.ws.HasState(), false)
 	next.Reason().Has(s.run.ID)
 	s.restartAgent()
 	next.Await(tfe.RunPlannedAndFinished)
@@ -139,7 +139,7 @@ func TestJobThatChangedNothingIsTriedAgainWhenItsHostRestarts(t *testing.T) {
 	for _, changing := range []string{"apply", "state delivery", "outcome"} {
 		delete(stages, changing)
 	}
-	cases(t, stages, func(t *testing.T, reach stage) {
+	lab.Cases(t, stages, func(t *testing.T, reach stage) {
 		s := newScene(t, lab.SharedServer(t)).interpose().startAgent()
 		release := reach(s)
 		s.agent.Host.Kill()

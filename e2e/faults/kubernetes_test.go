@@ -101,7 +101,7 @@ func TestAgentInAClosedNetworkDeploysToKubernetes(t *testing.T) {
 		Apply(lab.Config(application))
 	var deployment struct{ Spec struct{ Replicas int } }
 	cluster.Get("/apis/apps/v1/namespaces/default/deployments/web", &deployment)
-	equal(t, "replicas", deployment.Spec.Replicas, 2)
+	lab.Equal(t, "replicas", deployment.Spec.Replicas, 2)
 	var service struct {
 		Spec struct {
 			Type  string
@@ -109,8 +109,8 @@ func TestAgentInAClosedNetworkDeploysToKubernetes(t *testing.T) {
 		}
 	}
 	cluster.Get("/api/v1/namespaces/default/services/web", &service)
-	equal(t, "type of the service", service.Spec.Type, "NodePort")
-	equal(t, "node port", service.Spec.Ports[0].NodePort, 30080)
+	lab.Equal(t, "type of the service", service.Spec.Type, "NodePort")
+	lab.Equal(t, "node port", service.Spec.Ports[0].NodePort, 30080)
 
 	credential, err := json.Marshal(map[string]any{
 		"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential",
@@ -120,5 +120,5 @@ func TestAgentInAClosedNetworkDeploysToKubernetes(t *testing.T) {
 	workspace("plugin", lab.Var{Key: "CREDENTIAL", Value: string(credential), Env: true, Sensitive: true}).Apply(lab.Config(throughPlugin))
 	var note struct{ Data map[string]string }
 	cluster.Get("/api/v1/namespaces/default/configmaps/note", &note)
-	equal(t, "what the exec credential plugin let in", note.Data["by"], "plugin")
+	lab.Equal(t, "what the exec credential plugin let in", note.Data["by"], "plugin")
 }

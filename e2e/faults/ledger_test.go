@@ -22,7 +22,7 @@ func TestApplyThatIsCutShortListsWhatItMade(t *testing.T) {
 		kill   func(*scene)
 		reason string
 	}
-	cases(t, map[string]cut{
+	lab.Cases(t, map[string]cut{
 		"engine":     {func(s *scene) { s.agent.Host.Find("apply").Signal(os.Kill) }, "engine was killed"},
 		"supervisor": {func(s *scene) { s.agent.Host.Find("supervise").Signal(os.Kill) }, "was killed"},
 		"host":       {func(s *scene) { s.agent.Host.Kill(); s.restartAgent() }, "host restarted"},
@@ -41,7 +41,7 @@ func TestApplyThatIsCutShortListsWhatItMade(t *testing.T) {
 // listsTheFirstTwo checks the aftermath of an apply that ended at its gate.
 func (s *scene) listsTheFirstTwo() {
 	s.t.Helper()
-	equal(s.t, "unrecorded resources", s.aftermath().resources, []unrecorded{
+	lab.Equal(s.t, "unrecorded resources", s.aftermath().resources, []unrecorded{
 		{Address: first, Action: "create", Status: "created", ID: s.made()[first]},
 		{Address: second, Action: "create", Status: "in_flight"},
 	})
@@ -49,7 +49,7 @@ func (s *scene) listsTheFirstTwo() {
 
 func TestImportBlocksBringBackWhatALostApplyMade(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		s := newScene(t, lab.StartServer(t, lab.ServerConfig{Postgres: engine == lab.Tofu, Args: []string{"--lease", shortLease.String()}})).startAgent()
 		s.ws.Patch(lab.Attrs{"engine": engine}).OK()
 		gate := s.server.NewGate()
@@ -78,7 +78,7 @@ output "ids" { value = [for r in random_id.made : r.id] }`
 		s.run.Action("acknowledge").OK()
 		s.startAgent()
 		s.ws.Apply(files).Plan.Log().Has("2 to import, 1 to add, 0 to change, 0 to destroy")
-		equal[any](t, "IDs in the state", s.ws.State().Outputs["ids"].Value, ids)
+		lab.Equal[any](t, "IDs in the state", s.ws.State().Outputs["ids"].Value, ids)
 	})
 }
 
@@ -110,7 +110,7 @@ resource "terraform_data" "created" {}`
 
 	s.agent.Host.Find("apply").Signal(os.Kill)
 	s.run.Await(tfe.RunErrored)
-	equal(t, "unrecorded resources", statuses(), want)
+	lab.Equal(t, "unrecorded resources", statuses(), want)
 	for _, u := range s.aftermath().resources {
 		if u.ID == "" && u.Status != "in_flight" {
 			t.Errorf("%s is listed without its ID", u.Address)
@@ -123,7 +123,7 @@ const snapshotInterval = 20 * time.Second
 
 func TestWhatAnInterimStateHoldsIsNotListed(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		s := newScene(t, lab.SharedServer(t)).startAgent()
 		s.ws.Patch(lab.Attrs{"engine": engine}).OK()
 		slow, last := s.server.NewGate(), s.server.NewGate()
@@ -141,8 +141,8 @@ func TestWhatAnInterimStateHoldsIsNotListed(t *testing.T) {
 
 		s.agent.Host.Find("apply").Signal(os.Kill)
 		s.run.Await(tfe.RunErrored)
-		equal(t, "resources in the state", s.ws.State().Addresses(), []string{first, second})
-		equal(t, "unrecorded resources", s.aftermath().resources, []unrecorded{
+		lab.Equal(t, "resources in the state", s.ws.State().Addresses(), []string{first, second})
+		lab.Equal(t, "unrecorded resources", s.aftermath().resources, []unrecorded{
 			{Address: third, Action: "create", Status: "created", ID: s.made()[third]},
 			{Address: "terraform_data.last", Action: "create", Status: "in_flight"},
 		})

@@ -35,7 +35,7 @@ func TestTenAgentsClaimEachJobExactlyOnce(t *testing.T) {
 			}
 			for _, s := range scenes {
 				s.run.Await(tfe.RunApplied)
-				equal(t, "resources made", len(s.made()), 3)
+				lab.Equal(t, "resources made", len(s.made()), 3)
 				s.checkAccounts()
 				s.neverLost()
 			}
@@ -48,7 +48,7 @@ func TestTenAgentsClaimEachJobExactlyOnce(t *testing.T) {
 				}
 				awaitTidy(t, agent.DataDir)
 			}
-			equal(t, "starts of each job", started, want)
+			lab.Equal(t, "starts of each job", started, want)
 			server.Stop().Exits(0).Lacks("level=WARN", "level=ERROR")
 		})
 	}

@@ -48,7 +48,7 @@ func TestPlanOfALostHostMovesToAnother(t *testing.T) {
 
 func TestJobWhoseAgentNeverHeardOfItMovesToAnother(t *testing.T) {
 	t.Parallel()
-	each(t, []string{"plan", "apply"}, func(t *testing.T, phase string) {
+	lab.Each(t, []string{"plan", "apply"}, func(t *testing.T, phase string) {
 		s := newScene(t, watchfulServer(t)).interpose()
 		s.start(holds{})
 		if phase == "apply" {
@@ -73,12 +73,12 @@ func TestJobWhoseAgentNeverHeardOfItMovesToAnother(t *testing.T) {
 func (s *scene) awaitLoss() {
 	s.t.Helper()
 	s.run.Await(tfe.RunErrored).Reason().Has("was lost", s.agent.Name, "unrecorded-resources")
-	equal(s.t, "the workspace is held", s.ws.Read().Locked, true)
+	lab.Equal(s.t, "the workspace is held", s.ws.Read().Locked, true)
 }
 
 func TestLostApplyHoldsItsWorkspaceUntilOneActionFreesIt(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]func(*scene) lab.Response{
+	lab.Cases(t, map[string]func(*scene) lab.Response{
 		"acknowledge":  func(s *scene) lab.Response { return s.run.Action("acknowledge") },
 		"force-unlock": func(s *scene) lab.Response { return s.ws.Action("force-unlock") },
 	}, func(t *testing.T, free func(*scene) lab.Response) {
@@ -102,7 +102,7 @@ func TestLostApplyHoldsItsWorkspaceUntilOneActionFreesIt(t *testing.T) {
 
 func TestPausedApplyIsAdoptedIfNothingWasWrittenSince(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]bool{"held": false, "acknowledged": true}, func(t *testing.T, acknowledged bool) {
+	lab.Cases(t, map[string]bool{"held": false, "acknowledged": true}, func(t *testing.T, acknowledged bool) {
 		s := newScene(t, watchfulServer(t)).startAgent()
 		gate := s.reachApply()
 		s.agent.Host.Pause()
@@ -131,7 +131,7 @@ func TestPausedApplyThatFailsHasItsTrueOutcomeRecorded(t *testing.T) {
 	gate.Open()
 	lab.Eventually(t, "the workspace to be freed", func() bool { return !s.ws.Read().Locked })
 	s.run.Await(tfe.RunErrored).Reason().Has("came back", "local-exec provisioner error")
-	equal(t, "resources in the state", s.ws.State().Addresses(), []string{"terraform_data.script"})
+	lab.Equal(t, "resources in the state", s.ws.State().Addresses(), []string{"terraform_data.script"})
 	s.audit()
 }
 
@@ -151,9 +151,9 @@ func TestPausedApplyNeverOverwritesNewerState(t *testing.T) {
 	lab.Eventually(t, "the apply to report", func() bool { return slices.Contains(s.run.History(), "reported") })
 	kept := s.aftermath().recoverableID
 	s.run.Await(tfe.RunErrored).Reason().Has("recoverable", kept)
-	equal(t, "status of the late version", s.server.Get("state-versions/"+kept).Attr("status"), "recoverable")
+	lab.Equal(t, "status of the late version", s.server.Get("state-versions/"+kept).Attr("status"), "recoverable")
 	s.server.Request(http.MethodGet, "state-versions/"+kept+"/download", nil).OK().Text().Has(s.made()[first], s.made()[second])
-	equal(t, "the current state", string(s.ws.State().Raw), string(newer.Raw))
+	lab.Equal(t, "the current state", string(s.ws.State().Raw), string(newer.Raw))
 	awaitTidy(t, paused.DataDir)
 	s.audit()
 }
@@ -169,7 +169,7 @@ func TestPausedPlanIsFencedOnceAnotherHasTakenOver(t *testing.T) {
 
 	paused.Host.Resume()
 	awaitTidy(t, paused.DataDir)
-	equal(t, "the plan's log", s.run.Plan.Log().String(), log)
+	lab.Equal(t, "the plan's log", s.run.Plan.Log().String(), log)
 	s.endsWell()
 }
 

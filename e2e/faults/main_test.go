@@ -13,9 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/headland-iac/headland/e2e/lab"
 )
 
@@ -45,35 +42,6 @@ func watchfulServer(t *testing.T) *lab.Server {
 func newPool(t *testing.T) *lab.Pool {
 	t.Helper()
 	return lab.SharedServer(t).NewOrg().NewPool("private")
-}
-
-// each runs a parallel subtest for every value.
-func each[T any](t *testing.T, values []T, test func(*testing.T, T)) {
-	t.Helper()
-	for _, value := range values {
-		t.Run(fmt.Sprint(value), func(t *testing.T) {
-			t.Parallel()
-			test(t, value)
-		})
-	}
-}
-
-// cases runs a parallel subtest for every entry of a table.
-func cases[T any](t *testing.T, table map[string]T, test func(*testing.T, T)) {
-	t.Helper()
-	for name, value := range table {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, value)
-		})
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 // trivial is the configuration for tests that need something, anything, to apply.

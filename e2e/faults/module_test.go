@@ -33,7 +33,7 @@ func usesModule(t *testing.T, ws *lab.Workspace, source string) {
 	ws.Apply(lab.Config(fmt.Sprintf(`
 module "shared" { source = %q }
 output "origin" { value = module.shared.origin }`, source)))
-	equal(t, "output", ws.State().Outputs["origin"].Value, "the repository")
+	lab.Equal(t, "output", ws.State().Outputs["origin"].Value, "the repository")
 }
 
 func TestGitModuleIsFetchedOverHTTP(t *testing.T) {
@@ -88,7 +88,7 @@ func startForge(t *testing.T) forge {
 func TestGitModuleIsFetchedOverSSH(t *testing.T) {
 	t.Parallel()
 	// Each way returns the agent's settings.
-	cases(t, map[string]func(*testing.T, *lab.Workspace, forge) lab.AgentConfig{
+	lab.Cases(t, map[string]func(*testing.T, *lab.Workspace, forge) lab.AgentConfig{
 		"with files of the host": func(_ *testing.T, _ *lab.Workspace, f forge) lab.AgentConfig {
 			return lab.AgentConfig{
 				Args: []string{"--allow-path", f.dir + ":ro", "--pass-env", "GIT_SSH_COMMAND"},

@@ -65,5 +65,5 @@ func TestResourceWhoseProviderIsKilledIsListedAsInFlight(t *testing.T) {
 		}
 	}
 	s.run.Await(tfe.RunErrored).Reason().Has("unrecorded-resources")
-	equal(t, "unrecorded resources", s.aftermath().resources, []unrecorded{{Address: "local_file.stuck", Action: "create", Status: "in_flight"}})
+	lab.Equal(t, "unrecorded resources", s.aftermath().resources, []unrecorded{{Address: "local_file.stuck", Action: "create", Status: "in_flight"}})
 }

@@ -26,7 +26,7 @@ func TestPoolServesOnlyTheWorkspacesThatItAllows(t *testing.T) {
 	assign := lab.Attrs{"execution-mode": "agent", "agent-pool-id": pool.ID}
 
 	allowed.Patch(assign).OK()
-	equal(t, "the workspace's pool", allowed.Read().AgentPool.ID, pool.ID)
+	lab.Equal(t, "the workspace's pool", allowed.Read().AgentPool.ID, pool.ID)
 	other.Patch(assign).Refused(http.StatusUnprocessableEntity).Has("other", "narrow", "allowed-workspaces")
 	stranger := lab.SharedServer(t).NewOrg().NewWorkspace("stranger", nil)
 	stranger.Patch(assign).Refused(http.StatusUnprocessableEntity, http.StatusNotFound)
@@ -67,17 +67,17 @@ func TestAgentIsListedWithWhatItIsAndDoes(t *testing.T) {
 	s := newScene(t, lab.SharedServer(t)).startAgent()
 	version := lab.Command{Path: lab.Binary(), Args: []string{"version"}}.Run(t).Stdout
 	listed := s.pool.AwaitAgent(s.agent.Name, "idle")
-	equal(t, "version", "headland "+listed.Version, strings.TrimSpace(version))
-	equal(t, "platform", listed.Platform, runtime.GOOS+"_"+runtime.GOARCH)
+	lab.Equal(t, "version", "headland "+listed.Version, strings.TrimSpace(version))
+	lab.Equal(t, "platform", listed.Platform, runtime.GOOS+"_"+runtime.GOARCH)
 	lab.NewText(t, "the sandbox", listed.Sandbox).Matches(`^landlock \(ABI \d+\)$`)
-	equal(t, "jobs when idle", listed.Jobs, nil)
+	lab.Equal(t, "jobs when idle", listed.Jobs, nil)
 	for i, engine := range lab.Engines() {
-		equal(t, "engine", listed.Engines[i].Engine, engine)
+		lab.Equal(t, "engine", listed.Engines[i].Engine, engine)
 		s.server.CLI(engine, nil).OK("version").Has("v" + listed.Engines[i].Version)
 	}
 
 	gate := s.reachApply()
-	equal(t, "jobs when busy", s.pool.AwaitAgent(s.agent.Name, "busy").Jobs, []lab.ListedJob{{RunID: s.run.ID, Phase: "apply"}})
+	lab.Equal(t, "jobs when busy", s.pool.AwaitAgent(s.agent.Name, "busy").Jobs, []lab.ListedJob{{RunID: s.run.ID, Phase: "apply"}})
 	s.server.Request(http.MethodDelete, "agents/"+listed.ID, nil).Refused(http.StatusConflict, http.StatusUnprocessableEntity)
 	gate.Open()
 	s.pool.AwaitAgent(s.agent.Name, "idle")
@@ -85,9 +85,9 @@ func TestAgentIsListedWithWhatItIsAndDoes(t *testing.T) {
 	s.agent.Signal(syscall.SIGTERM).Wait()
 	agents, err := s.pool.Org.API.Agents.List(t.Context(), s.pool.ID, nil)
 	lab.Check(t, err)
-	equal(t, "name and status for go-tfe", []string{agents.Items[0].Name, agents.Items[0].Status}, []string{s.agent.Name, "exited"})
+	lab.Equal(t, "name and status for go-tfe", []string{agents.Items[0].Name, agents.Items[0].Status}, []string{s.agent.Name, "exited"})
 	s.server.Request(http.MethodDelete, "agents/"+listed.ID, nil).OK()
-	equal(t, "agents", s.pool.Agents(), nil)
+	lab.Equal(t, "agents", s.pool.Agents(), nil)
 }
 
 func TestPoolsTokenIsShownOnceAndOpensNothingElse(t *testing.T) {
@@ -95,7 +95,7 @@ func TestPoolsTokenIsShownOnceAndOpensNothingElse(t *testing.T) {
 	pool := newPool(t)
 	tokens, err := pool.Org.API.AgentTokens.List(t.Context(), pool.ID)
 	lab.Check(t, err)
-	equal(t, "ID and secret in the list", []string{tokens.Items[0].ID, tokens.Items[0].Token}, []string{pool.Token.ID, ""})
+	lab.Equal(t, "ID and secret in the list", []string{tokens.Items[0].ID, tokens.Items[0].Token}, []string{pool.Token.ID, ""})
 	ws := pool.NewWorkspace("app", nil)
 	pool.Org.Server.RequestAs(pool.Token.Token, http.MethodGet, ws.Path("vars"), nil).Refused(http.StatusUnauthorized, http.StatusNotFound)
 }

@@ -70,7 +70,7 @@ func TestRunCannotReadItsServersData(t *testing.T) {
 
 func TestRunCannotReadItsAgentsDataOrAnotherRuns(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]func(*testing.T) string{
+	lab.Cases(t, map[string]func(*testing.T) string{
 		"beside the tests": func(t *testing.T) string { return lab.TempDir(t) },
 		"outside tmp":      outsideTmp,
 	}, func(t *testing.T, newDir func(*testing.T) string) {
@@ -168,7 +168,7 @@ reads  private %[1]s/private/file
 
 func TestJobLeavesNoProcessAndNoDirectory(t *testing.T) {
 	t.Parallel()
-	cases(t, map[string]func(*scene, *lab.Gate){
+	lab.Cases(t, map[string]func(*scene, *lab.Gate){
 		"success": func(s *scene, gate *lab.Gate) { gate.Open(); s.run.Await(tfe.RunApplied) },
 		"cancel":  func(s *scene, _ *lab.Gate) { s.run.Action("cancel").OK(); s.run.Await(tfe.RunCanceled) },
 		"killed supervisor": func(s *scene, _ *lab.Gate) {
@@ -205,11 +205,11 @@ func TestAgentWithoutLandlockSaysSoOrRefuses(t *testing.T) {
 	lab.Check(t, err)
 	pool, wrapper := newPool(t), []string{self, withoutLandlock}
 	refusesInOneLine(t, pool.LaunchAgent(lab.AgentConfig{Wrapper: wrapper, Args: []string{"--require-sandbox"}})).Has("no Landlock", "--require-sandbox")
-	equal(t, "agents", pool.Agents(), nil)
+	lab.Equal(t, "agents", pool.Agents(), nil)
 
 	agent := pool.StartAgent(lab.AgentConfig{Wrapper: wrapper})
 	agent.Output().Has("not sandboxed")
-	equal(t, "sandbox", pool.AwaitAgent(agent.Name, "idle").Sandbox, "none")
+	lab.Equal(t, "sandbox", pool.AwaitAgent(agent.Name, "idle").Sandbox, "none")
 	pool.NewWorkspace("app", nil).Apply(trivial())
 	pool.StartAgent(lab.AgentConfig{Args: []string{"--require-sandbox"}})
 }

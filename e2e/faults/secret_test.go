@@ -65,8 +65,8 @@ output "key" { value = var.key }`
 
 func TestSecretsAreMaskedHoweverTheyArePrinted(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
-		each(t, []string{"off", "trace"}, func(t *testing.T, level string) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+		lab.Each(t, []string{"off", "trace"}, func(t *testing.T, level string) {
 			ws := addSecrets(lab.SharedServer(t).NewOrg().NewWorkspace("app", lab.Attrs{"engine": engine}))
 			ws.AddVar(lab.Var{Key: "TF_LOG", Value: level, Env: true})
 			run := ws.Apply(careless())
@@ -75,14 +75,14 @@ func TestSecretsAreMaskedHoweverTheyArePrinted(t *testing.T) {
 			if level == "trace" {
 				log.Has("[TRACE]")
 			}
-			equal(t, "the output in the state", ws.State().Outputs["key"].Value, pemKey)
+			lab.Equal(t, "the output in the state", ws.State().Outputs["key"].Value, pemKey)
 		})
 	})
 }
 
 func TestSecretsAreMaskedInErrors(t *testing.T) {
 	t.Parallel()
-	each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
 		ws := addSecrets(lab.SharedServer(t).NewOrg().NewWorkspace("app", lab.Attrs{"engine": engine}))
 		ws.AddVar(lab.Var{Key: "size", Value: "not a number"})
 		const password, key = "variable \"password\" {}\n", "variable \"key\" {}\n"

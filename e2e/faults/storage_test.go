@@ -17,15 +17,15 @@ func TestRunWaitsOutAFailingBlobStore(t *testing.T) {
 		reach  stage
 		status tfe.RunStatus
 	}
-	cases(t, map[string]outage{
+	lab.Cases(t, map[string]outage{
 		"upload":         {inFailingUpload, tfe.RunPlanning},
 		"state delivery": {inFailingDelivery, tfe.RunApplying},
 	}, func(t *testing.T, o outage) {
 		s := newScene(t, ownServer(t)).startAgent()
 		mend := o.reach(s)
 		s.agent.Await("will be repeated")
-		equal(t, "status", s.run.Read().Status, o.status)
-		equal(t, "the workspace has a state", s.ws.HasState(), false)
+		lab.Equal(t, "status", s.run.Read().Status, o.status)
+		lab.Equal(t, "the workspace has a state", s.ws.HasState(), false)
 		mend()
 		s.endsWell()
 		s.neverLost()
@@ -42,9 +42,9 @@ func TestUsersWriteToAFailingBlobStoreLeavesNoTrace(t *testing.T) {
 	mend := s.breakBlobs()
 	s.ws.WriteState(later).Refused(http.StatusInternalServerError).Lacks(s.server.DataDir)
 	mend()
-	equal(t, "serial", s.ws.State().Serial, 1)
+	lab.Equal(t, "serial", s.ws.State().Serial, 1)
 	s.ws.WriteState(later).OK()
-	equal(t, "state versions", len(s.ws.StateHistory()), 2)
+	lab.Equal(t, "state versions", len(s.ws.StateHistory()), 2)
 }
 
 func TestStateThatTheServerRefusesIsKeptOnTheAgent(t *testing.T) {

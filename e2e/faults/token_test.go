@@ -96,7 +96,7 @@ func (s *scene) onlyReadsState(call func(method, path string, body any) lab.Resp
 	} {
 		call(attempt.method, attempt.path, attempt.body).Refused(http.StatusForbidden, http.StatusNotFound)
 	}
-	equal(s.t, "state versions", len(s.ws.StateHistory()), 1)
+	lab.Equal(s.t, "state versions", len(s.ws.StateHistory()), 1)
 }
 
 var endpointConfig = regexp.MustCompile(`(?s)"(http://127\.0\.0\.1:\d+)/own/".*?token = "([^"]+)"`)
@@ -113,13 +113,13 @@ func TestPlanCannotWriteStateThroughItsSupervisor(t *testing.T) {
 		return s.server.RequestAs(secret, method, origin+path, body)
 	}
 
-	equal(t, "answer to a new version", call(http.MethodPost, "/own/"+s.ws.Path("state-versions"), stateVersion(later)).Status, http.StatusForbidden)
-	equal(t, "answer to an upload", call(http.MethodPut, "/own/upload/"+secret+"/1/state", later.Raw).Status, http.StatusForbidden)
-	equal(t, "answer to a stranger", s.server.RequestAs("", http.MethodGet, origin+"/own/state", nil).Status, http.StatusUnauthorized)
+	lab.Equal(t, "answer to a new version", call(http.MethodPost, "/own/"+s.ws.Path("state-versions"), stateVersion(later)).Status, http.StatusForbidden)
+	lab.Equal(t, "answer to an upload", call(http.MethodPut, "/own/upload/"+secret+"/1/state", later.Raw).Status, http.StatusForbidden)
+	lab.Equal(t, "answer to a stranger", s.server.RequestAs("", http.MethodGet, origin+"/own/state", nil).Status, http.StatusUnauthorized)
 	s.onlyReadsState(func(method, path string, body any) lab.Response { return call(method, "/api/v2/"+path, body) })
 	// The endpoint lends the job's token, which must not reach the agent protocol.
 	for _, path := range []string{"/api/agent/job/state", "/api/v2/../agent/job/state", "/api/v2/%2e%2e/agent/job/state", "/api/v2/..%2fagent/job/state"} {
-		equal(t, "protocol version in the answer to "+path, call(http.MethodGet, path, nil).Header.Get(agentproto.VersionHeader), "")
+		lab.Equal(t, "protocol version in the answer to "+path, call(http.MethodGet, path, nil).Header.Get(agentproto.VersionHeader), "")
 	}
 	s.server.RequestAs(secret, http.MethodGet, s.ws.Path("current-state-version"), nil).Refused(http.StatusUnauthorized)
 
@@ -151,7 +151,7 @@ func TestPlansTokenReadsOnlySharedStateAndWritesNone(t *testing.T) {
 		return s.server.RequestAs(plan.token, method, path, body)
 	}
 
-	equal(t, "variables of the plan", plan.spec.Variables, nil)
+	lab.Equal(t, "variables of the plan", plan.spec.Variables, nil)
 	refused(t, "a state", plan.saveState(t, lab.NewState("ours", 2, "written by a plan")))
 	refused(t, "a ledger", plan.AppendLedger(t.Context(), 0, []agentproto.LedgerEntry{{Address: first}}))
 	s.onlyReadsState(call)
@@ -192,5 +192,5 @@ func TestTokenPastItsLeaseCanOnlyDeliver(t *testing.T) {
 
 	// Once it has reported, a repeat is acknowledged and counts for nothing.
 	lab.Check(t, apply.saveState(t, lab.NewState("ours", 3, "later still")))
-	equal(t, "the current state", string(s.ws.State().Raw), string(late.Raw))
+	lab.Equal(t, "the current state", string(s.ws.State().Raw), string(late.Raw))
 }

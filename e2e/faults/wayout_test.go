@@ -46,7 +46,7 @@ func openStatuses() map[string]func(*scene) {
 // fromEachStatus runs a subtest for a run in each status that is not final.
 func fromEachStatus(t *testing.T, server func(*testing.T) *lab.Server, test func(*scene, tfe.RunStatus)) {
 	t.Helper()
-	cases(t, openStatuses(), func(t *testing.T, reach func(*scene)) {
+	lab.Cases(t, openStatuses(), func(t *testing.T, reach func(*scene)) {
 		s := newScene(t, server(t))
 		reach(s)
 		test(s, s.run.Read().Status)
@@ -70,7 +70,7 @@ func TestForceCancelEndsARunFromEveryStatus(t *testing.T) {
 	t.Parallel()
 	fromEachStatus(t, commonServer, func(s *scene, status tfe.RunStatus) {
 		s.run.Action("force-cancel").OK()
-		equal(s.t, "status", s.run.Read().Status, tfe.RunCanceled)
+		lab.Equal(s.t, "status", s.run.Read().Status, tfe.RunCanceled)
 		if status == tfe.RunPending || status == tfe.RunConfirmed {
 			s.ws.Action("unlock").OK() // the user's own lock
 		}
@@ -125,7 +125,7 @@ func TestForceUnlockFreesAWorkspaceInEveryStatusButApplying(t *testing.T) {
 			s.ensureAgent().audit()
 		default:
 			answer.OK()
-			equal(s.t, "locked", s.ws.Read().Locked, false)
+			lab.Equal(s.t, "locked", s.ws.Read().Locked, false)
 			s.ws.PushState(lab.NewState("mended by hand", 1, ""))
 		}
 	})
@@ -139,7 +139,7 @@ func TestPlanThatLostItsLockIsNotAppliedOverANewerState(t *testing.T) {
 	s.ws.PushState(lab.NewState("mended by hand", 1, ""))
 	gate.Open()
 	s.run.Await(tfe.RunDiscarded).Reason().Has("stale")
-	equal(t, "resources made", s.made(), nil)
+	lab.Equal(t, "resources made", s.made(), nil)
 	s.audit()
 }
 
@@ -172,7 +172,7 @@ func TestCancelKillsAnApplyThatIgnoresTheInterrupt(t *testing.T) {
 // phase that is held gets one, so a slow machine changes nothing.
 func eachTimeout(t *testing.T, phase string, test func(*scene), args ...string) {
 	t.Helper()
-	each(t, []string{"flag", "attribute"}, func(t *testing.T, source string) {
+	lab.Each(t, []string{"flag", "attribute"}, func(t *testing.T, source string) {
 		name := phase + "-timeout"
 		flag := map[string]string{"flag": "5s", "attribute": "1h"}[source]
 		s := newScene(t, ownServer(t, slices.Concat(args, []string{"--" + name, flag})...)).startAgent()
@@ -200,6 +200,6 @@ func TestApplyTimesOutAndSavesItsState(t *testing.T) {
 		gate := s.server.NewGate()
 		s.start(holds{apply: gate}).Await(tfe.RunErrored).Reason().Has("timed out after 5s", "apply-timeout")
 		gate.AwaitDeparture()
-		equal(s.t, "unrecorded resources", s.aftermath().resources, nil)
+		lab.Equal(s.t, "unrecorded resources", s.aftermath().resources, nil)
 	})
 }

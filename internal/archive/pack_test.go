@@ -22,11 +22,11 @@ func TestPackConfiguration(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			src, dest := newRoot(t), newRoot(t)
 			write(t, src, "config/.terraformignore", rules, 0o644)
-			for _, name := range []string{"config/run", "config/a.key", "config/logs/1", "config/.git/HEAD", "shared/m.tf"} {
+			for _, name := range []string{"config/run", "config/a.key", "config/logs/1", "config/.git/HEAD", "common/m.tf"} {
 				write(t, src, name, "x", 0o750)
 			}
-			must(t, src.Symlink("run", "config/inside"), src.Symlink("../shared", "config/module"),
-				src.Symlink("../shared/m.tf", "config/outside"), src.Symlink("config", "alias"))
+			must(t, src.Symlink("run", "config/inside"), src.Symlink("../common", "config/module"),
+				src.Symlink("../common/m.tf", "config/outside"), src.Symlink("config", "alias"))
 
 			var packed bytes.Buffer
 			must(t, archive.PackConfiguration(filepath.Join(src.Name(), "alias"), &packed))
