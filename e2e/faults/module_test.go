@@ -10,7 +10,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/hashicorp/go-tfe"
 
 	"github.com/headland-iac/headland/e2e/lab"
 )
@@ -94,6 +97,15 @@ func TestGitModuleIsFetchedOverSSH(t *testing.T) {
 				Args: []string{"--allow-path", f.dir + ":ro", "--pass-env", "GIT_SSH_COMMAND"},
 				Env:  []string{fmt.Sprintf("GIT_SSH_COMMAND=ssh -i %s/key -o UserKnownHostsFile=%[1]s/known_hosts", f.dir)},
 			}
+		},
+		"with the workspace's key, carelessly pasted": func(t *testing.T, ws *lab.Workspace, f forge) lab.AgentConfig {
+			pasted := "\uFEFF " + strings.ReplaceAll(strings.TrimSpace(lab.ReadFile(t, f.dir, "key")), "\n", "\r\n  ")
+			key, err := ws.Org.API.SSHKeys.Create(t.Context(), ws.Org.Name, tfe.SSHKeyCreateOptions{Name: new("modules"), Value: &pasted})
+			lab.Check(t, err)
+			_, err = ws.Org.API.Workspaces.AssignSSHKey(t.Context(), ws.ID, tfe.WorkspaceAssignSSHKeyOptions{SSHKeyID: &key.ID})
+			lab.Check(t, err)
+			// The hook fails the run if the key outlasts init.
+			return lab.AgentConfig{Hooks: map[string]string{"post-plan": `test -d "$HOME" && ! grep -rq "PRIVATE KEY" "$HOME/.."`}}
 		},
 		"with variables": func(t *testing.T, ws *lab.Workspace, f forge) lab.AgentConfig {
 			ws.AddVar(lab.Var{Key: "SSH_KEY", Value: lab.ReadFile(t, f.dir, "key"), Env: true, Sensitive: true})

@@ -183,6 +183,8 @@ type Spec struct {
 	Options          Options    `json:"options"`
 	Variables        []Variable `json:"variables"`
 	HasState         bool       `json:"has_state"`
+	// SSHKey, if set, is the private key with which init fetches modules.
+	SSHKey string `json:"ssh_key,omitempty"`
 	// PlanOnly means that no apply can follow.
 	PlanOnly bool `json:"plan_only"`
 	// WantSchemas asks a plan for ArtifactSchemas.

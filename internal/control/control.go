@@ -9,6 +9,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/team"
 	"github.com/headland-iac/headland/internal/control/variable"
@@ -35,6 +36,7 @@ type Services struct {
 	Fleet          *fleet.Service
 	Workspaces     *workspace.Service
 	Variables      *variable.Service
+	SSHKeys        *sshkey.Service
 	Configurations *configuration.Service
 	States         *state.Service
 	Runs           *run.Service
@@ -50,11 +52,13 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		Fleet:          fleet.NewService(database),
 		Workspaces:     workspace.NewService(database),
 		Variables:      variable.NewService(database, keys, config.MaxVariable),
+		SSHKeys:        sshkey.NewService(database, keys),
 		Configurations: configuration.NewService(database, blobs, config.Archives),
 		States:         state.NewService(database, blobs, keys, config.MaxState),
 	}
 	s.Runs = run.NewService(run.Dependencies{
-		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States, Fleet: s.Fleet,
+		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States,
+		Fleet: s.Fleet, SSHKeys: s.SSHKeys,
 	}, config.Runs)
 	return s
 }

@@ -98,9 +98,12 @@ func (j *job) toLog(watch func(line []byte)) func(io.Reader) {
 func (j *job) initialize(ctx context.Context, next plumbing) error {
 	j.say("Initializing plugins and modules...")
 	var output []byte
-	_, err := j.invoke(ctx, invocation{
-		args: []string{"init", "-input=false", "-lock=false"}, next: next,
-		stdout: func(r io.Reader) { output, _ = io.ReadAll(io.LimitReader(r, maxInitOutput)) },
+	err := j.withSSHKey(func() error {
+		_, err := j.invoke(ctx, invocation{
+			args: []string{"init", "-input=false", "-lock=false"}, next: next,
+			stdout: func(r io.Reader) { output, _ = io.ReadAll(io.LimitReader(r, maxInitOutput)) },
+		})
+		return err
 	})
 	if err != nil {
 		j.toLog(nil)(bytes.NewReader(output))

@@ -20,6 +20,7 @@ const (
 	ManageTeamRights   Permission = "change a team's access to the organization"
 	SeeSecretTeams     Permission = "see secret teams"
 	ManageAgents       Permission = "change agent pools"
+	ManageSSHKeys      Permission = "change SSH keys"
 	CreateProject      Permission = "create projects"
 	ReadAudit          Permission = "read the audit trail"
 )

@@ -141,6 +141,9 @@ func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agen
 	if err != nil {
 		return nil, err
 	}
+	if spec.SSHKey, err = s.SSHKeys.Value(ctx, c.tx, c.ws.SSHKeyID); err != nil {
+		return nil, err
+	}
 	spec.Variables, err = inputs.For(j.Phase, r.PlanOnly)
 	return spec, err
 }

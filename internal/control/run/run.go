@@ -14,6 +14,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/platform/blob"
@@ -139,6 +140,7 @@ type Dependencies struct {
 	Variables      *variable.Service
 	States         *state.Service
 	Fleet          *fleet.Service
+	SSHKeys        *sshkey.Service
 }
 
 // NewService returns a Service.

@@ -116,6 +116,11 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 	if err := settings.applyTo(w); err != nil {
 		return nil, err
 	}
+	if w.SSHKeyID != "" {
+		if err := org.CheckMembers(ctx, tx, w.OrganizationID, "ssh_keys", "ssh-key", string(w.SSHKeyID)); err != nil {
+			return nil, err
+		}
+	}
 	w.UpdatedAt = tx.Now
 	if err := write(ctx, tx, w); err != nil {
 		return nil, db.Taken(err, "name", w.Name)

@@ -41,6 +41,7 @@ type Settings struct {
 	ConfirmEngineChange bool  `json:"confirm-engine-change"`
 
 	ProjectID *string `json:"-"`
+	SSHKeyID  *db.Ref `json:"-"`
 	// Tags replace the workspace's own.
 	Tags *[]Tag `json:"-"`
 	// Client is the engine whose CLI makes the request, if one does.
@@ -55,6 +56,7 @@ func (s Settings) applyTo(w *Workspace) error {
 	db.Set(&w.Name, s.Name)
 	db.Set(&w.Description, s.Description)
 	db.Set(&w.ProjectID, s.ProjectID)
+	db.Set(&w.SSHKeyID, s.SSHKeyID)
 	db.Set(&w.Engine, s.Engine)
 	db.Set(&w.EngineVersion, s.EngineVersion)
 	db.Set(&w.WorkingDirectory, s.WorkingDirectory)

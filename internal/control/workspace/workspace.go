@@ -33,6 +33,7 @@ type Workspace struct {
 	OrganizationID   string            `db:"organization_id"`
 	ProjectID        string            `db:"project_id"`
 	PoolID           db.Ref            `db:"agent_pool_id"`
+	SSHKeyID         db.Ref            `db:"ssh_key_id"`
 	Name             string            `db:"name"`
 	Description      string            `db:"description"`
 	Mode             Mode              `db:"execution_mode"`
@@ -107,7 +108,7 @@ func (l Lock) Holder() string {
 	return holder
 }
 
-var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id agent_pool_id name description execution_mode
+var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id agent_pool_id ssh_key_id name description execution_mode
 	engine engine_version working_directory auto_apply auto_apply_triggered allow_destroy_plan speculative_enabled file_triggers_enabled queue_all_runs
 	global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
 	lock_holder_id lock_holder_name lock_reason current_run_id current_state_id resource_count`)

@@ -155,6 +155,7 @@ func (s *site) newWorld() *world {
 	w.create("pool", "organizations/$org/agent-pools", attrs(`"name": "pool"`))
 	w.create("ws", "organizations/$org/workspaces", attrs(`"name": "app", "execution-mode": "agent", "agent-pool-id": "$pool"`, "project", "$project"))
 	w.create("var", "workspaces/$ws/vars", attrs(`"key": "k", "category": "env"`))
+	w.create("sshkey", "organizations/$org/ssh-keys", attrs(`"name": "key", "value": "v"`))
 	w.create("set", "organizations/$org/varsets", attrs(`"name": "set"`, "parent", "$project"))
 	w.create("setvar", "varsets/$set/relationships/vars", attrs(`"key": "k", "category": "env"`))
 	w.create("team", "organizations/$org/teams", attrs(`"name": "bystanders", "visibility": "organization"`))
@@ -246,6 +247,7 @@ const (
 	managesProjects   role = "organization:manage-projects"
 	managesMembership role = "organization:manage-membership"
 	managesTeams      role = "organization:manage-teams"
+	managesVCS        role = "organization:manage-vcs-settings"
 	managesAgents     role = "organization:manage-agent-pools"
 )
 

@@ -25,7 +25,7 @@ var (
 	writers       = wsAdmins.and(projectWrite, wsWrite)
 	readers       = writers.and(readsWorkspaces, projectRead, wsPlan, wsRead)
 	viewers       = readers.and(wsCustom)
-	members       = viewers.and(member, managesMembership, managesTeams, managesAgents)
+	members       = viewers.and(member, managesMembership, managesTeams, managesAgents, managesVCS)
 	known         = members.and(stranger, invited, runToken)
 	everyone      = known.and(anonymous, agentToken)
 
@@ -169,6 +169,13 @@ var matrix = map[string]rule{
 	"GET workspaces/{id}/vars/{var}":    {allowed: readers, id: "ws"},
 	"PATCH workspaces/{id}/vars/{var}":  {allowed: writers, id: "ws", body: attrs("")},
 	"DELETE workspaces/{id}/vars/{var}": {allowed: writers, id: "ws"},
+
+	"GET organizations/{org}/ssh-keys":            {allowed: members},
+	"POST organizations/{org}/ssh-keys":           {allowed: owners.and(managesVCS), body: attrs(`"name": "new", "value": "v"`)},
+	"GET ssh-keys/{id}":                           {allowed: members, id: "sshkey"},
+	"PATCH ssh-keys/{id}":                         {allowed: owners.and(managesVCS), id: "sshkey", body: attrs(`"value": "v"`)},
+	"DELETE ssh-keys/{id}":                        {allowed: owners.and(managesVCS), id: "sshkey"},
+	"PATCH workspaces/{id}/relationships/ssh-key": {allowed: wsAdmins, id: "ws", body: attrs(`"id": "$sshkey"`)},
 
 	"GET organizations/{org}/varsets":               {allowed: members},
 	"GET workspaces/{id}/varsets":                   {allowed: readers, id: "ws"},

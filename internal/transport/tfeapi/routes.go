@@ -153,6 +153,13 @@ func (a *API) routes() map[string]handler {
 		"PATCH workspaces/{id}/vars/{var}":  a.updateVariable,
 		"DELETE workspaces/{id}/vars/{var}": a.deleteVariable,
 
+		"GET organizations/{org}/ssh-keys":            a.listSSHKeys,
+		"POST organizations/{org}/ssh-keys":           a.createSSHKey,
+		"GET ssh-keys/{id}":                           a.getSSHKey,
+		"PATCH ssh-keys/{id}":                         a.updateSSHKey,
+		"DELETE ssh-keys/{id}":                        a.deleteSSHKey,
+		"PATCH workspaces/{id}/relationships/ssh-key": a.assignSSHKey,
+
 		"GET organizations/{org}/varsets":               listVariableSets(a.Variables.Sets),
 		"GET workspaces/{id}/varsets":                   listVariableSets(a.Variables.WorkspaceSets),
 		"GET projects/{id}/varsets":                     listVariableSets(a.Variables.ProjectSets),

@@ -168,7 +168,8 @@ func TestIdentifierFromAnotherOrganizationIsRefused(t *testing.T) {
 			"PATCH varsets/$set":                                       attrs("", "workspaces", other["ws"]),
 			"POST workspaces/$ws/run-triggers":                         attrs("", "sourceable", other["ws"]),
 			"PATCH workspaces/$ws/state-versions":                      attrs("", "rollback-state-version", other["sv"]),
-			"POST runs":                                                attrs("", "workspace", "$ws", "configuration-version", other["cv"]),
+			"PATCH workspaces/$ws/relationships/ssh-key":               attrs(fmt.Sprintf(`"id": %q`, other["sshkey"])),
+			"POST runs": attrs("", "workspace", "$ws", "configuration-version", other["cv"]),
 		} {
 			w.expect(422, w.admin, request, body)
 		}

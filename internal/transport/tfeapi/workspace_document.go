@@ -88,6 +88,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		"organization":          jsonapi.ToOne("organizations", w.Organization),
 		"project":               jsonapi.ToOne("projects", w.ProjectID),
 		"agent-pool":            jsonapi.ToOne("agent-pools", w.PoolID),
+		"ssh-key":               jsonapi.ToOne("ssh-keys", w.SSHKeyID),
 		"current-run":           jsonapi.ToOne("runs", w.CurrentRunID),
 		"current-state-version": jsonapi.ToOne("state-versions", w.CurrentStateID),
 	}
