@@ -143,8 +143,10 @@ func TestJobThatChangedNothingIsTriedAgainWhenItsHostRestarts(t *testing.T) {
 		s := newScene(t, lab.SharedServer(t)).interpose().startAgent()
 		release := reach(s)
 		s.agent.Host.Kill()
-		release()
 		s.restartAgent()
+		// Or the dead host's stalled call could still start its apply, which is then never retried.
+		s.agent.Await(`msg="job ended"`)
+		release()
 		s.endsWell()
 		s.logs().Has("queued again")
 	})
