@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headland-iac/headland/internal/agent/engine"
 	"github.com/headland-iac/headland/internal/buildinfo"
 	"github.com/headland-iac/headland/internal/platform/certs"
 )
@@ -57,7 +58,7 @@ func New(ctx context.Context, connection Connection) (*Client, error) {
 // Host returns the server's name, as a cloud block would have it.
 func (c *Client) Host() string {
 	_, host, _ := strings.Cut(c.address, "://")
-	return hostKey(host)
+	return engine.HostKey(host)
 }
 
 // Refusal is a server's explanation of why it did not do something.

@@ -45,13 +45,11 @@ func (c Connection) resolve() (address, token string, err error) {
 	if err != nil || parsed.Host == "" {
 		return "", "", fmt.Errorf("the address %q is not a URL such as https://headland.example.com", address)
 	}
-	if token = cmp.Or(strings.TrimSpace(c.Token), stored[hostKey(parsed.Host)]); token == "" {
+	if token = cmp.Or(strings.TrimSpace(c.Token), stored[engine.HostKey(parsed.Host)]); token == "" {
 		return "", "", fmt.Errorf("there is no token for %s: set HEADLAND_TOKEN, or add a credentials block for that host to the CLI's configuration", parsed.Host)
 	}
 	return parsed.Scheme + "://" + parsed.Host, token, nil
 }
-
-func hostKey(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }
 
 // storedTokens returns the tokens that OpenTofu and Terraform know, by host.
 func storedTokens() (map[string]string, error) {
@@ -73,7 +71,7 @@ func storedTokens() (map[string]string, error) {
 			return nil, fmt.Errorf("the credentials in %s are not valid: %w", path, err)
 		}
 		for host, credentials := range config.Credentials {
-			tokens[hostKey(host)] = credentials["token"]
+			tokens[engine.HostKey(host)] = credentials["token"]
 		}
 	}
 	return tokens, nil

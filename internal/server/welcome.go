@@ -10,6 +10,7 @@ import (
 	"text/template"
 
 	"github.com/headland-iac/headland/internal/platform/certs"
+	"github.com/headland-iac/headland/internal/platform/shell"
 )
 
 //go:embed welcome.txt
@@ -26,7 +27,7 @@ func (s *Server) welcome(site site, token string) {
 		Chosen: s.AdminToken != "", Plain: site.url.Scheme == "http", AgentOff: s.slots(site) == 0,
 	}
 	if !s.PlainHTTP && s.TLSCert == "" {
-		facts.CA = shellQuote(filepath.Join(s.tlsDir(), certs.CAFile))
+		facts.CA = shell.Quote(filepath.Join(s.tlsDir(), certs.CAFile))
 	}
 	if err := template.Must(template.New("").Parse(welcomeText)).Execute(s.Welcome, facts); err != nil {
 		s.Log.Error("the welcome could not be printed", "error", err)
@@ -47,11 +48,4 @@ func (s *Server) warn(ctx context.Context) {
 	if s.AdminToken != "" && len(s.AdminToken) < minAdminToken {
 		s.Log.WarnContext(ctx, "the administrator's token is short enough to guess: make one with `openssl rand -hex 24`")
 	}
-}
-
-func shellQuote(text string) string {
-	if !strings.ContainsAny(text, " \t\n'\"\\$`&|;<>()*?[]{}#~!") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -138,6 +138,9 @@ func key(item *ast.ObjectItem, index int) string {
 	return fmt.Sprint(item.Keys[index].Token.Value())
 }
 
+// HostKey returns a host as the engines compare it in their configuration.
+func HostKey(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }
+
 // Host sends what an engine would ask of a hostname to another address.
 type Host struct {
 	Name, URL, Token string

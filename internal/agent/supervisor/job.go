@@ -148,7 +148,7 @@ func (j *job) serverHosts() []string {
 	// The engines reject a whole configuration over an IPv6 address.
 	hosts = slices.DeleteFunc(hosts, func(host string) bool { return strings.HasPrefix(host, "[") })
 	for i, host := range hosts {
-		hosts[i] = strings.TrimSuffix(strings.ToLower(host), ":443")
+		hosts[i] = engine.HostKey(host)
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)

@@ -3,7 +3,8 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"strings"
+
+	"github.com/headland-iac/headland/internal/platform/shell"
 )
 
 const (
@@ -24,14 +25,12 @@ func (j *job) withSSHKey(work func() error) error {
 	before, had := j.env[variable]
 	if !had {
 		// A host in the system's ssh_known_hosts must match; any other is taken on trust.
-		j.env[variable] = "ssh -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=" + quoted(`"`+j.dir.join(knownHostsFile)+`"`)
+		j.env[variable] = "ssh -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile=" + shell.Quote(`"`+j.dir.join(knownHostsFile)+`"`)
 	}
-	j.env[variable] += " -o BatchMode=yes -o IdentitiesOnly=yes -i " + quoted(j.dir.join(sshKeyFile))
+	j.env[variable] += " -o BatchMode=yes -o IdentitiesOnly=yes -i " + shell.Quote(j.dir.join(sshKeyFile))
 	err := work()
 	if j.env[variable] = before; !had {
 		delete(j.env, variable)
 	}
 	return errors.Join(err, j.workdir.Root.RemoveAll(sshKeyFile))
 }
-
-func quoted(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

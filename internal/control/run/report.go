@@ -133,7 +133,7 @@ func (c *change) report(ctx context.Context, r *Run, j *job, outcome agentproto.
 
 func (c *change) reportPlan(ctx context.Context, r *Run, outcome agentproto.Outcome) error {
 	if outcome.Result != agentproto.Succeeded || r.CancelRequestedAt != 0 {
-		return c.reportFailure(ctx, r, outcome, false)
+		return c.reportFailure(ctx, r, outcome)
 	}
 	r.HasChanges, r.PlannedChanges.V = outcome.HasChanges, outcome.Changes
 	r.EngineVersion = cmp.Or(outcome.EngineVersion, r.EngineVersion)
@@ -168,7 +168,8 @@ func (c *change) reportApply(ctx context.Context, r *Run, j *job, outcome agentp
 	case outcome.Result == agentproto.Succeeded:
 		return c.move(ctx, r, finish, "")
 	default:
-		return c.reportFailure(ctx, r, outcome, j.Incomplete)
+		outcome.Incomplete = j.Incomplete
+		return c.reportFailure(ctx, r, outcome)
 	}
 }
 
@@ -191,11 +192,11 @@ func (c *change) reportLate(ctx context.Context, r *Run, j *job, outcome agentpr
 	return errs.First(runs.Update(ctx, c.tx, r), c.remember(ctx, r, "reported", back+" "+outcome.Reason))
 }
 
-func (c *change) reportFailure(ctx context.Context, r *Run, outcome agentproto.Outcome, incomplete bool) error {
+func (c *change) reportFailure(ctx context.Context, r *Run, outcome agentproto.Outcome) error {
 	if r.CancelRequestedAt == 0 {
 		return c.move(ctx, r, fail, outcome.Reason)
 	}
-	if incomplete {
+	if outcome.Incomplete {
 		r.Reason += " " + outcome.Reason
 	}
 	return c.move(ctx, r, stop, r.Reason)
