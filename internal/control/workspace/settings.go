@@ -31,6 +31,7 @@ type Settings struct {
 	SpeculativeEnabled  *bool              `json:"speculative-enabled"`
 	FileTriggersEnabled *bool              `json:"file-triggers-enabled"`
 	QueueAllRuns        *bool              `json:"queue-all-runs"`
+	StructuredOutput    *bool              `json:"structured-run-output-enabled"`
 	GlobalRemoteState   *bool              `json:"global-remote-state"`
 	SourceName          *string            `json:"source-name"`
 	SourceURL           *string            `json:"source-url"`
@@ -66,6 +67,7 @@ func (s Settings) applyTo(w *Workspace) error {
 	db.Set(&w.SpeculativeEnabled, s.SpeculativeEnabled)
 	db.Set(&w.FileTriggersEnabled, s.FileTriggersEnabled)
 	db.Set(&w.QueueAllRuns, s.QueueAllRuns)
+	db.Set(&w.StructuredOutput, s.StructuredOutput)
 	db.Set(&w.GlobalRemoteState, s.GlobalRemoteState)
 	db.Set(&w.SourceName, s.SourceName)
 	db.Set(&w.SourceURL, s.SourceURL)

@@ -49,6 +49,8 @@ type Workspace struct {
 	FileTriggersEnabled bool `db:"file_triggers_enabled"`
 	QueueAllRuns        bool `db:"queue_all_runs"`
 
+	// StructuredOutput has a CLI with a cloud block render plans itself.
+	StructuredOutput  bool   `db:"structured_output"`
 	GlobalRemoteState bool   `db:"global_remote_state"`
 	SourceName        string `db:"source_name"`
 	SourceURL         string `db:"source_url"`
@@ -110,7 +112,7 @@ func (l Lock) Holder() string {
 
 var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id agent_pool_id ssh_key_id name description execution_mode
 	engine engine_version working_directory auto_apply auto_apply_triggered allow_destroy_plan speculative_enabled file_triggers_enabled queue_all_runs
-	global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
+	structured_output global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
 	lock_holder_id lock_holder_name lock_reason current_run_id current_state_id resource_count`)
 
 const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project, p.name AS pool FROM workspaces w

@@ -25,6 +25,7 @@ type workspaceAttributes struct {
 	SpeculativeEnabled  bool              `json:"speculative-enabled"`
 	FileTriggersEnabled bool              `json:"file-triggers-enabled"`
 	QueueAllRuns        bool              `json:"queue-all-runs"`
+	StructuredOutput    bool              `json:"structured-run-output-enabled"`
 	GlobalRemoteState   bool              `json:"global-remote-state"`
 	SourceName          string            `json:"source-name"`
 	SourceURL           string            `json:"source-url"`
@@ -36,9 +37,8 @@ type workspaceAttributes struct {
 	TagNames            []string          `json:"tag-names"`
 	CreatedAt           db.Time           `json:"created-at"`
 	UpdatedAt           db.Time           `json:"updated-at"`
-	// The CLIs read these two: plain logs, and no repository to stop an apply.
-	StructuredRunOutput bool      `json:"structured-run-output-enabled"`
-	Repository          *struct{} `json:"vcs-repo"`
+	// The CLIs refuse to apply where this names a repository.
+	Repository *struct{} `json:"vcs-repo"`
 
 	Actions struct {
 		Destroyable bool `json:"is-destroyable"`
@@ -70,7 +70,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		Engine: w.Engine, EngineVersion: w.EngineVersion, WorkingDirectory: w.WorkingDirectory,
 		AutoApply: w.AutoApply, AutoApplyTriggered: w.AutoApplyTriggered, AllowDestroyPlan: w.AllowDestroyPlan, SpeculativeEnabled: w.SpeculativeEnabled,
 		FileTriggersEnabled: w.FileTriggersEnabled, QueueAllRuns: w.QueueAllRuns, GlobalRemoteState: w.GlobalRemoteState,
-		SourceName: w.SourceName, SourceURL: w.SourceURL, PlanTimeout: timeout(w.PlanTimeout), ApplyTimeout: timeout(w.ApplyTimeout),
+		StructuredOutput: w.StructuredOutput, SourceName: w.SourceName, SourceURL: w.SourceURL, PlanTimeout: timeout(w.PlanTimeout), ApplyTimeout: timeout(w.ApplyTimeout),
 		Locked: w.Locked(), LockReason: orNull(w.Reason), ResourceCount: max(w.ResourceCount, 0), TagNames: []string{},
 		CreatedAt: w.CreatedAt, UpdatedAt: w.UpdatedAt,
 		Permissions: workspacePermissions{
