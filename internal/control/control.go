@@ -46,7 +46,7 @@ type Services struct {
 func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Services {
 	s := Services{
 		Identity:       identity.NewService(database, team.CheckSteward),
-		Organizations:  org.NewService(database, team.Found),
+		Organizations:  org.NewService(database, team.Found, workspace.Inherit),
 		Teams:          team.NewService(database),
 		Audit:          audit.NewService(database),
 		Fleet:          fleet.NewService(database),

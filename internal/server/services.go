@@ -106,6 +106,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	}
 	sweeper := s.Runs.NewSweeper()
 	every(sweeper.Interval(), "leases", func(ctx context.Context) error { return sweeper.Sweep(ctx, time.Now()) })
+	every(5*time.Second, "auto-destroy", func(ctx context.Context) error { return s.Runs.AutoDestroy(ctx, time.Now()) })
 	every(10*time.Second, "trash", func(ctx context.Context) error { return s.blobs.EmptyTrash(ctx, s.db) })
 	every(time.Hour, "agents", s.Fleet.ForgetAgents)
 	if certificate != nil {

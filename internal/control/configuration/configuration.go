@@ -137,7 +137,7 @@ func Load(ctx context.Context, r db.Reader, versionID string) (*Version, error) 
 // Current returns the version that a run uses if it names none, or nil.
 func Current(ctx context.Context, r db.Reader, workspaceID string) (*Version, error) {
 	return db.Find[Version](ctx, r, `SELECT * FROM configuration_versions
-		WHERE workspace_id = $1 AND status = 'uploaded' AND NOT speculative AND NOT provisional ORDER BY created_at DESC LIMIT 1`, workspaceID)
+		WHERE workspace_id = $1 AND `+workspace.CurrentConfiguration, workspaceID)
 }
 
 // Accept makes a provisional version an ordinary one.

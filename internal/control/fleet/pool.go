@@ -113,6 +113,14 @@ func (s *Service) DeletePool(ctx context.Context, caller *access.Caller, poolID 
 		if len(p.Workspaces) > 0 {
 			return errs.New(errs.Invalid, "agent pool %q is still used by %d workspaces, such as %s: assign them elsewhere first", p.Name, len(p.Workspaces), p.Workspaces[0])
 		}
+		relying, err := db.Find[string](ctx, tx, `SELECT 'organization ' || name FROM organizations WHERE agent_pool_id = $1
+			UNION ALL SELECT 'project ' || name FROM projects WHERE agent_pool_id = $1 ORDER BY 1 LIMIT 1`, p.ID)
+		if err != nil {
+			return err
+		}
+		if relying != nil {
+			return errs.New(errs.Invalid, "agent pool %q is the default of %s: choose another default first", p.Name, *relying)
+		}
 		if err := tx.Exec(ctx, `DELETE FROM agent_pools WHERE id = $1`, p.ID); err != nil {
 			return err
 		}

@@ -25,9 +25,17 @@ type Organization struct {
 	// AllowForceDelete lets those who may delete a workspace do so whatever it holds.
 	AllowForceDelete bool    `db:"allow_force_delete"`
 	CreatedAt        db.Time `db:"created_at"`
+	// Execution is the default of the organization's projects.
+	Execution
+
+	// These three govern only the runs that a repository starts.
+	AggregateStatuses   bool `db:"aggregate_statuses"`
+	PassUntriggered     bool `db:"pass_untriggered"`
+	CancelOutdatedPlans bool `db:"cancel_outdated_plans"`
 }
 
-var organizations = db.NewTable[Organization]("organizations", `id name email default_engine default_project_id allow_force_delete created_at`)
+var organizations = db.NewTable[Organization]("organizations", `id name email default_engine default_project_id allow_force_delete created_at
+	execution_mode agent_pool_id aggregate_statuses pass_untriggered cancel_outdated_plans`)
 
 // Scope is the organization as the subject of a permission.
 func (o *Organization) Scope() access.Scope {
@@ -40,6 +48,12 @@ type Settings struct {
 	Email            *string            `json:"email"`
 	DefaultEngine    *agentproto.Engine `json:"default-engine"`
 	AllowForceDelete *bool              `json:"allow-force-delete-workspaces"`
+	Mode             *Mode              `json:"default-execution-mode"`
+	PoolID           *string            `json:"default-agent-pool-id"`
+
+	AggregateStatuses   *bool `json:"aggregated-commit-status-enabled"`
+	PassUntriggered     *bool `json:"send-passing-statuses-for-untriggered-speculative-plans"`
+	CancelOutdatedPlans *bool `json:"speculative-plan-management-enabled"`
 }
 
 func (s Settings) applyTo(o *Organization) error {
@@ -47,10 +61,17 @@ func (s Settings) applyTo(o *Organization) error {
 	db.Set(&o.Email, s.Email)
 	db.Set(&o.DefaultEngine, s.DefaultEngine)
 	db.Set(&o.AllowForceDelete, s.AllowForceDelete)
+	db.Set(&o.AggregateStatuses, s.AggregateStatuses)
+	db.Set(&o.PassUntriggered, s.PassUntriggered)
+	db.Set(&o.CancelOutdatedPlans, s.CancelOutdatedPlans)
+	if o.AggregateStatuses && o.PassUntriggered {
+		return errs.Field("aggregated-commit-status-enabled", "cannot be combined with send-passing-statuses-for-untriggered-speculative-plans")
+	}
 	if err := identity.CheckEmail(o.Email); o.Email != "" && err != nil {
 		return err
 	}
-	return errs.First(CheckName(o.Name), CheckEngine("default-engine", o.DefaultEngine))
+	execution := ExecutionChange{Mode: s.Mode, PoolID: s.PoolID, Prefix: "default-"}
+	return errs.First(CheckName(o.Name), CheckEngine("default-engine", o.DefaultEngine), execution.applyTo(&o.Execution))
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,90}$`)
@@ -75,14 +96,18 @@ func CheckEngine(field string, engine agentproto.Engine) error {
 type Service struct {
 	db    *db.DB
 	found Founder
+	heir  Heir
 }
 
 // Founder gives a new organization its owners, the caller among them.
 type Founder func(ctx context.Context, tx *db.Tx, caller *access.Caller, organizationID string) error
 
+// Heir brings the workspaces that inherit a project's settings up to date.
+type Heir func(ctx context.Context, tx *db.Tx, caller *access.Caller, project *Project) error
+
 // NewService returns a Service.
-func NewService(database *db.DB, found Founder) *Service {
-	return &Service{db: database, found: found}
+func NewService(database *db.DB, found Founder, heir Heir) *Service {
+	return &Service{db: database, found: found, heir: heir}
 }
 
 // Authorize returns the named organization if the caller has the permission on it.
@@ -94,16 +119,16 @@ func Authorize(ctx context.Context, r db.Reader, caller *access.Caller, name str
 	return o, caller.Check(p, o.Scope().As("organization", name))
 }
 
-// edit is Authorize that keeps other writers out until tx ends.
-func edit(ctx context.Context, tx *db.Tx, caller *access.Caller, name string) (*Organization, error) {
-	o, err := Authorize(ctx, tx, caller, name, access.ManageOrganization)
+// Edit is Authorize that holds the organization, and so its defaults, until tx ends.
+func Edit(ctx context.Context, tx *db.Tx, caller *access.Caller, name string, p access.Permission) (*Organization, error) {
+	o, err := Authorize(ctx, tx, caller, name, p)
 	if err != nil {
 		return nil, err
 	}
-	if err := tx.Lock(ctx, "organizations", o.ID); err != nil {
+	if err := HoldDefaults(ctx, tx, o.ID); err != nil {
 		return nil, err
 	}
-	return Authorize(ctx, tx, caller, name, access.ManageOrganization)
+	return Authorize(ctx, tx, caller, name, p)
 }
 
 // Get returns an organization.
@@ -122,16 +147,21 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, search string
 
 // Create makes an organization, with its default project and its owners.
 func (s *Service) Create(ctx context.Context, caller *access.Caller, settings Settings) (*Organization, error) {
-	o := &Organization{ID: id.New("org"), DefaultEngine: agentproto.OpenTofu, DefaultProjectID: id.New("prj")}
+	o := &Organization{
+		ID: id.New("org"), DefaultEngine: agentproto.OpenTofu, DefaultProjectID: id.New("prj"), Execution: Execution{Mode: Remote}, CancelOutdatedPlans: true,
+	}
 	if err := errs.First(caller.Check(access.CreateOrganization, access.Scope{}), settings.applyTo(o)); err != nil {
 		return nil, err
 	}
 	return o, s.db.Write(ctx, func(tx *db.Tx) error {
 		o.CreatedAt = tx.Now
+		if err := o.CheckPool(ctx, tx, o.ID, "default-agent-pool"); err != nil {
+			return err
+		}
 		if err := organizations.Insert(ctx, tx, o); err != nil {
 			return db.Taken(err, "name", o.Name)
 		}
-		err := projects.Insert(ctx, tx, &Project{ID: o.DefaultProjectID, OrganizationID: o.ID, Name: "Default Project", CreatedAt: tx.Now})
+		err := projects.Insert(ctx, tx, &Project{ID: o.DefaultProjectID, OrganizationID: o.ID, Name: "Default Project", Execution: o.Execution, CreatedAt: tx.Now})
 		if err != nil {
 			return err
 		}
@@ -145,24 +175,45 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, settings Se
 // Update changes an organization.
 func (s *Service) Update(ctx context.Context, caller *access.Caller, name string, settings Settings) (*Organization, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Organization, error) {
-		o, err := edit(ctx, tx, caller, name)
+		o, err := Edit(ctx, tx, caller, name, access.ManageOrganization)
 		if err != nil {
 			return nil, err
 		}
-		if err := settings.applyTo(o); err != nil {
+		if err := errs.First(settings.applyTo(o), o.CheckPool(ctx, tx, o.ID, "default-agent-pool")); err != nil {
 			return nil, err
 		}
 		if err := organizations.Update(ctx, tx, o); err != nil {
 			return nil, db.Taken(err, "name", o.Name)
 		}
+		if err := s.passDown(ctx, tx, caller, o); err != nil {
+			return nil, err
+		}
 		return o, o.record(ctx, tx, caller, "organization.update")
 	})
+}
+
+// passDown brings the projects that inherit the organization's Execution up to date.
+func (s *Service) passDown(ctx context.Context, tx *db.Tx, caller *access.Caller, o *Organization) error {
+	inheriting, err := db.Select[*Project](ctx, tx, selectProjects+` WHERE p.organization_id = $1 AND NOT p.own_execution`, o.ID)
+	if err != nil {
+		return err
+	}
+	for _, p := range inheriting {
+		if p.Execution == o.Execution {
+			continue
+		}
+		p.Execution = o.Execution
+		if err := errs.First(projects.Update(ctx, tx, p), s.heir(ctx, tx, caller, p)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Delete removes an organization and all that it holds, state included.
 func (s *Service) Delete(ctx context.Context, caller *access.Caller, name string) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		o, err := edit(ctx, tx, caller, name)
+		o, err := Edit(ctx, tx, caller, name, access.ManageOrganization)
 		if err != nil {
 			return err
 		}

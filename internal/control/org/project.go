@@ -19,37 +19,56 @@ type Project struct {
 	Name           string  `db:"name"`
 	Description    string  `db:"description"`
 	CreatedAt      db.Time `db:"created_at"`
+	// Execution and DestroyWhenIdle are the defaults of the project's workspaces.
+	Execution
+	OwnExecution    bool `db:"own_execution"`
+	DestroyWhenIdle Idle `db:"auto_destroy_idle"`
 
 	Organization string `db:"organization"`
 	IsDefault    bool   `db:"is_default"`
+	// Tags are filled in by Service. The project's workspaces inherit them.
+	Tags []Tag `db:"-"`
 }
 
-var projects = db.NewTable[Project]("projects", `id organization_id name description created_at`)
+var projects = db.NewTable[Project]("projects", `id organization_id name description created_at
+	execution_mode agent_pool_id own_execution auto_destroy_idle`)
 
 const selectProjects = `SELECT p.*, o.name AS organization, p.id = o.default_project_id AS is_default
 	FROM projects p JOIN organizations o ON o.id = p.organization_id`
 
 // ProjectSettings change a project. A nil field is left alone.
 type ProjectSettings struct {
-	Name        *string `json:"name"`
-	Description *string `json:"description"`
+	Name            *string    `json:"name"`
+	Description     *string    `json:"description"`
+	Mode            *Mode      `json:"default-execution-mode"`
+	PoolID          *string    `json:"default-agent-pool-id"`
+	Overwrites      Overwrites `json:"setting-overwrites"`
+	DestroyWhenIdle *Idle      `json:"auto-destroy-activity-duration" null:"clears"`
+
+	// Tags replace the project's.
+	Tags *[]Tag `json:"-"`
 }
 
 var projectNamePattern = regexp.MustCompile(`^[\w-]([\w -]{0,38}[\w-])?$`)
 
-func (s ProjectSettings) applyTo(p *Project) error {
+func (s ProjectSettings) applyTo(p *Project, o *Organization) error {
 	db.Set(&p.Name, s.Name)
 	db.Set(&p.Description, s.Description)
+	db.Set(&p.DestroyWhenIdle, s.DestroyWhenIdle)
 	if !projectNamePattern.MatchString(p.Name) {
-		return errs.Field("name", "must be 1 to 40 letters, digits, hyphens, underscores or inner spaces, not %.60q", p.Name)
+		return errs.Worded("name", "Name may only contain 1 to 40 letters, digits, hyphens, underscores or inner spaces, unlike %.60q", p.Name)
 	}
-	return errs.CheckText("description", p.Description, 256)
+	execution := ExecutionChange{Mode: s.Mode, PoolID: s.PoolID, Overwrites: s.Overwrites, Prefix: "default-"}
+	return errs.First(errs.CheckText("description", p.Description, 256), p.DestroyWhenIdle.Check(), execution.Resolve(&p.Execution, &p.OwnExecution, o.Execution))
 }
 
 // ProjectFilter narrows a list of projects. Zero fields match all.
 type ProjectFilter struct {
-	Names  []string
-	Search string
+	IDs, Names []string
+	Search     string
+	// A project must have all of Tags, with any value where none is given.
+	Tags       []Tag
+	Descending bool
 }
 
 // Projects lists an organization's projects by name.
@@ -69,50 +88,121 @@ func (s *Service) Projects(ctx context.Context, caller *access.Caller, organizat
 		}
 		db.In(filter, "lower(p.name)", names)
 	}
-	return db.Paged[Project](ctx, s.db, selectProjects, filter, "lower(p.name)", page)
+	if len(f.IDs) > 0 {
+		db.In(filter, "p.id", f.IDs)
+	}
+	for _, tag := range f.Tags {
+		filter.Where(`EXISTS (SELECT 1 FROM project_tags t WHERE t.project_id = p.id AND t.key = ? AND ? IN (t.value, ''))`, tag.Key, tag.Value)
+	}
+	order := "lower(p.name)"
+	if f.Descending {
+		order += " DESC"
+	}
+	list, err := db.Paged[Project](ctx, s.db, selectProjects, filter, order, page)
+	if err != nil {
+		return list, err
+	}
+	return list, loadTags(ctx, s.db, list.Pointers()...)
+}
+
+func loadTags(ctx context.Context, r db.Reader, list ...*Project) error {
+	_, ids := db.Index(list, func(p *Project) string { return p.ID })
+	tags, err := ProjectTags.Load(ctx, r, ids...)
+	for _, p := range list {
+		p.Tags = tags[p.ID]
+	}
+	return err
 }
 
 // Project returns a project.
 func (s *Service) Project(ctx context.Context, caller *access.Caller, projectID string) (*Project, error) {
-	return AuthorizeProject(ctx, s.db, caller, projectID, access.SeeProject)
+	p, err := AuthorizeProject(ctx, s.db, caller, projectID, access.SeeProject)
+	if err != nil {
+		return nil, err
+	}
+	return p, loadTags(ctx, s.db, p)
 }
 
 // CreateProject makes a project.
 func (s *Service) CreateProject(ctx context.Context, caller *access.Caller, organization string, settings ProjectSettings) (*Project, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Project, error) {
-		o, err := Authorize(ctx, tx, caller, organization, access.CreateProject)
+		o, err := Edit(ctx, tx, caller, organization, access.CreateProject)
 		if err != nil {
 			return nil, err
 		}
-		p := &Project{ID: id.New("prj"), OrganizationID: o.ID, Organization: o.Name, CreatedAt: tx.Now}
-		if err := settings.applyTo(p); err != nil {
+		p := &Project{ID: id.New("prj"), OrganizationID: o.ID, Organization: o.Name, Execution: o.Execution, CreatedAt: tx.Now}
+		if err := p.configure(ctx, tx, o, settings, projects.Insert); err != nil {
 			return nil, err
-		}
-		if err := projects.Insert(ctx, tx, p); err != nil {
-			return nil, db.Taken(err, "name", p.Name)
 		}
 		return p, p.record(ctx, tx, caller, "project.create")
 	})
 }
 
-// UpdateProject changes a project.
+// UpdateProject changes a project, and the workspaces that inherit from it.
 func (s *Service) UpdateProject(ctx context.Context, caller *access.Caller, projectID string, settings ProjectSettings) (*Project, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Project, error) {
-		if err := tx.Lock(ctx, "projects", projectID); err != nil {
-			return nil, err
-		}
-		p, err := AuthorizeProject(ctx, tx, caller, projectID, access.ManageProject)
+		p, o, err := editProject(ctx, tx, caller, projectID)
 		if err != nil {
 			return nil, err
 		}
-		if err := settings.applyTo(p); err != nil {
+		before := *p
+		if err := p.configure(ctx, tx, o, settings, projects.Update); err != nil {
 			return nil, err
 		}
-		if err := projects.Update(ctx, tx, p); err != nil {
-			return nil, db.Taken(err, "name", p.Name)
+		if p.Execution != before.Execution || p.DestroyWhenIdle != before.DestroyWhenIdle {
+			// Or the right to rename a project would be the right to destroy all that is in it.
+			if err := caller.Check(access.ManageWorkspace, p.Scope()); err != nil {
+				return nil, err
+			}
+			if err := s.heir(ctx, tx, caller, p); err != nil {
+				return nil, err
+			}
 		}
 		return p, p.record(ctx, tx, caller, "project.update")
 	})
+}
+
+// ChangeProjectTags changes a project's tags and returns them all.
+func (s *Service) ChangeProjectTags(ctx context.Context, caller *access.Caller, projectID string, change SetChange, tags []Tag) ([]Tag, error) {
+	return db.Change(ctx, s.db, func(tx *db.Tx) ([]Tag, error) {
+		p, _, err := editProject(ctx, tx, caller, projectID)
+		if err != nil {
+			return nil, err
+		}
+		if p.Tags, err = ProjectTags.Edit(ctx, tx, p.OrganizationID, p.ID, change, tags); err != nil {
+			return nil, err
+		}
+		return p.Tags, p.record(ctx, tx, caller, "project.tags."+string(change))
+	})
+}
+
+// editProject returns a project that the caller may change, and holds its organization.
+func editProject(ctx context.Context, tx *db.Tx, caller *access.Caller, projectID string) (*Project, *Organization, error) {
+	p, err := AuthorizeProject(ctx, tx, caller, projectID, access.ManageProject)
+	if err != nil {
+		return nil, nil, err
+	}
+	o, err := Edit(ctx, tx, caller, p.Organization, access.SeeOrganization)
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err = LoadProject(ctx, tx, projectID)
+	return p, o, err
+}
+
+func (p *Project) configure(ctx context.Context, tx *db.Tx, o *Organization, settings ProjectSettings, write func(context.Context, *db.Tx, *Project) error) error {
+	if err := errs.First(settings.applyTo(p, o), p.CheckPool(ctx, tx, o.ID, "default-agent-pool-id")); err != nil {
+		return err
+	}
+	if err := write(ctx, tx, p); err != nil {
+		return db.Taken(err, "name", p.Name)
+	}
+	if settings.Tags != nil {
+		if _, err := ProjectTags.Edit(ctx, tx, o.ID, p.ID, Replace, *settings.Tags); err != nil {
+			return err
+		}
+	}
+	return loadTags(ctx, tx, p)
 }
 
 // DeleteProject removes a project that is empty and not the default.
@@ -157,9 +247,14 @@ func (p *Project) Scope() access.Scope {
 	return access.Scope{OrganizationID: p.OrganizationID, ProjectID: p.ID, Noun: "project", Name: p.ID}
 }
 
+// LoadProject returns a project, with no check of permission.
+func LoadProject(ctx context.Context, r db.Reader, projectID string) (*Project, error) {
+	return db.Need[Project](ctx, r, "project", selectProjects+` WHERE p.id = $1`, projectID)
+}
+
 // AuthorizeProject returns a project if the caller has the permission on it.
 func AuthorizeProject(ctx context.Context, r db.Reader, caller *access.Caller, projectID string, permission access.Permission) (*Project, error) {
-	p, err := db.Need[Project](ctx, r, "project", selectProjects+` WHERE p.id = $1`, projectID)
+	p, err := LoadProject(ctx, r, projectID)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -27,7 +28,7 @@ func (s *Service) Get(ctx context.Context, caller *access.Caller, workspaceID st
 	if err != nil {
 		return nil, err
 	}
-	return w, loadTags(ctx, s.db, w)
+	return w, describe(ctx, s.db, w)
 }
 
 // Resolve returns the identifier of the workspace that has a name.
@@ -45,13 +46,13 @@ func (s *Service) Resolve(ctx context.Context, caller *access.Caller, organizati
 // Create makes a workspace.
 func (s *Service) Create(ctx context.Context, caller *access.Caller, organization string, settings Settings) (*Workspace, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Workspace, error) {
-		o, err := org.Authorize(ctx, tx, caller, organization, access.SeeOrganization)
+		o, err := org.Edit(ctx, tx, caller, organization, access.SeeOrganization)
 		if err != nil {
 			return nil, err
 		}
 		w := &Workspace{
-			ID: id.New("ws"), OrganizationID: o.ID, ProjectID: o.DefaultProjectID, Mode: Remote, CreatedAt: tx.Now,
-			AllowDestroyPlan: true, SpeculativeEnabled: true, FileTriggersEnabled: true,
+			ID: id.New("ws"), OrganizationID: o.ID, ProjectID: o.DefaultProjectID, Source: cmp.Or(settings.Source, "tfe-api"), CreatedAt: tx.Now,
+			AllowDestroyPlan: true, SpeculativeEnabled: true, FileTriggersEnabled: true, AutoDestroy: AutoDestroy{InheritsAutoDestroy: true},
 		}
 		db.Set(&w.ProjectID, settings.ProjectID)
 		if err := checkProject(ctx, tx, caller, o.ID, w.ProjectID, access.CreateWorkspace); err != nil {
@@ -70,8 +71,14 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, organizatio
 // Update changes a workspace's settings.
 func (s *Service) Update(ctx context.Context, caller *access.Caller, workspaceID string, settings Settings) (*Workspace, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Workspace, error) {
-		w, err := Edit(ctx, tx, caller, workspaceID, access.ManageWorkspace)
+		w, err := Authorize(ctx, tx, caller, workspaceID, access.ManageWorkspace)
 		if err != nil {
+			return nil, err
+		}
+		if err := org.HoldDefaults(ctx, tx, w.OrganizationID); err != nil {
+			return nil, err
+		}
+		if w, err = Edit(ctx, tx, caller, workspaceID, access.ManageWorkspace); err != nil {
 			return nil, err
 		}
 		if to := settings.ProjectID; to != nil && *to != w.ProjectID {
@@ -99,7 +106,7 @@ func (w *Workspace) checkIdleIfLocal(ctx context.Context, tx *db.Tx) error {
 	if open == nil {
 		return err
 	}
-	return errs.Field("execution-mode", `cannot become "local" while run %s is unfinished: let it end, or discard or cancel it`, *open)
+	return errs.Field("execution-mode", `cannot become "local" while run %s of workspace %s is unfinished: let it end, or discard or cancel it`, *open, w.Name)
 }
 
 // checkProject refuses a project into which the caller may not put a workspace.
@@ -116,6 +123,16 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 	if err := settings.applyTo(w); err != nil {
 		return nil, err
 	}
+	project, err := org.LoadProject(ctx, tx, w.ProjectID)
+	if err != nil {
+		return nil, err
+	}
+	if !w.OwnExecution {
+		w.Execution = project.Execution
+	}
+	if err := errs.First(settings.applyInheritable(w, project, tx.Now), w.CheckPool(ctx, tx, w.OrganizationID, "agent-pool-id")); err != nil {
+		return nil, err
+	}
 	if w.SSHKeyID != "" {
 		if err := org.CheckMembers(ctx, tx, w.OrganizationID, "ssh_keys", "ssh-key", string(w.SSHKeyID)); err != nil {
 			return nil, err
@@ -125,16 +142,13 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 	if err := write(ctx, tx, w); err != nil {
 		return nil, db.Taken(err, "name", w.Name)
 	}
-	if poolID := string(w.PoolID); poolID != "" {
-		if err := org.CheckMembers(ctx, tx, w.OrganizationID, "agent_pools", "agent-pool-id", poolID); err != nil {
-			return nil, err
-		}
-		if err := fleet.CheckAssignments(ctx, tx, poolID); err != nil {
+	if w.PoolID != "" {
+		if err := fleet.CheckAssignments(ctx, tx, string(w.PoolID)); err != nil {
 			return nil, err
 		}
 	}
 	if settings.Tags != nil {
-		if err := w.editTags(ctx, tx, Replace, *settings.Tags); err != nil {
+		if _, err := org.WorkspaceTags.Edit(ctx, tx, w.OrganizationID, w.ID, Replace, *settings.Tags); err != nil {
 			return nil, err
 		}
 	}
@@ -142,7 +156,7 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 	if err != nil {
 		return nil, err
 	}
-	return saved, loadTags(ctx, tx, saved)
+	return saved, describe(ctx, tx, saved)
 }
 
 // Delete removes a workspace and its state, whatever resources that holds.
@@ -185,67 +199,4 @@ func (s *Service) delete(ctx context.Context, caller *access.Caller, workspaceID
 		}
 		return w.Record(ctx, tx, caller, "workspace.delete", w.ID, "")
 	})
-}
-
-// Filter narrows a list of workspaces. Zero fields match all.
-type Filter struct {
-	// Name is a pattern in which * stands for anything.
-	Name      string
-	ProjectID string
-	// A workspace must have all of Tags, with any value where none is given,
-	// and none of the keys in Without.
-	Tags    []Tag
-	Without []string
-	// RunStatuses keeps workspaces whose current run has one of them.
-	RunStatuses []string
-	Descending  bool
-}
-
-// List returns an organization's workspaces by name.
-func (s *Service) List(ctx context.Context, caller *access.Caller, organization string, f Filter, page db.Page) (db.List[Workspace], error) {
-	o, err := org.Authorize(ctx, s.db, caller, organization, access.BrowseOrganization)
-	if err != nil {
-		return db.List[Workspace]{}, err
-	}
-	const tagged = `EXISTS (SELECT 1 FROM workspace_tags t WHERE t.workspace_id = w.id AND t.key = ?`
-	query, filter, order := selectWorkspaces, Visible(caller, o.ID), "lower(w.name)"
-	if f.Name != "" {
-		filter.Match("w.name", f.Name)
-	}
-	if f.ProjectID != "" {
-		filter.Where("w.project_id = ?", f.ProjectID)
-	}
-	for _, tag := range f.Tags {
-		filter.Where(tagged+` AND ? IN (t.value, ''))`, tag.Key, tag.Value)
-	}
-	for _, key := range f.Without {
-		filter.Where(`NOT `+tagged+`)`, key)
-	}
-	if len(f.RunStatuses) > 0 {
-		query += ` JOIN runs r ON r.id = w.current_run_id`
-		db.In(filter, "r.status", f.RunStatuses)
-	}
-	if f.Descending {
-		order += " DESC"
-	}
-	return s.paged(ctx, query, filter, order, page)
-}
-
-// Visible is a filter on workspaces w: those of an organization that the caller may see.
-func Visible(caller *access.Caller, organizationID string) *db.Filter {
-	filter := new(db.Filter).Where("w.organization_id = ?", organizationID)
-	if caller.Can(access.SeeWorkspace, access.Scope{OrganizationID: organizationID}) {
-		return filter
-	}
-	// Any access of a team's, however narrow, lets it see a workspace and its runs.
-	return filter.Exists(`SELECT 1 FROM team_access a`,
-		db.In(new(db.Filter).Where("a.workspace_id = w.id OR a.project_id = w.project_id"), "a.team_id", caller.Teams))
-}
-
-func (s *Service) paged(ctx context.Context, query string, filter *db.Filter, order string, page db.Page) (db.List[Workspace], error) {
-	list, err := db.Paged[Workspace](ctx, s.db, query, filter, order, page)
-	if err != nil {
-		return list, err
-	}
-	return list, loadTags(ctx, s.db, list.Pointers()...)
 }

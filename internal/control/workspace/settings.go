@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"path"
 	"path/filepath"
 	"strings"
 	"time"
@@ -37,6 +38,15 @@ type Settings struct {
 	SourceURL           *string            `json:"source-url"`
 	PlanTimeout         *string            `json:"plan-timeout"`
 	ApplyTimeout        *string            `json:"apply-timeout"`
+	TriggerPrefixes     *[]string          `json:"trigger-prefixes"`
+	TriggerPatterns     *[]string          `json:"trigger-patterns"`
+
+	Overwrites org.Overwrites `json:"setting-overwrites"`
+	// A zero DestroyAt or DestroyWhenIdle calls off that kind of destruction.
+	DestroyAt           *db.Time  `json:"auto-destroy-at" null:"clears"`
+	DestroyWhenIdle     *org.Idle `json:"auto-destroy-activity-duration" null:"clears"`
+	InheritsAutoDestroy *bool     `json:"inherits-project-auto-destroy"`
+
 	// Operations is the older way to choose between Remote and Local.
 	Operations          *bool `json:"operations"`
 	ConfirmEngineChange bool  `json:"confirm-engine-change"`
@@ -47,6 +57,8 @@ type Settings struct {
 	Tags *[]Tag `json:"-"`
 	// Client is the engine whose CLI makes the request, if one does.
 	Client agentproto.Engine `json:"-"`
+	// Source says by what means a new workspace is made.
+	Source string `json:"-"`
 }
 
 func (s Settings) applyTo(w *Workspace) error {
@@ -82,30 +94,44 @@ func (s Settings) applyTo(w *Workspace) error {
 		errs.CheckText("source-url", w.SourceURL, 2048),
 		setTimeout(&w.PlanTimeout, "plan-timeout", s.PlanTimeout),
 		setTimeout(&w.ApplyTimeout, "apply-timeout", s.ApplyTimeout),
-		s.applyMode(w),
+		s.applyTriggerPaths(w),
 	)
 }
 
-func (s Settings) applyMode(w *Workspace) error {
-	switch {
-	case s.Mode != nil:
-		w.Mode = *s.Mode
-	case s.Operations != nil && !*s.Operations:
-		w.Mode = Local
-	case s.Operations != nil && w.Mode == Local:
-		w.Mode = Remote
+// applyTriggerPaths lets either list replace the other, since only one can be in use.
+func (s Settings) applyTriggerPaths(w *Workspace) error {
+	var prefixes, patterns []string
+	db.Set(&prefixes, s.TriggerPrefixes)
+	db.Set(&patterns, s.TriggerPatterns)
+	if len(prefixes) > 0 && len(patterns) > 0 {
+		return errs.Field("trigger-patterns", "cannot be combined with trigger-prefixes: choose one")
 	}
-	if w.Mode != Agent {
-		w.PoolID = ""
+	if s.TriggerPrefixes != nil || len(patterns) > 0 {
+		w.TriggerPrefixes.V = prefixes
 	}
-	db.Set((*string)(&w.PoolID), s.PoolID)
-	switch {
-	case w.Mode != Remote && w.Mode != Agent && w.Mode != Local:
-		return errs.Field("execution-mode", `must be "remote", "agent" or "local", not %.60q`, w.Mode)
-	case w.Mode == Agent && w.PoolID == "":
-		return errs.Field("agent-pool-id", `is required when execution-mode is "agent"`)
-	case w.Mode != Agent && w.PoolID != "":
-		return errs.Field("agent-pool-id", `can be set only when execution-mode is "agent"`)
+	if s.TriggerPatterns != nil || len(prefixes) > 0 {
+		w.TriggerPatterns.V = patterns
+	}
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return errs.Field("trigger-patterns", `must be patterns such as "modules/**/*.tf", unlike %.100q`, pattern)
+		}
+	}
+	return errs.First(checkPaths("trigger-prefixes", prefixes), checkPaths("trigger-patterns", patterns))
+}
+
+func checkPaths(field string, paths []string) error {
+	const limit = 100
+	if len(paths) > limit {
+		return errs.Field(field, "is past the limit of %d paths", limit)
+	}
+	for _, text := range paths {
+		if strings.TrimSpace(text) == "" {
+			return errs.Field(field, "holds an empty path")
+		}
+		if err := errs.CheckText(field, text, 1024); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -14,17 +14,18 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
 // Mode is where a workspace's plans and applies run.
-type Mode string
+type Mode = org.Mode
 
 // The execution modes.
 const (
-	Remote Mode = "remote" // on a server's built-in agent
-	Agent  Mode = "agent"  // on an agent of the workspace's pool
-	Local  Mode = "local"  // on the user's machine; Headland only keeps state
+	Remote = org.Remote
+	Agent  = org.Agent
+	Local  = org.Local
 )
 
 // Workspace is one state, and the settings of the runs that change it.
@@ -32,11 +33,9 @@ type Workspace struct {
 	ID               string            `db:"id"`
 	OrganizationID   string            `db:"organization_id"`
 	ProjectID        string            `db:"project_id"`
-	PoolID           db.Ref            `db:"agent_pool_id"`
 	SSHKeyID         db.Ref            `db:"ssh_key_id"`
 	Name             string            `db:"name"`
 	Description      string            `db:"description"`
-	Mode             Mode              `db:"execution_mode"`
 	Engine           agentproto.Engine `db:"engine"`
 	EngineVersion    string            `db:"engine_version"`
 	WorkingDirectory string            `db:"working_directory"`
@@ -44,14 +43,22 @@ type Workspace struct {
 	// AutoApplyTriggered is AutoApply for the runs that triggers start.
 	AutoApplyTriggered bool `db:"auto_apply_triggered"`
 	AllowDestroyPlan   bool `db:"allow_destroy_plan"`
-	// These three govern only the runs that a repository starts.
-	SpeculativeEnabled  bool `db:"speculative_enabled"`
-	FileTriggersEnabled bool `db:"file_triggers_enabled"`
-	QueueAllRuns        bool `db:"queue_all_runs"`
+	// These five govern only the runs that a repository starts.
+	SpeculativeEnabled  bool              `db:"speculative_enabled"`
+	FileTriggersEnabled bool              `db:"file_triggers_enabled"`
+	QueueAllRuns        bool              `db:"queue_all_runs"`
+	TriggerPrefixes     db.JSON[[]string] `db:"trigger_prefixes"`
+	TriggerPatterns     db.JSON[[]string] `db:"trigger_patterns"`
+
+	// Execution is a copy of the project's, unless OwnExecution.
+	org.Execution
+	OwnExecution bool `db:"own_execution"`
+	AutoDestroy
 
 	// StructuredOutput has a CLI with a cloud block render plans itself.
 	StructuredOutput  bool   `db:"structured_output"`
 	GlobalRemoteState bool   `db:"global_remote_state"`
+	Source            string `db:"source"`
 	SourceName        string `db:"source_name"`
 	SourceURL         string `db:"source_url"`
 	// A time-out of zero leaves the choice to the server.
@@ -65,8 +72,20 @@ type Workspace struct {
 	Organization string `db:"organization"`
 	Project      string `db:"project"`
 	Pool         db.Ref `db:"pool"`
-	// Tags are filled in by Service, not by Load.
-	Tags []Tag `db:"-"`
+	// StateWrittenAt is when the current state was made.
+	StateWrittenAt db.Time `db:"state_written_at"`
+
+	// The rest is filled in by Service, not by Load. InheritedTags are those of
+	// the project for whose keys the workspace has none of its own.
+	Tags, InheritedTags []Tag `db:"-"`
+	Summary             `db:"-"`
+}
+
+// Summary is what a workspace shows of the rows within it.
+type Summary struct {
+	RunCount int `db:"run_count"`
+	// ConfigurationID is the version that a run uses if it names none.
+	ConfigurationID db.Ref `db:"configuration_id"`
 }
 
 // Activity is the part of a workspace that runs and state writes change.
@@ -113,9 +132,12 @@ func (l Lock) Holder() string {
 var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id agent_pool_id ssh_key_id name description execution_mode
 	engine engine_version working_directory auto_apply auto_apply_triggered allow_destroy_plan speculative_enabled file_triggers_enabled queue_all_runs
 	structured_output global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
+	own_execution source trigger_prefixes trigger_patterns
+	auto_destroy_inherited auto_destroy_idle auto_destroy_at auto_destroy_armed auto_destroy_outcome
 	lock_holder_id lock_holder_name lock_reason current_run_id current_state_id resource_count`)
 
-const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project, p.name AS pool FROM workspaces w
+const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project, p.name AS pool,
+	coalesce((SELECT created_at FROM state_versions WHERE id = w.current_state_id), 0) AS state_written_at FROM workspaces w
 	JOIN organizations o ON o.id = w.organization_id JOIN projects j ON j.id = w.project_id
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
 

@@ -39,10 +39,13 @@ type Error struct {
 	// Field is the attribute at fault, if there is one.
 	Field   string
 	Message string
+
+	// worded means that Message does not continue from Field.
+	worded bool
 }
 
 func (e *Error) Error() string {
-	if e.Field == "" {
+	if e.Field == "" || e.worded {
 		return e.Message
 	}
 	return e.Field + " " + e.Message
@@ -57,6 +60,12 @@ func New(code Code, format string, args ...any) error {
 // with the attribute's name.
 func Field(field, format string, args ...any) error {
 	return &Error{Code: Invalid, Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// Worded is Field for a message that stands alone, because clients expect HCP
+// Terraform's words from its first letter.
+func Worded(field, format string, args ...any) error {
+	return &Error{Code: Invalid, Field: field, Message: fmt.Sprintf(format, args...), worded: true}
 }
 
 // Missing reports that a thing does not exist. It is also the answer for a

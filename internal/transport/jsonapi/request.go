@@ -135,23 +135,29 @@ func ReadJSON[T any](body io.Reader) (document T, err error) {
 
 // Attributes decodes members into the fields of a struct. One that has no field
 // is refused if it is switched on, so that no setting is accepted and ignored.
+// A null leaves a pointer nil, or with the tag null:"clears" points it to zero.
 func Attributes[A any](members Members) (attributes A, err error) {
 	target := reflect.ValueOf(&attributes).Elem()
-	fields := map[string][]int{}
+	fields := map[string]reflect.StructField{}
 	for _, field := range reflect.VisibleFields(target.Type()) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-			fields[name] = field.Index
+			fields[name] = field
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		index, known := fields[name]
+		field, known := fields[name]
 		if !known {
 			if err := refuseIfSet(name, members[name]); err != nil {
 				return attributes, err
 			}
 			continue
 		}
-		err := json.Unmarshal(members[name], target.FieldByIndex(index).Addr().Interface())
+		value := target.FieldByIndex(field.Index)
+		if field.Tag.Get("null") == "clears" && string(members[name]) == "null" {
+			value.Set(reflect.New(field.Type.Elem()))
+			continue
+		}
+		err := json.Unmarshal(members[name], value.Addr().Interface())
 		if fault, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 			kind, _, _ := strings.Cut(fault.Value, " ")
 			return attributes, errs.Field(name, "has a JSON %s where %s belongs", kind, kindOf(fault.Type))

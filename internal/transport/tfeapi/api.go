@@ -80,14 +80,24 @@ func (c *call) list(name string) []string {
 	return items[:min(len(items), 100)]
 }
 
-// includes ignores what it does not know, since newer CLIs ask for more.
-func (c *call) includes(name string) bool {
-	return slices.Contains(c.list("include"), name)
+// sort returns what a list is to be sorted by.
+func (c *call) sort() (key string, descending bool) {
+	return strings.CutPrefix(c.query.Get("sort"), "-")
 }
 
-func (c *call) include(resource jsonapi.Resource) {
-	if !slices.ContainsFunc(c.included, func(r jsonapi.Resource) bool { return r.Identifier == resource.Identifier }) {
-		c.included = append(c.included, resource)
+// includes ignores what it does not know, since newer CLIs ask for more. Clients
+// join words with hyphens or underscores, and to ask for a.b is to ask for a.
+func (c *call) includes(name string) bool {
+	return slices.ContainsFunc(c.list("include"), func(asked string) bool {
+		return strings.HasPrefix(strings.ReplaceAll(asked, "-", "_")+".", strings.ReplaceAll(name, "-", "_")+".")
+	})
+}
+
+func (c *call) include(resources ...jsonapi.Resource) {
+	for _, resource := range resources {
+		if !slices.ContainsFunc(c.included, func(r jsonapi.Resource) bool { return r.Identifier == resource.Identifier }) {
+			c.included = append(c.included, resource)
+		}
 	}
 }
 

@@ -126,6 +126,10 @@ var matrix = map[string]rule{
 	"PATCH projects/{id}":               {allowed: projectAdmins, id: "project", body: attrs("")},
 	"DELETE projects/{id}":              {allowed: projectAdmins, id: "project"},
 
+	"GET projects/{id}/tag-bindings":           {allowed: projectViewers, id: "project"},
+	"PATCH projects/{id}/tag-bindings":         {allowed: projectAdmins, id: "project", body: `{"data": []}`},
+	"GET projects/{id}/effective-tag-bindings": {allowed: projectViewers, id: "project"},
+
 	"GET organizations/{org}/agent-pools":         {allowed: members},
 	"POST organizations/{org}/agent-pools":        {allowed: poolManagers, body: attrs(`"name": "new"`)},
 	"GET agent-pools/{id}":                        {allowed: members, id: "pool"},

@@ -7,27 +7,51 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/org"
-	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
 )
 
-type organizationSettings struct {
-	org.Settings
-	// Clients send these two unasked. They have no effect.
-	CostEstimation bool `json:"cost-estimation-enabled"`
-	Stacks         bool `json:"stacks-enabled"`
+// passwordPolicy is the collaborator-auth-policy that demands no second factor.
+const passwordPolicy = "password"
+
+func (c *call) organizationSettings() (org.Settings, error) {
+	type attributes struct {
+		org.Settings
+		// Clients send these two unasked. They have no effect.
+		CostEstimation bool `json:"cost-estimation-enabled"`
+		Stacks         bool `json:"stacks-enabled"`
+		// These two are accepted only as they always are.
+		AuthPolicy string `json:"collaborator-auth-policy"`
+		UserTokens *bool  `json:"user-tokens-enabled"`
+	}
+	request, relations, err := jsonapi.Read[attributes](c.body(), "default-agent-pool")
+	request.PoolID = cmp.Or(orNull(relations.ID("default-agent-pool")), request.PoolID)
+	switch {
+	case err != nil:
+	case request.AuthPolicy != "" && request.AuthPolicy != passwordPolicy:
+		err = errs.Field("collaborator-auth-policy", "can only be %q: Headland leaves second factors to the identity provider", passwordPolicy)
+	case request.UserTokens != nil && !*request.UserTokens:
+		err = errs.Field("user-tokens-enabled", "cannot be switched off in Headland")
+	}
+	return request.Settings, err
 }
 
 func (c *call) renderOrganization(o *org.Organization) jsonapi.Resource {
 	type permissions struct {
-		Update          bool `json:"can-update"`
-		Destroy         bool `json:"can-destroy"`
-		CreateWorkspace bool `json:"can-create-workspace"`
-		CreateProject   bool `json:"can-create-project"`
-		CreateTeam      bool `json:"can-create-team"`
-		UpdateToken     bool `json:"can-update-api-token"`
-		Traverse        bool `json:"can-traverse"`
+		Update             bool `json:"can-update"`
+		Destroy            bool `json:"can-destroy"`
+		CreateWorkspace    bool `json:"can-create-workspace"`
+		CreateProject      bool `json:"can-create-project"`
+		CreateTeam         bool `json:"can-create-team"`
+		UpdateToken        bool `json:"can-update-api-token"`
+		Traverse           bool `json:"can-traverse"`
+		ManageAuditing     bool `json:"can-manage-auditing"`
+		ManageUsers        bool `json:"can-manage-users"`
+		ManageVariableSets bool `json:"can-manage-varsets"`
+		ReadVariableSets   bool `json:"can-read-varsets"`
+		UpdateAgentPools   bool `json:"can-update-agent-pools"`
+		UpdateSSHKeys      bool `json:"can-update-ssh-keys"`
 	}
 	can := func(p access.Permission) bool { return c.caller.Can(p, o.Scope()) }
 	return jsonapi.New("organizations", o.Name, struct {
@@ -35,20 +59,32 @@ func (c *call) renderOrganization(o *org.Organization) jsonapi.Resource {
 		ExternalID       string            `json:"external-id"`
 		Email            string            `json:"email"`
 		DefaultEngine    agentproto.Engine `json:"default-engine"`
-		DefaultMode      workspace.Mode    `json:"default-execution-mode"`
+		DefaultMode      org.Mode          `json:"default-execution-mode"`
 		AllowForceDelete bool              `json:"allow-force-delete-workspaces"`
 		CreatedAt        db.Time           `json:"created-at"`
 		Permissions      permissions       `json:"permissions"`
+		AuthPolicy       string            `json:"collaborator-auth-policy"`
+		UserTokens       bool              `json:"user-tokens-enabled"`
+
+		AggregateStatuses   bool `json:"aggregated-commit-status-enabled"`
+		PassUntriggered     bool `json:"send-passing-statuses-for-untriggered-speculative-plans"`
+		CancelOutdatedPlans bool `json:"speculative-plan-management-enabled"`
 	}{
-		Name: o.Name, ExternalID: o.ID, Email: o.Email, DefaultEngine: o.DefaultEngine, DefaultMode: workspace.Remote,
-		AllowForceDelete: o.AllowForceDelete, CreatedAt: o.CreatedAt,
+		Name: o.Name, ExternalID: o.ID, Email: o.Email, DefaultEngine: o.DefaultEngine, DefaultMode: o.Mode,
+		AllowForceDelete: o.AllowForceDelete, CreatedAt: o.CreatedAt, AuthPolicy: passwordPolicy, UserTokens: true,
+		AggregateStatuses: o.AggregateStatuses, PassUntriggered: o.PassUntriggered, CancelOutdatedPlans: o.CancelOutdatedPlans,
 		Permissions: permissions{
 			Update: can(access.ManageOrganization), Destroy: can(access.ManageOrganization),
 			CreateWorkspace: can(access.CreateWorkspace) || c.caller.Can(access.CreateWorkspace, access.Scope{ProjectID: o.DefaultProjectID}),
 			CreateTeam:      can(access.ManageTeams), UpdateToken: can(access.ManageOrganization),
 			CreateProject: can(access.CreateProject), Traverse: can(access.BrowseOrganization),
+			ManageAuditing: can(access.ReadAudit), ManageUsers: can(access.ManageMembership), ManageVariableSets: can(access.ManageVariableSets),
+			ReadVariableSets: can(access.ReadVariableSets), UpdateAgentPools: can(access.ManageAgents), UpdateSSHKeys: can(access.ManageSSHKeys),
 		},
-	}, jsonapi.Relationships{"default-project": jsonapi.ToOne("projects", o.DefaultProjectID)})
+	}, jsonapi.Relationships{
+		"default-project":    jsonapi.ToOne("projects", o.DefaultProjectID),
+		"default-agent-pool": jsonapi.ToOne("agent-pools", o.PoolID),
+	})
 }
 
 func (a *API) listOrganizations(c *call) error {
@@ -59,11 +95,11 @@ func (a *API) listOrganizations(c *call) error {
 }
 
 func (a *API) createOrganization(c *call) error {
-	settings, _, err := jsonapi.Read[organizationSettings](c.body())
+	settings, err := c.organizationSettings()
 	if err != nil {
 		return err
 	}
-	return answer(c, http.StatusCreated, c.renderOrganization)(a.Organizations.Create(c.ctx, c.caller, settings.Settings))
+	return answer(c, http.StatusCreated, c.renderOrganization)(a.Organizations.Create(c.ctx, c.caller, settings))
 }
 
 func (a *API) getOrganization(c *call) error {
@@ -71,11 +107,11 @@ func (a *API) getOrganization(c *call) error {
 }
 
 func (a *API) updateOrganization(c *call) error {
-	settings, _, err := jsonapi.Read[organizationSettings](c.body())
+	settings, err := c.organizationSettings()
 	if err != nil {
 		return err
 	}
-	return answer(c, http.StatusOK, c.renderOrganization)(a.Organizations.Update(c.ctx, c.caller, c.organization(), settings.Settings))
+	return answer(c, http.StatusOK, c.renderOrganization)(a.Organizations.Update(c.ctx, c.caller, c.organization(), settings))
 }
 
 func (a *API) deleteOrganization(c *call) error {
@@ -92,43 +128,4 @@ func (a *API) getEntitlements(c *call) error {
 			AuditLogging bool `json:"audit-logging"`
 		}{true, true, true, true, true}, nil)
 	})(a.Organizations.Get(c.ctx, c.caller, c.organization()))
-}
-
-func renderProject(p *org.Project) jsonapi.Resource {
-	return jsonapi.New("projects", p.ID, struct {
-		Name        string  `json:"name"`
-		Description string  `json:"description"`
-		CreatedAt   db.Time `json:"created-at"`
-	}{p.Name, p.Description, p.CreatedAt}, jsonapi.Relationships{"organization": jsonapi.ToOne("organizations", p.Organization)})
-}
-
-func (a *API) listProjects(c *call) error {
-	filter := org.ProjectFilter{Names: c.list("filter[names]"), Search: c.query.Get("q")}
-	return answerPage(c, renderProject, func(page db.Page) (db.List[org.Project], error) {
-		return a.Organizations.Projects(c.ctx, c.caller, c.organization(), filter, page)
-	})
-}
-
-func (a *API) createProject(c *call) error {
-	settings, _, err := jsonapi.Read[org.ProjectSettings](c.body(), "organization")
-	if err != nil {
-		return err
-	}
-	return answer(c, http.StatusCreated, renderProject)(a.Organizations.CreateProject(c.ctx, c.caller, c.organization(), settings))
-}
-
-func (a *API) getProject(c *call) error {
-	return answer(c, http.StatusOK, renderProject)(a.Organizations.Project(c.ctx, c.caller, c.id()))
-}
-
-func (a *API) updateProject(c *call) error {
-	settings, _, err := jsonapi.Read[org.ProjectSettings](c.body())
-	if err != nil {
-		return err
-	}
-	return answer(c, http.StatusOK, renderProject)(a.Organizations.UpdateProject(c.ctx, c.caller, c.id(), settings))
-}
-
-func (a *API) deleteProject(c *call) error {
-	return c.done(http.StatusNoContent, a.Organizations.DeleteProject(c.ctx, c.caller, c.id()))
 }

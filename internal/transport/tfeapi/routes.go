@@ -109,6 +109,10 @@ func (a *API) routes() map[string]handler {
 		"PATCH projects/{id}":               a.updateProject,
 		"DELETE projects/{id}":              a.deleteProject,
 
+		"GET projects/{id}/tag-bindings":           a.listProjectTagBindings(ownBindings),
+		"PATCH projects/{id}/tag-bindings":         changeTagBindings(a.Organizations.ChangeProjectTags, workspace.Add),
+		"GET projects/{id}/effective-tag-bindings": a.listProjectTagBindings(effectiveBindings),
+
 		"GET organizations/{org}/agent-pools":         a.listPools,
 		"POST organizations/{org}/agent-pools":        a.createPool,
 		"GET agent-pools/{id}":                        a.getPool,
@@ -137,9 +141,9 @@ func (a *API) routes() map[string]handler {
 		"GET workspaces/{id}/relationships/tags":     a.listTags,
 		"POST workspaces/{id}/relationships/tags":    a.changeTags(workspace.Add),
 		"DELETE workspaces/{id}/relationships/tags":  a.changeTags(workspace.Remove),
-		"GET workspaces/{id}/tag-bindings":           a.listTagBindings("tag-bindings"),
-		"PATCH workspaces/{id}/tag-bindings":         a.addTagBindings,
-		"GET workspaces/{id}/effective-tag-bindings": a.listTagBindings("effective-tag-bindings"),
+		"GET workspaces/{id}/tag-bindings":           a.listTagBindings(ownBindings),
+		"PATCH workspaces/{id}/tag-bindings":         changeTagBindings(a.Workspaces.ChangeTags, workspace.Add),
+		"GET workspaces/{id}/effective-tag-bindings": a.listTagBindings(effectiveBindings),
 
 		"GET workspaces/{id}/relationships/remote-state-consumers":    a.listConsumers,
 		"POST workspaces/{id}/relationships/remote-state-consumers":   a.changeConsumers(workspace.Add),

@@ -2,10 +2,13 @@ package tfeapi
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/id"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
@@ -30,13 +33,42 @@ func renderTag(tag *workspace.Tag) jsonapi.Resource {
 	}{tag.Key}, nil)
 }
 
-func tagBindingRenderer(kind string) func(*workspace.Tag) jsonapi.Resource {
-	return func(tag *workspace.Tag) jsonapi.Resource {
-		return jsonapi.New(kind, id.Derive("tb", tag.ID, tag.Value), struct {
+// tagFilter reads the tags that the members of a list must have.
+func (c *call) tagFilter() (tags []workspace.Tag) {
+	for i := range 100 {
+		prefix := fmt.Sprintf("filter[tagged][%d]", i)
+		if !c.query.Has(prefix + "[key]") {
+			break
+		}
+		tags = append(tags, workspace.Tag{Key: c.query.Get(prefix + "[key]"), Value: c.query.Get(prefix + "[value]")})
+	}
+	return tags
+}
+
+// The types of tag binding. Effective ones include those that are inherited.
+const (
+	ownBindings       = "tag-bindings"
+	effectiveBindings = "effective-tag-bindings"
+)
+
+func renderBindings(kind, ownerID string, tags []workspace.Tag) []jsonapi.Resource {
+	return jsonapi.Map(tags, func(tag *workspace.Tag) jsonapi.Resource {
+		return jsonapi.New(kind, id.Derive("tb", ownerID, tag.ID, tag.Value), struct {
 			Key   string `json:"key"`
 			Value string `json:"value"`
 		}{tag.Key, tag.Value}, nil)
+	})
+}
+
+func renderWorkspaceBindings(kind string, w *workspace.Workspace) []jsonapi.Resource {
+	bindings := renderBindings(kind, w.ID, w.Tags)
+	if kind == effectiveBindings {
+		for _, binding := range renderBindings(kind, w.ID, w.InheritedTags) {
+			binding.Links = map[string]string{"inherited-from": basePath + "projects/" + w.ProjectID}
+			bindings = append(bindings, binding)
+		}
 	}
+	return bindings
 }
 
 func (a *API) listTags(c *call) error {
@@ -65,14 +97,33 @@ func (a *API) listTagBindings(kind string) handler {
 		if err != nil {
 			return err
 		}
-		return answerAll(c, tagBindingRenderer(kind))(w.Tags, nil)
+		return jsonapi.WriteAll(c.w, c.query, renderWorkspaceBindings(kind, w))
 	}
 }
 
-func (a *API) addTagBindings(c *call) error {
-	related, err := jsonapi.ReadList(c.body())
-	if err != nil {
-		return err
+func (a *API) listProjectTagBindings(kind string) handler {
+	return func(c *call) error {
+		p, err := a.Organizations.Project(c.ctx, c.caller, c.id())
+		if err != nil {
+			return err
+		}
+		return jsonapi.WriteAll(c.w, c.query, renderBindings(kind, p.ID, p.Tags))
 	}
-	return answerAll(c, tagBindingRenderer("tag-bindings"))(a.Workspaces.ChangeTags(c.ctx, c.caller, c.id(), workspace.Add, readTags(related)))
+}
+
+// tagEditor changes the tags of a workspace or a project.
+type tagEditor func(ctx context.Context, caller *access.Caller, ownerID string, change workspace.SetChange, tags []workspace.Tag) ([]workspace.Tag, error)
+
+func changeTagBindings(edit tagEditor, change workspace.SetChange) handler {
+	return func(c *call) error {
+		related, err := jsonapi.ReadList(c.body())
+		if err != nil {
+			return err
+		}
+		tags, err := edit(c.ctx, c.caller, c.id(), change, readTags(related))
+		if err != nil {
+			return err
+		}
+		return jsonapi.WriteAll(c.w, c.query, renderBindings(ownBindings, c.id(), tags))
+	}
 }

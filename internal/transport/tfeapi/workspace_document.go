@@ -6,6 +6,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
@@ -37,6 +38,20 @@ type workspaceAttributes struct {
 	TagNames            []string          `json:"tag-names"`
 	CreatedAt           db.Time           `json:"created-at"`
 	UpdatedAt           db.Time           `json:"updated-at"`
+	Source              string            `json:"source"`
+	TriggerPrefixes     []string          `json:"trigger-prefixes"`
+	TriggerPatterns     []string          `json:"trigger-patterns"`
+	RunCount            int               `json:"workspace-kpis-runs-count"`
+
+	DestroyAt           db.Time   `json:"auto-destroy-at"`
+	DestroyWhenIdle     *org.Idle `json:"auto-destroy-activity-duration"`
+	DestroyOutcome      *string   `json:"auto-destroy-outcome"`
+	InheritsAutoDestroy bool      `json:"inherits-project-auto-destroy"`
+	Overwrites          struct {
+		Mode bool `json:"execution-mode"`
+		Pool bool `json:"agent-pool"`
+	} `json:"setting-overwrites"`
+
 	// The CLIs refuse to apply where this names a repository.
 	Repository *struct{} `json:"vcs-repo"`
 
@@ -72,7 +87,9 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		FileTriggersEnabled: w.FileTriggersEnabled, QueueAllRuns: w.QueueAllRuns, GlobalRemoteState: w.GlobalRemoteState,
 		StructuredOutput: w.StructuredOutput, SourceName: w.SourceName, SourceURL: w.SourceURL, PlanTimeout: timeout(w.PlanTimeout), ApplyTimeout: timeout(w.ApplyTimeout),
 		Locked: w.Locked(), LockReason: orNull(w.Reason), ResourceCount: max(w.ResourceCount, 0), TagNames: []string{},
-		CreatedAt: w.CreatedAt, UpdatedAt: w.UpdatedAt,
+		CreatedAt: w.CreatedAt, UpdatedAt: w.UpdatedAt, Source: w.Source, RunCount: w.RunCount,
+		TriggerPrefixes: append([]string{}, w.TriggerPrefixes.V...), TriggerPatterns: append([]string{}, w.TriggerPatterns.V...),
+		DestroyAt: w.DestroyAt(), DestroyWhenIdle: orNull(w.DestroyWhenIdle), DestroyOutcome: orNull(w.DestroyOutcome), InheritsAutoDestroy: w.InheritsAutoDestroy,
 		Permissions: workspacePermissions{
 			Update: manage, Destroy: can(access.DeleteWorkspace), ForceDelete: can(access.ForceDelete),
 			Lock: lock, Unlock: lock, ForceUnlock: manage,
@@ -81,6 +98,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		},
 	}
 	attributes.Actions.Destroyable = w.AllowDestroyPlan
+	attributes.Overwrites.Mode, attributes.Overwrites.Pool = w.OwnExecution, w.OwnExecution
 	for _, tag := range plainTags(w.Tags) {
 		attributes.TagNames = append(attributes.TagNames, tag.Key)
 	}
@@ -91,12 +109,17 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		"ssh-key":               jsonapi.ToOne("ssh-keys", w.SSHKeyID),
 		"current-run":           jsonapi.ToOne("runs", w.CurrentRunID),
 		"current-state-version": jsonapi.ToOne("state-versions", w.CurrentStateID),
+
+		"current-configuration-version": jsonapi.ToOne("configuration-versions", w.ConfigurationID),
 	}
 	if kind, _, _ := strings.Cut(w.HolderID, "-"); kind == "run" || kind == "user" || kind == "team" {
 		relationships["locked-by"] = jsonapi.ToOne(kind+"s", w.HolderID)
 	}
 	resource := jsonapi.New("workspaces", w.ID, attributes, relationships)
-	resource.Links = map[string]string{"self": basePath + "organizations/" + w.Organization + "/workspaces/" + w.Name}
+	resource.Links = map[string]string{
+		"self":      basePath + "organizations/" + w.Organization + "/workspaces/" + w.Name,
+		"self-html": "/app/" + w.Organization + "/workspaces/" + w.Name,
+	}
 	return resource
 }
 

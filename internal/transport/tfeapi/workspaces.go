@@ -2,7 +2,6 @@ package tfeapi
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -19,7 +18,7 @@ func (c *call) workspaceSettings() (workspace.Settings, error) {
 	}
 	request, relations, err := jsonapi.Read[attributes](c.body(), "project", "tags", "tag-bindings")
 	settings := request.Settings
-	settings.Client, settings.ProjectID = c.cli(), orNull(relations.ID("project"))
+	settings.Client, settings.Source, settings.ProjectID = c.cli(), c.source(), orNull(relations.ID("project"))
 	if relations.IDs("tags") != nil || relations.IDs("tag-bindings") != nil || request.TagNames != nil {
 		tags := readTags(slices.Concat(relations["tags"], relations["tag-bindings"]))
 		if request.TagNames != nil {
@@ -33,22 +32,16 @@ func (c *call) workspaceSettings() (workspace.Settings, error) {
 }
 
 func (c *call) workspaceFilter() workspace.Filter {
+	sort, descending := c.sort()
 	filter := workspace.Filter{
 		Name: c.query.Get("search[wildcard-name]"), ProjectID: c.query.Get("filter[project][id]"), Without: c.list("search[exclude-tags]"),
-		RunStatuses: c.list("filter[current-run][status]"), Descending: c.query.Get("sort") == "-name",
+		RunStatuses: c.list("filter[current-run][status]"), Tags: c.tagFilter(), ByCurrentRun: sort == "current-run.created-at", Descending: descending,
 	}
 	if name := c.query.Get("search[name]"); name != "" {
 		filter.Name = "*" + name + "*"
 	}
 	for _, key := range c.list("search[tags]") {
 		filter.Tags = append(filter.Tags, workspace.Tag{Key: key})
-	}
-	for i := range 100 {
-		prefix := fmt.Sprintf("filter[tagged][%d]", i)
-		if !c.query.Has(prefix + "[key]") {
-			break
-		}
-		filter.Tags = append(filter.Tags, workspace.Tag{Key: c.query.Get(prefix + "[key]"), Value: c.query.Get(prefix + "[value]")})
 	}
 	return filter
 }
