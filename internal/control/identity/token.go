@@ -32,12 +32,14 @@ type Token struct {
 	CreatedAt      db.Time `db:"created_at"`
 	ExpiresAt      db.Time `db:"expires_at"`
 	LastUsedAt     db.Time `db:"last_used_at"`
+	// AuditOnly marks a token of an organization's that can only read its audit trail.
+	AuditOnly bool `db:"audit_only"`
 
 	// Secret is known only to the call that made the token.
 	Secret string `db:"-"`
 }
 
-var tokens = db.NewTable[Token]("tokens", `id hash user_id agent_pool_id team_id organization_id description created_by created_at expires_at last_used_at`)
+var tokens = db.NewTable[Token]("tokens", `id hash user_id agent_pool_id team_id organization_id description created_by created_at expires_at last_used_at audit_only`)
 
 // TokenOptions describe a new token.
 type TokenOptions struct {
