@@ -7,6 +7,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/sshkey"
@@ -16,6 +17,9 @@ import (
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/jobs"
+	"github.com/headland-iac/headland/internal/platform/mailer"
+	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/seal"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
@@ -25,6 +29,11 @@ type Config struct {
 	MaxState, MaxVariable size.Bytes
 	Archives              configuration.Limits
 	Runs                  run.Config
+	// URL starts the links in what the server sends out.
+	URL   string
+	Guard outbound.Guard
+	// Relay is nil on a server that sends no mail.
+	Relay *mailer.Relay
 }
 
 // Services is everything that a transport can ask for.
@@ -40,10 +49,17 @@ type Services struct {
 	Configurations *configuration.Service
 	States         *state.Service
 	Runs           *run.Service
+	Notifications  *notify.Service
+
+	// Queue holds the side effects of them all. Whoever serves must run it.
+	Queue  *jobs.Queue
+	Mailer *mailer.Mailer
 }
 
 // New returns the services over one store.
 func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Services {
+	queue, network := jobs.New(database, keys), outbound.New(config.Guard)
+	mail := mailer.New(queue, config.Relay)
 	s := Services{
 		Identity:       identity.NewService(database, team.CheckSteward),
 		Organizations:  org.NewService(database, team.Found, workspace.Inherit),
@@ -55,10 +71,13 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		SSHKeys:        sshkey.NewService(database, keys),
 		Configurations: configuration.NewService(database, blobs, config.Archives),
 		States:         state.NewService(database, blobs, keys, config.MaxState),
+		Notifications:  notify.NewService(notify.Dependencies{DB: database, Keys: keys, Queue: queue, Network: network, Mailer: mail}, config.URL),
+		Queue:          queue,
+		Mailer:         mail,
 	}
 	s.Runs = run.NewService(run.Dependencies{
 		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States,
-		Fleet: s.Fleet, SSHKeys: s.SSHKeys,
+		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Notifications: s.Notifications,
 	}, config.Runs)
 	return s
 }

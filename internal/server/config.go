@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headland-iac/headland/internal/platform/mailer"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
 
@@ -43,9 +44,12 @@ type Config struct {
 	TLSKey    string   `group:"Network" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
 	TLSSAN    []string `group:"Network" name:"tls-san" placeholder:"NAME" help:"More names or addresses for the generated certificate."`
 	PlainHTTP bool     `group:"Network" help:"Serve HTTP, behind a proxy that ends TLS."`
-	// The server makes no outbound calls, so it keeps to both of these as it is.
-	Offline       bool           `group:"Network" help:"The server never downloads engines, providers or modules. What runs fetch is up to the provider_installation of their agent."`
-	OutboundAllow []netip.Prefix `group:"Network" placeholder:"CIDR" help:"Loopback or link-local ranges that the server may call."`
+	// The server downloads nothing, so it keeps to Offline as it is.
+	Offline       bool           `group:"Network" help:"The server never downloads engines, providers or modules. It still sends notifications. What runs fetch is up to the provider_installation of their agent."`
+	OutboundAllow []netip.Prefix `group:"Network" placeholder:"CIDR" help:"Loopback, link-local or cloud metadata ranges that the server may call at a URL that a user gave, such as a notification's."`
+
+	SMTPURL  string `group:"Mail" name:"smtp-url" placeholder:"URL" help:"The relay for mail: smtp://USER:PASSWORD@HOST:587 with STARTTLS, smtps://... with TLS from the start, or smtp://HOST?starttls=off."`
+	SMTPFrom string `group:"Mail" name:"smtp-from" placeholder:"ADDRESS" help:"The sender of mail, such as 'Headland <headland@example.com>'."`
 
 	PlanTimeout  time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`
 	ApplyTimeout time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
@@ -88,9 +92,14 @@ func (c *Config) check() error {
 	if u, err := url.Parse(c.URL); c.URL != "" && (err != nil || u.Hostname() == "" || c.URL != "https://"+u.Host && c.URL != "http://"+u.Host) {
 		return fmt.Errorf("--url must be a scheme and a host with no path, such as https://headland.example.com, not %q", c.URL)
 	}
+	if _, err := c.relay(); err != nil {
+		return err
+	}
 	_, err = c.blobDir()
 	return err
 }
+
+func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }
 
 func (c *Config) blobDir() (string, error) {
 	if c.BlobURL == "" {

@@ -14,6 +14,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/seal"
 	"github.com/headland-iac/headland/internal/platform/throttle"
 	"github.com/headland-iac/headland/internal/transport/agentapi"
@@ -46,8 +47,13 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 	if err != nil {
 		return nil, err
 	}
+	relay, err := s.relay()
+	if err != nil {
+		return nil, err
+	}
 	api := tfeapi.API{
 		Services: control.New(database, blobs, keys, control.Config{
+			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay,
 			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
 			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
 			Runs: run.Config{
@@ -104,6 +110,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 			}
 		})
 	}
+	loops.Go(func() { s.Queue.Run(ctx, log) })
 	sweeper := s.Runs.NewSweeper()
 	every(sweeper.Interval(), "leases", func(ctx context.Context) error { return sweeper.Sweep(ctx, time.Now()) })
 	every(5*time.Second, "auto-destroy", func(ctx context.Context) error { return s.Runs.AutoDestroy(ctx, time.Now()) })

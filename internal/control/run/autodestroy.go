@@ -13,6 +13,8 @@ import (
 	"github.com/headland-iac/headland/internal/platform/id"
 )
 
+const autoDestroySource = "tfe-auto-destroy"
+
 // AutoDestroy starts a destroy run in each workspace whose time has come by now.
 // The run and the end of that time are one transaction, so however many servers
 // sweep, it starts once.
@@ -55,7 +57,7 @@ func (s *Service) startDestruction(ctx context.Context, c *change) (string, erro
 	if c.ws.ResourceCount == 0 && !c.ws.Locked() {
 		return "Started no run, because the workspace manages no resources.", nil
 	}
-	request := Request{Message: "Destroying at the time that was set", Source: "tfe-auto-destroy", Destroy: true, AutoApply: new(true)}
+	request := Request{Message: "Destroying at the time that was set", Source: autoDestroySource, Destroy: true, AutoApply: new(true)}
 	if c.ws.DestroyWhenIdle != "" {
 		request.Message = fmt.Sprintf("Destroying after %s without a change of state", c.ws.DestroyWhenIdle)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -16,7 +17,13 @@ type change struct {
 	tx *db.Tx
 	ws *workspace.Workspace
 	// caller is who the events and audit entries are put down to.
-	caller *access.Caller
+	caller        *access.Caller
+	notifications *notify.Service
+}
+
+// begin starts a change to a workspace that tx has acquired.
+func (s *Service) begin(tx *db.Tx, w *workspace.Workspace, caller *access.Caller) *change {
+	return &change{tx: tx, ws: w, caller: caller, notifications: s.Notifications}
 }
 
 // change runs work with the workspace held, then moves its queue along.
@@ -26,7 +33,7 @@ func (s *Service) change(ctx context.Context, caller *access.Caller, workspaceID
 		if err != nil {
 			return err
 		}
-		return (&change{tx: tx, ws: w, caller: caller}).do(ctx, work)
+		return s.begin(tx, w, caller).do(ctx, work)
 	})
 }
 
@@ -49,8 +56,8 @@ func (c *change) move(ctx context.Context, r *Run, event Event, note string) err
 	if !ok {
 		return errs.New(errs.Conflict, "cannot %s run %s, because it is %s", event, r.ID, r.describe())
 	}
-	action := string(event) + "_requested"
-	if next != r.Status {
+	action, entered := string(event)+"_requested", next != r.Status
+	if entered {
 		r.Status, r.Times.V[next], action = next, c.tx.Now, string(next)
 	}
 	if next.Final() {
@@ -60,7 +67,10 @@ func (c *change) move(ctx context.Context, r *Run, event Event, note string) err
 		}
 	}
 	c.tx.Announce(r.topic())
-	return errs.First(runs.Update(ctx, c.tx, r), c.remember(ctx, r, action, note))
+	if err := errs.First(runs.Update(ctx, c.tx, r), c.remember(ctx, r, action, note)); err != nil || !entered {
+		return err
+	}
+	return c.announceStatus(ctx, r)
 }
 
 func (r *Run) describe() string {

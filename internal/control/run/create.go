@@ -117,7 +117,7 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID
 // the runs that waited for it or that it asks for.
 func (s *Service) UploadConfiguration(ctx context.Context, versionID string, content io.Reader) error {
 	return s.Configurations.Upload(ctx, versionID, content, func(tx *db.Tx, w *workspace.Workspace, version *configuration.Version) error {
-		c := &change{tx: tx, ws: w, caller: &access.Caller{ID: version.CreatedByID, Name: version.CreatedByName}}
+		c := s.begin(tx, w, &access.Caller{ID: version.CreatedByID, Name: version.CreatedByName})
 		return c.do(ctx, func(c *change) error {
 			if version.Status != configuration.Uploaded || !version.AutoQueueRuns || w.Mode == workspace.Local {
 				return nil
@@ -167,7 +167,7 @@ func (s *Service) insert(ctx context.Context, c *change, runID string, version *
 	if err := s.keepVariables(ctx, c.tx, c.ws, r, q.Variables); err != nil {
 		return err
 	}
-	return errs.First(c.remember(ctx, r, "created", ""), c.ws.Record(ctx, c.tx, c.caller, "run.create", r.ID, ""))
+	return errs.First(c.remember(ctx, r, "created", ""), c.ws.Record(ctx, c.tx, c.caller, "run.create", r.ID, ""), c.announceStatus(ctx, r))
 }
 
 // keepVariables copies the variables, so that later edits do not reach the run.

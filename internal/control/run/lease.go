@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -126,7 +127,10 @@ func (c *change) lose(ctx context.Context, r *Run, j *job, cause string) error {
 			return err
 		}
 		c.hold(r, "its apply was lost")
-		return c.ws.Record(ctx, c.tx, c.caller, "run.lose", r.ID, "agent "+j.AgentName)
+		return errs.First(
+			c.ws.Record(ctx, c.tx, c.caller, "run.lose", r.ID, "agent "+j.AgentName),
+			c.announce(ctx, r, notify.NeedsAttention, "Lost Apply Needs Attention"),
+		)
 	case r.CancelRequestedAt != 0:
 		return c.end(ctx, r, stop, r.Reason)
 	case j.Fence >= maxAttempts:

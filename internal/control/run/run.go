@@ -14,6 +14,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/variable"
@@ -141,6 +142,7 @@ type Dependencies struct {
 	States         *state.Service
 	Fleet          *fleet.Service
 	SSHKeys        *sshkey.Service
+	Notifications  *notify.Service
 }
 
 // NewService returns a Service.

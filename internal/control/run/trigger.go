@@ -34,7 +34,7 @@ func (s *Service) trigger(ctx context.Context, c *change, applied *Run) error {
 			note = fmt.Sprintf("Started nothing in %s, which has no configuration or runs locally.", w.Name)
 		} else {
 			request := Request{Message: fmt.Sprintf("Triggered by %s in %s", applied.ID, c.ws.Name), Source: "tfe-run-trigger", AutoApply: &w.AutoApplyTriggered}
-			err = (&change{tx: c.tx, ws: w, caller: c.caller}).do(ctx, func(c *change) error { return s.insert(ctx, c, runID, version, request) })
+			err = s.begin(c.tx, w, c.caller).do(ctx, func(c *change) error { return s.insert(ctx, c, runID, version, request) })
 		}
 		if err := errs.First(err, c.remember(ctx, applied, "triggered", note)); err != nil {
 			return err

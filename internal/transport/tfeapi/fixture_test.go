@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,6 +26,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/seal"
 	"github.com/headland-iac/headland/internal/platform/size"
 	"github.com/headland-iac/headland/internal/testpg"
@@ -49,6 +51,8 @@ type site struct {
 	api   *API
 	mux   *http.ServeMux
 	admin string
+	// receiver is a URL that accepts any notification.
+	receiver string
 }
 
 func newSite(t *testing.T, database *db.DB) *site {
@@ -56,11 +60,15 @@ func newSite(t *testing.T, database *db.DB) *site {
 	s := &site{t: t, mux: http.NewServeMux(), api: &API{
 		Services: control.New(database, must(blob.NewStore(t.TempDir(), keys)), keys, control.Config{
 			MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
-			Runs: run.Config{Lease: time.Hour, MaxLog: size.KB, MaxArtifact: size.MB},
+			Guard: outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}},
+			Runs:  run.Config{Lease: time.Hour, MaxLog: size.KB, MaxArtifact: size.MB},
 		}),
 		Keys: keys, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), MaxRequest: size.MB, MaxState: size.MB, MaxArchive: size.MB,
 	}}
 	s.api.Register(s.mux)
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(receiver.Close)
+	s.receiver = receiver.URL
 	s.admin = must(s.api.Identity.EnsureAdministrator(t.Context(), ""))
 	return s
 }
@@ -156,6 +164,7 @@ func (s *site) newWorld() *world {
 	w.create("ws", "organizations/$org/workspaces", attrs(`"name": "app", "execution-mode": "agent", "agent-pool-id": "$pool"`, "project", "$project"))
 	w.create("var", "workspaces/$ws/vars", attrs(`"key": "k", "category": "env"`))
 	w.create("sshkey", "organizations/$org/ssh-keys", attrs(`"name": "key", "value": "v"`))
+	w.create("notification", "workspaces/$ws/notification-configurations", attrs(`"name": "hook", "destination-type": "generic", "url": "`+s.receiver+`"`))
 	w.create("set", "organizations/$org/varsets", attrs(`"name": "set"`, "parent", "$project"))
 	w.create("setvar", "varsets/$set/relationships/vars", attrs(`"key": "k", "category": "env"`))
 	w.create("team", "organizations/$org/teams", attrs(`"name": "bystanders", "visibility": "organization"`))

@@ -181,6 +181,13 @@ var matrix = map[string]rule{
 	"DELETE ssh-keys/{id}":                        {allowed: owners.and(managesVCS), id: "sshkey"},
 	"PATCH workspaces/{id}/relationships/ssh-key": {allowed: wsAdmins, id: "ws", body: attrs(`"id": "$sshkey"`)},
 
+	"GET workspaces/{id}/notification-configurations":      {allowed: wsAdmins, id: "ws"},
+	"POST workspaces/{id}/notification-configurations":     {allowed: wsAdmins, id: "ws", body: attrs(`"name": "new", "destination-type": "email"`)},
+	"GET notification-configurations/{id}":                 {allowed: wsAdmins, id: "notification"},
+	"PATCH notification-configurations/{id}":               {allowed: wsAdmins, id: "notification", body: attrs("")},
+	"DELETE notification-configurations/{id}":              {allowed: wsAdmins, id: "notification"},
+	"POST notification-configurations/{id}/actions/verify": {allowed: wsAdmins, id: "notification"},
+
 	"GET organizations/{org}/varsets":               {allowed: members},
 	"GET workspaces/{id}/varsets":                   {allowed: readers, id: "ws"},
 	"GET projects/{id}/varsets":                     {allowed: setManagers, id: "project"},

@@ -221,6 +221,13 @@ func (a *API) routes() map[string]handler {
 		"GET run-triggers/{id}":             a.getTrigger,
 		"DELETE run-triggers/{id}":          a.removeTrigger,
 
+		"GET workspaces/{id}/notification-configurations":      a.listNotifications,
+		"POST workspaces/{id}/notification-configurations":     a.createNotification,
+		"GET notification-configurations/{id}":                 a.getNotification,
+		"PATCH notification-configurations/{id}":               a.updateNotification,
+		"DELETE notification-configurations/{id}":              a.deleteNotification,
+		"POST notification-configurations/{id}/actions/verify": a.verifyNotification,
+
 		"GET plans/{id}":                      a.getPhase(agentproto.Plan),
 		"GET applies/{id}":                    a.getPhase(agentproto.Apply),
 		"GET runs/{id}/plan":                  a.getPhase(agentproto.Plan),
