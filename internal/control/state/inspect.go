@@ -2,17 +2,14 @@ package state
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/jsonstream"
+	"github.com/headland-iac/headland/internal/statefile"
 )
-
-// maxScalar bounds the small values that are read out of a state file.
-const maxScalar = 4096
 
 // contents is what one pass over a state file finds. The file's bytes are what
 // counts, so parts of an unexpected shape are passed over and not refused.
@@ -28,7 +25,7 @@ func inspect(file io.Reader) (contents, error) {
 	err := document(r, func(key string) (err error) {
 		switch key {
 		case "version":
-			found.FormatVersion, err = scalar[int](r)
+			found.FormatVersion, err = jsonstream.Small[int](r)
 		case "terraform_version":
 			found.EngineVersion, err = text(r)
 		case "lineage":
@@ -38,7 +35,12 @@ func inspect(file io.Reader) (contents, error) {
 		case "outputs":
 			found.outputs, err = readOutputs(r)
 		case "resources":
-			err = eachInstance(r, func(Instance) { found.ResourceCount++ })
+			err = statefile.Visitor{Instance: func(i statefile.Instance) error {
+				if !i.Data {
+					found.ResourceCount++
+				}
+				return nil
+			}}.ReadResources(r)
 		}
 		return err
 	})
@@ -75,105 +77,43 @@ type Instance struct {
 }
 
 // Instances returns the objects in a version, which must not be encrypted.
-func (s *Service) Instances(ctx context.Context, v *Version) ([]Instance, error) {
-	file, err := s.blobs.Open(ctx, v.Blob)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var instances []Instance
-	r := jsonstream.NewReader(file)
-	err = r.Object(func(key string) error {
-		if key != "resources" {
-			return nil
+func (s *Service) Instances(ctx context.Context, v *Version) (instances []Instance, err error) {
+	err = s.visit(ctx, v, statefile.Visitor{Instance: func(i statefile.Instance) error {
+		if !i.Data {
+			instances = append(instances, Instance{Address: i.Address(), ID: i.ID})
 		}
-		return eachInstance(r, func(i Instance) { instances = append(instances, i) })
-	})
+		return nil
+	}})
 	return instances, err
 }
 
-func eachInstance(r *jsonstream.Reader, visit func(Instance)) error {
-	return elements(r, func() error {
-		var module, mode, kind, name string
-		var instances []Instance
-		err := members(r, func(key string) (err error) {
-			switch key {
-			case "module":
-				module, err = text(r)
-			case "mode":
-				mode, err = text(r)
-			case "type":
-				kind, err = text(r)
-			case "name":
-				name, err = text(r)
-			case "instances":
-				err = elements(r, func() error {
-					instance, err := readInstance(r)
-					instances = append(instances, instance)
-					return err
-				})
-			}
-			return err
-		})
-		if err != nil || mode == "data" {
-			return err
-		}
-		if module != "" {
-			module += "."
-		}
-		for _, instance := range instances {
-			visit(Instance{Address: module + kind + "." + name + instance.Address, ID: instance.ID})
-		}
-		return nil
-	})
-}
-
-// readInstance returns an instance whose address is only its index, if it has one.
-func readInstance(r *jsonstream.Reader) (instance Instance, err error) {
-	err = members(r, func(key string) error {
-		switch key {
-		case "index_key":
-			index, err := scalar[json.RawMessage](r)
-			instance.Address = "[" + string(index) + "]"
-			return err
-		case "attributes":
-			return members(r, func(key string) (err error) {
-				if key == "id" {
-					instance.ID, err = text(r)
-				}
-				return err
-			})
-		}
-		return nil
-	})
-	return instance, err
-}
-
-func members(r *jsonstream.Reader, member func(key string) error) error {
-	if kind, err := r.Peek(); err != nil || kind != jsonstream.KindObject {
+// visit streams a version through a visitor. A nil version is an empty state.
+func (s *Service) visit(ctx context.Context, v *Version, visitor statefile.Visitor) error {
+	if err := ctx.Err(); err != nil || v == nil {
 		return err
 	}
-	return r.Object(member)
-}
-
-func elements(r *jsonstream.Reader, element func() error) error {
-	if kind, err := r.Peek(); err != nil || kind != jsonstream.KindArray {
+	file, err := s.blobs.Open(ctx, v.Blob)
+	if err != nil {
 		return err
 	}
-	return r.Array(element)
+	defer file.Close()
+	return visitor.Read(file)
 }
 
-// scalar reads a small value, or the zero value if what is there is no T.
-func scalar[T any](r *jsonstream.Reader) (value T, err error) {
-	raw, err := r.Raw(maxScalar)
-	if errors.Is(err, jsonstream.ErrTooLarge) {
-		return value, nil
+// checkReadable refuses a version whose resources Headland cannot see.
+func (v *Version) checkReadable() error {
+	switch {
+	case v.Blob == "":
+		return errs.New(errs.Conflict, "state version %s is %s, and has no content", v.ID, v.Status)
+	case v.Encrypted:
+		return errs.New(errs.Conflict, "state version %s is encrypted by OpenTofu with a key that Headland lacks: read it with `tofu show` or `tofu state list`", v.ID)
+	case v.ResourceCount == workspace.UnknownCount:
+		return errs.New(errs.Conflict, "state version %s is in format %d, and Headland reads only format 4: the next apply will upgrade it", v.ID, v.FormatVersion)
 	}
-	_ = json.Unmarshal(raw, &value)
-	return value, err
+	return nil
 }
 
 func text(r *jsonstream.Reader) (string, error) {
-	value, err := scalar[string](r)
+	value, err := jsonstream.Small[string](r)
 	return errs.Scrub(value), err
 }

@@ -44,16 +44,16 @@ var outputs = db.NewTable[Output]("state_outputs", `id state_version_id name sen
 func readOutputs(r *jsonstream.Reader) ([]Output, error) {
 	var found []Output
 	budget := outputBudget
-	err := members(r, func(name string) error {
+	err := r.Members(func(name string) error {
 		if len(found) == maxOutputs {
 			found[0].Content = Content{} // the list is short, so the CLI must not rely on it
 			return nil
 		}
 		output, whole := Output{Name: errs.Scrub(name[:min(len(name), 512)])}, true
-		err := members(r, func(key string) (err error) {
+		err := r.Members(func(key string) (err error) {
 			switch key {
 			case "sensitive":
-				output.Sensitive, err = scalar[bool](r)
+				output.Sensitive, err = jsonstream.Small[bool](r)
 			case "value":
 				output.Value, err = r.Raw(budget)
 			case "type":

@@ -80,7 +80,7 @@ func (s *Service) findSerial(ctx context.Context, v *Version) (from, to int64, e
 		if key != "serial" {
 			return nil
 		}
-		value, err := r.Raw(maxScalar)
+		value, err := r.Raw(4096)
 		from, to = r.Offset()-int64(len(value)), r.Offset()
 		return err
 	})

@@ -220,6 +220,8 @@ var matrix = map[string]rule{
 	"GET state-versions/{id}/download":                  {allowed: stateReaders, id: "sv"},
 	"GET state-versions/{id}/download-json":             {allowed: stateReaders, id: "sv"},
 	"GET state-versions/{id}/outputs":                   {allowed: stateReaders, id: "sv"},
+	"GET state-versions/{id}/diff":                      {allowed: stateReaders, id: "sv"},
+	"GET workspaces/{id}/resources":                     {allowed: stateReaders, id: "ws"},
 	"GET state-version-outputs/{id}":                    {allowed: stateReaders, id: "output"},
 
 	"GET workspaces/{id}/runs":             {allowed: viewers, id: "ws"},

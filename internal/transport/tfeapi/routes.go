@@ -196,6 +196,8 @@ func (a *API) routes() map[string]handler {
 		"GET state-versions/{id}/download":                  a.downloadState(state.Raw),
 		"GET state-versions/{id}/download-json":             a.downloadState(state.JSON),
 		"GET state-versions/{id}/outputs":                   a.listOutputs,
+		"GET state-versions/{id}/diff":                      a.getStateDiff,
+		"GET workspaces/{id}/resources":                     a.listResources,
 		"GET state-version-outputs/{id}":                    a.getOutput,
 
 		"GET workspaces/{id}/runs":             listRuns(a.Runs.List),
