@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 
 # What each end-to-end suite needs from scripts/tools.sh.
-TOOLS_cli := tofu terraform providers postgres
+TOOLS_cli := tofu terraform providers postgres gitea
 TOOLS_faults := $(TOOLS_cli) kubernetes ssh
 
 SUITE ?= cli

@@ -13,13 +13,14 @@ packages() {
 	postgres) echo postgresql=18.6 ;;
 	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 terraform-provider-kubernetes=3.1.0 ;;
 	ssh) echo openssh=10.5p1 ;;
+	gitea) echo gitea=1.25.5 ;;
 	lint) echo golangci-lint=2.12.2 ;;
 	*) return 1 ;;
 	esac
 }
 
 usage() {
-	echo "usage: scripts/tools.sh SET...   (tofu, terraform, providers, postgres, kubernetes, ssh, lint)" >&2
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, providers, postgres, kubernetes, ssh, gitea, lint)" >&2
 	exit 2
 }
 
@@ -48,11 +49,11 @@ share_providers() {
 	cp -Rl "$from" "$to" 2>/dev/null || { rm -rf "$to" && cp -R "$from" "$to"; }
 }
 
-# PostgreSQL refuses root, so root's tests run it as nobody, and it looks for its
-# files where it was installed. If nobody cannot enter the checkout (beneath
-# /root, say), it is installed outside, and .tools/postgres is a link.
+# PostgreSQL and Gitea refuse root, so root's tests run them as nobody. If nobody
+# cannot enter the checkout (beneath /root, say), they are installed outside, and
+# .tools/SET is a link.
 prefix_for() {
-	if [ "$1" = postgres ] && [ "$(id -u)" = 0 ] && ! open_to_all "$tools"; then
+	if { [ "$1" = postgres ] || [ "$1" = gitea ]; } && [ "$(id -u)" = 0 ] && ! open_to_all "$tools"; then
 		echo "/var/cache/headland-tools/$1"
 	else
 		echo "$tools/$1"

@@ -2,6 +2,8 @@ package lab
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -101,6 +103,18 @@ func (o *Org) Init(client Client, workspace string, files Files) (*CLI, *Workspa
 	c.Write(Files{"backend.tf": o.Block(client.Backend, fmt.Sprintf("name = %q", workspace))})
 	c.OK("init").Has("successfully initialized")
 	return c, o.Workspace(workspace)
+}
+
+// LoggedOut takes away the credentials.
+func (c *CLI) LoggedOut() *CLI {
+	c.t.Helper()
+	home := TempDir(c.t)
+	Files{".terraform.d/credentials.tfrc.json": "{}"}.Write(c.t, home)
+	// With a configuration file named, the engines would not read the one that `login` writes.
+	c.Env = slices.DeleteFunc(append(c.Env, Environment(c.t, home, "")...), func(entry string) bool { return strings.HasPrefix(entry, "TF_CLI_CONFIG_FILE=") })
+	// They look for a browser to open, and must not find one.
+	c.Env = append(c.Env, "PATH=/nonexistent")
+	return c
 }
 
 // Write adds files to the directory, or replaces them.

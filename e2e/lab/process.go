@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -18,6 +19,8 @@ type Command struct {
 	Args []string
 	Dir  string
 	Env  []string // all of it; of two values for a name, the later wins
+	// User is nil for the test's own.
+	User *syscall.Credential
 }
 
 func (c Command) String() string {
@@ -130,6 +133,7 @@ func spawn(command Command) (_ *child, err error) {
 	c.cmd.Env = append([]string{}, command.Env...) // nil would mean our own
 	c.cmd.Stdout, c.cmd.Stderr = stdout, stderr
 	c.cmd.SysProcAttr = dieWithParent()
+	c.cmd.SysProcAttr.Credential = command.User
 	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}

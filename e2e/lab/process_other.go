@@ -5,4 +5,4 @@ package lab
 import "syscall"
 
 // dieWithParent asks for nothing: only Linux ties a child's life to its parent's.
-func dieWithParent() *syscall.SysProcAttr { return nil }
+func dieWithParent() *syscall.SysProcAttr { return new(syscall.SysProcAttr) }

@@ -53,6 +53,8 @@ type instance struct {
 	command  Command
 	child    *child
 	http     *http.Client
+
+	signingIn sync.Mutex
 }
 
 // StartServer starts a server for this test alone.
@@ -165,6 +167,14 @@ func (s *Server) Stop() Result {
 	s.t.Helper()
 	Check(s.t, s.terminate())
 	return s.child.result(s.t)
+}
+
+// Restart stops the server, and starts it with more arguments.
+func (s *Server) Restart(args ...string) {
+	s.t.Helper()
+	s.Stop()
+	s.command.Args = append(s.command.Args, args...)
+	s.Start()
 }
 
 // Kill ends the server with SIGKILL. Its jobs go on, until the test ends at most.

@@ -10,6 +10,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/team"
@@ -33,12 +34,14 @@ type Config struct {
 	URL   string
 	Guard outbound.Guard
 	// Relay is nil on a server that sends no mail.
-	Relay *mailer.Relay
+	Relay  *mailer.Relay
+	SignIn signin.Config
 }
 
 // Services is everything that a transport can ask for.
 type Services struct {
 	Identity       *identity.Service
+	SignIn         *signin.Service
 	Organizations  *org.Service
 	Teams          *team.Service
 	Audit          *audit.Service
@@ -63,7 +66,6 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	s := Services{
 		Identity:       identity.NewService(database, team.CheckSteward),
 		Organizations:  org.NewService(database, team.Found, workspace.Inherit),
-		Teams:          team.NewService(database),
 		Audit:          audit.NewService(database),
 		Fleet:          fleet.NewService(database),
 		Workspaces:     workspace.NewService(database),
@@ -75,6 +77,8 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		Queue:          queue,
 		Mailer:         mail,
 	}
+	s.SignIn = signin.NewService(signin.Dependencies{DB: database, Keys: keys, Identity: s.Identity, Mailer: mail}, config.URL, config.SignIn)
+	s.Teams = team.NewService(database, s.SignIn.MailInvitation)
 	s.Runs = run.NewService(run.Dependencies{
 		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States,
 		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Notifications: s.Notifications,

@@ -18,6 +18,8 @@ type certificate struct {
 
 func (c *Config) tlsDir() string { return filepath.Join(c.DataDir, "tls") }
 
+func (c *Config) ownCA() bool { return !c.PlainHTTP && c.TLSCert == "" }
+
 // newCertificate returns nil for a server that speaks plain HTTP.
 func (c *Config) newCertificate(s site) (*certificate, error) {
 	if c.PlainHTTP {

@@ -51,6 +51,8 @@ type Config struct {
 	SMTPURL  string `group:"Mail" name:"smtp-url" placeholder:"URL" help:"The relay for mail: smtp://USER:PASSWORD@HOST:587 with STARTTLS, smtps://... with TLS from the start, or smtp://HOST?starttls=off."`
 	SMTPFrom string `group:"Mail" name:"smtp-from" placeholder:"ADDRESS" help:"The sender of mail, such as 'Headland <headland@example.com>'."`
 
+	SignIn
+
 	PlanTimeout  time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`
 	ApplyTimeout time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
 	CancelGrace  time.Duration `group:"Runs" default:"1m" help:"How long an interrupted engine has to save its state before it is killed."`
@@ -96,7 +98,7 @@ func (c *Config) check() error {
 		return err
 	}
 	_, err = c.blobDir()
-	return err
+	return errors.Join(err, c.SignIn.check())
 }
 
 func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }

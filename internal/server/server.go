@@ -20,6 +20,10 @@ import (
 	"github.com/headland-iac/headland/internal/agent/process"
 	"github.com/headland-iac/headland/internal/agent/supervisor"
 	"github.com/headland-iac/headland/internal/agent/uplink"
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/signin"
+	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/events"
 	"github.com/headland-iac/headland/internal/platform/localsock"
 )
@@ -80,12 +84,17 @@ func (s *Server) Run(ctx, stopping context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.noteURL(site)
 	// Last of all that can fail, since a generated token is shown only now.
-	token, err := services.Identity.EnsureAdministrator(stopping, s.AdminToken)
+	var link *signin.Link
+	token, err := services.Identity.EnsureAdministrator(stopping, s.AdminToken, func(tx *db.Tx, first *identity.User) (err error) {
+		link, err = signin.NewLink(stopping, tx, access.System(), first, signin.Printed)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	s.welcome(site, token)
+	s.welcome(site, token, link)
 	s.warn(ctx)
 
 	group, ctx := errgroup.WithContext(ctx)

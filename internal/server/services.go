@@ -19,6 +19,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/throttle"
 	"github.com/headland-iac/headland/internal/transport/agentapi"
 	"github.com/headland-iac/headland/internal/transport/tfeapi"
+	"github.com/headland-iac/headland/internal/transport/web"
 )
 
 // The limit on requests from one address that fail to authenticate.
@@ -30,6 +31,7 @@ const (
 // services is the control layer, and the storage beneath it.
 type services struct {
 	tfeapi.API
+	pages web.App
 	db    *db.DB
 	blobs *blob.Store
 }
@@ -56,6 +58,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay,
 			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
 			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
+			SignIn:   s.SignIn.config(s.OutboundAllow),
 			Runs: run.Config{
 				Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace, ServerHosts: site.hosts,
 				// A plan holds its configuration, and its state several times over.
@@ -68,12 +71,14 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 	if s.RateLimit > 0 {
 		api.Requests = throttle.New(float64(s.RateLimit), s.RateLimit)
 	}
-	return &services{API: api, db: database, blobs: blobs}, nil
+	pages := web.App{Services: api.Services, Log: s.Log, URL: s.URL, OwnCA: s.ownCA(), MaxRequest: s.MaxRequestSize, Requests: api.Requests}
+	return &services{API: api, pages: pages, db: database, blobs: blobs}, nil
 }
 
 func (s *services) handler(log *slog.Logger) http.Handler {
 	mux, metrics := http.NewServeMux(), newMetrics(s.Runs)
 	s.Register(mux)
+	s.pages.Register(mux)
 	(&agentapi.API{Fleet: s.Fleet, Runs: s.Runs, Log: log}).Register(mux)
 	mux.Handle("GET /metrics", metrics.handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -116,6 +121,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(5*time.Second, "auto-destroy", func(ctx context.Context) error { return s.Runs.AutoDestroy(ctx, time.Now()) })
 	every(10*time.Second, "trash", func(ctx context.Context) error { return s.blobs.EmptyTrash(ctx, s.db) })
 	every(time.Hour, "agents", s.Fleet.ForgetAgents)
+	every(time.Hour, "sign-ins", s.SignIn.Forget)
 	if certificate != nil {
 		every(10*time.Minute, "certificate", func(context.Context) error { return certificate.refresh() })
 	}

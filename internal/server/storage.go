@@ -7,11 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/headland-iac/headland/internal/control/access"
-	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/filelock"
-	"github.com/headland-iac/headland/internal/platform/seal"
 )
 
 // LockFile is in every data directory.
@@ -62,26 +59,4 @@ func (s Storage) openDatabase(ctx context.Context) (*db.DB, error) {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// RotateKey replaces the master key with the one in the file at newKey or, if
-// that is empty, with a generated one. It returns the file that now counts.
-func (s Storage) RotateKey(ctx context.Context, newKey string) (keyFile string, err error) {
-	if s.DatabaseURL == "" && !exists(s.sqlitePath()) {
-		return "", fmt.Errorf("%s holds no Headland database: pass the server's --data-dir, and its --database-url if it has one", s.DataDir)
-	}
-	database, err := s.openDatabase(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer database.Close()
-	if err := seal.Rotate(ctx, database, s.masterKey(), newKey); err != nil {
-		return "", err
-	}
-	if newKey == "" {
-		newKey = s.masterKey()
-	}
-	return newKey, database.Write(ctx, func(tx *db.Tx) error {
-		return audit.Record(ctx, tx, access.System(), audit.Entry{Action: "master-key.rotate"})
-	})
 }

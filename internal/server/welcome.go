@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/platform/certs"
 	"github.com/headland-iac/headland/internal/platform/shell"
 )
@@ -16,17 +17,19 @@ import (
 //go:embed welcome.txt
 var welcomeText string
 
-// welcome prints what to paste to use the server. token is set only if it was
-// generated just now.
-func (s *Server) welcome(site site, token string) {
+// welcome prints what to paste to use the server.
+func (s *Server) welcome(site site, token string, link *signin.Link) {
 	facts := struct {
-		URL, Host, DataDir, MasterKey, CA, Token string
-		Chosen, Plain, AgentOff                  bool
+		URL, Host, DataDir, MasterKey, CA, Token, Link string
+		Chosen, Plain, AgentOff                        bool
 	}{
 		URL: site.url.String(), Host: strings.TrimSuffix(site.url.Host, ":443"), DataDir: s.DataDir, MasterKey: s.masterKey(), Token: token,
 		Chosen: s.AdminToken != "", Plain: site.url.Scheme == "http", AgentOff: s.slots(site) == 0,
 	}
-	if !s.PlainHTTP && s.TLSCert == "" {
+	if link != nil {
+		facts.Link = facts.URL + link.Path
+	}
+	if s.ownCA() {
 		facts.CA = shell.Quote(filepath.Join(s.tlsDir(), certs.CAFile))
 	}
 	if err := template.Must(template.New("").Parse(welcomeText)).Execute(s.Welcome, facts); err != nil {

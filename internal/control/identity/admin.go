@@ -25,10 +25,7 @@ type UserSettings struct {
 	Suspended *bool   `json:"is-suspended"`
 }
 
-var (
-	usernamePattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
-	notInUsername   = regexp.MustCompile(`^[^A-Za-z0-9]+|[^\w.-]`)
-)
+var usernamePattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
 const maxUsername = 64
 
@@ -142,26 +139,5 @@ func editUser(ctx context.Context, tx *db.Tx, caller *access.Caller, userID stri
 	if err := errs.First(checkSelf(caller, userID), tx.Lock(ctx, "users", userID)); err != nil {
 		return nil, err
 	}
-	return loadUser(ctx, tx, userID)
-}
-
-// Invitee returns the user who has an email, making one if there is none.
-func Invitee(ctx context.Context, tx *db.Tx, caller *access.Caller, email string) (*User, error) {
-	if err := CheckEmail(email); err != nil {
-		return nil, err
-	}
-	if u, err := db.Find[User](ctx, tx, `SELECT * FROM users WHERE email <> '' AND lower(email) = lower($1)`, email); u != nil || err != nil {
-		return u, err
-	}
-	u := &User{ID: id.New("user"), Email: email, CreatedAt: tx.Now}
-	local, _, _ := strings.Cut(email, "@")
-	u.Username = notInUsername.ReplaceAllString(local[:min(len(local), maxUsername/2)], "")
-	taken, err := db.Get[bool](ctx, tx, `SELECT EXISTS (SELECT 1 FROM users WHERE lower(username) = lower($1))`, u.Username)
-	if err != nil {
-		return nil, err
-	}
-	if taken || !usernamePattern.MatchString(u.Username) {
-		u.Username = strings.TrimLeft(id.Rename(u.ID, u.Username), "-_.")
-	}
-	return u, u.save(ctx, tx, caller, "user.create", users.Insert)
+	return Load(ctx, tx, userID)
 }

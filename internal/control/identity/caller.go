@@ -20,7 +20,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (*access.Call
 	case err != nil:
 		return nil, err
 	case token.UserID != "":
-		return s.userCaller(ctx, string(token.UserID))
+		return s.UserCaller(ctx, string(token.UserID))
 	case token.TeamID != "":
 		return s.teamCaller(ctx, string(token.TeamID))
 	case token.OrganizationID != "":
@@ -44,8 +44,9 @@ type standing struct {
 const selectStandings = `SELECT o.id AS organization_id, o.default_project_id, o.allow_force_delete,
 	t.id AS team_id, t.name AS team, coalesce(t.organization_access, '{}') AS rights FROM organizations o`
 
-func (s *Service) userCaller(ctx context.Context, userID string) (*access.Caller, error) {
-	user, err := loadUser(ctx, s.db, userID)
+// UserCaller is Authenticate for a user who has proved who they are by other means.
+func (s *Service) UserCaller(ctx context.Context, userID string) (*access.Caller, error) {
+	user, err := Load(ctx, s.db, userID)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func (s *Service) User(ctx context.Context, caller *access.Caller, userID string
 	if err := checkSelf(caller, userID); err != nil {
 		return nil, err
 	}
-	return loadUser(ctx, s.db, userID)
+	return Load(ctx, s.db, userID)
 }
 
 func checkSelf(caller *access.Caller, userID string) error {
@@ -50,23 +50,27 @@ func checkSelf(caller *access.Caller, userID string) error {
 	return nil
 }
 
-func loadUser(ctx context.Context, r db.Reader, userID string) (*User, error) {
-	return db.Need[User](ctx, r, "user", `SELECT * FROM users WHERE id = $1`, userID)
-}
+// Administrator is the name of the first user.
+const Administrator = "admin"
 
-// EnsureAdministrator makes the first user if there is none. A chosen secret
-// becomes that user's start-up token, in place of the one before, and
-// restores their access. Otherwise the first start generates one and returns it, since only its hash is kept.
-func (s *Service) EnsureAdministrator(ctx context.Context, chosen string) (generated string, err error) {
+// EnsureAdministrator makes the first user if there is none, and passes them to
+// greet. A chosen secret becomes that user's start-up token, in place of the one
+// before, and restores their access. Otherwise the first start generates one and
+// returns it, since only its hash is kept.
+func (s *Service) EnsureAdministrator(ctx context.Context, chosen string, greet func(*db.Tx, *User) error) (generated string, err error) {
 	if strings.ContainsFunc(chosen, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }) {
 		return "", errs.New(errs.Invalid, "the administrator's token must be printable ASCII with no spaces")
 	}
 	// Fixed identifiers let servers that start together agree on the rows.
 	userID, tokenID := id.Derive("user", "administrator"), id.Derive("at", "start-up")
 	return db.Change(ctx, s.db, func(tx *db.Tx) (string, error) {
-		created, err := db.Select[string](ctx, tx, `INSERT INTO users (id, username, email, site_admin, created_at)
-			VALUES ($1, 'admin', '', TRUE, $2) ON CONFLICT DO NOTHING RETURNING id`, userID, tx.Now)
-		if err != nil || len(created) == 0 && chosen == "" {
+		// An administrator who was deleted comes back only if a token is chosen for them.
+		created, err := db.Find[User](ctx, tx, `INSERT INTO users (id, username, email, site_admin, created_at)
+			SELECT $1, $2, '', TRUE, $3 WHERE $4 OR NOT EXISTS (SELECT 1 FROM users) ON CONFLICT DO NOTHING RETURNING *`, userID, Administrator, tx.Now, chosen != "")
+		if created != nil {
+			err = greet(tx, created)
+		}
+		if err != nil || created == nil && chosen == "" {
 			return "", err
 		}
 		secret, generated := chosen, ""

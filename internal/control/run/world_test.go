@@ -19,6 +19,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/state"
@@ -73,7 +74,7 @@ func newWorld(t *testing.T, database *db.DB) *world {
 		MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
 		Runs: run.Config{Lease: lease, MaxLog: size.KB, MaxArtifact: size.MB},
 	})
-	w.admin = must(w.Identity.Authenticate(w.ctx, must(w.Identity.EnsureAdministrator(w.ctx, ""))))
+	w.admin = must(w.Identity.Authenticate(w.ctx, must(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))
 	w.agent = fleet.Credentials{AgentID: id.New("agent"), Token: w.Fleet.BuiltInToken()}
 	check(w.Fleet.Announce(w.ctx, w.agent, agentproto.Presence{Name: "tester"}))
 	must(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("org")}))

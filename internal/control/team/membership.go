@@ -74,7 +74,7 @@ func (s *Service) Invite(ctx context.Context, caller *access.Caller, organizatio
 				return nil, err
 			}
 		}
-		return m, errs.First(loadTeamIDs(ctx, tx, caller, o.ID, m), m.record(ctx, tx, caller, "membership.invite"))
+		return m, errs.First(loadTeamIDs(ctx, tx, caller, o.ID, m), m.record(ctx, tx, caller, "membership.invite"), s.greet(ctx, tx, caller, user, o.Name))
 	})
 }
 

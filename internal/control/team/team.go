@@ -32,7 +32,7 @@ type Team struct {
 	OrganizationID string     `db:"organization_id"`
 	Name           string     `db:"name"`
 	Visibility     Visibility `db:"visibility"`
-	// SSOTeamID is the team's group at an identity provider, if its name differs.
+	// SSOTeamID is the group at the identity provider whose members are the team's.
 	SSOTeamID           string                             `db:"sso_team_id"`
 	Rights              db.JSON[access.OrganizationRights] `db:"organization_access"`
 	MembersManageTokens bool                               `db:"members_manage_tokens"`
@@ -106,12 +106,16 @@ func (s Settings) applyTo(t *Team, caller *access.Caller) error {
 
 // Service manages teams, memberships and teams' access.
 type Service struct {
-	db *db.DB
+	db    *db.DB
+	greet Greeter
 }
 
+// Greeter tells a user that they were invited to an organization.
+type Greeter func(ctx context.Context, tx *db.Tx, inviter *access.Caller, invitee *identity.User, organization string) error
+
 // NewService returns a Service.
-func NewService(database *db.DB) *Service {
-	return &Service{db: database}
+func NewService(database *db.DB, greet Greeter) *Service {
+	return &Service{db: database, greet: greet}
 }
 
 // Found is an org.Founder.

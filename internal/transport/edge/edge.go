@@ -32,6 +32,18 @@ func Address(r *http.Request) string {
 	return host
 }
 
+// Origin returns the site's URL: the configured one, else that which the request names.
+func Origin(r *http.Request, configured string) string {
+	switch {
+	case configured != "":
+		return configured
+	case r.TLS != nil:
+		return "https://" + r.Host
+	default:
+		return "http://" + r.Host
+	}
+}
+
 var errBrokenBody = errors.New("the request's body did not arrive whole")
 
 // Body returns a request's body. A broken connection then reads as the sender's

@@ -117,16 +117,10 @@ func (c *call) time(name string) (db.Time, error) {
 // link makes a path absolute. A run reaches the server through its supervisor,
 // so for it the path stays as it is.
 func (c *call) link(path string) string {
-	switch {
-	case c.caller != nil && c.caller.Run != nil:
+	if c.caller != nil && c.caller.Run != nil {
 		return path
-	case c.api.URL != "":
-		return c.api.URL + path
-	case c.r.TLS != nil:
-		return "https://" + c.r.Host + path
-	default:
-		return "http://" + c.r.Host + path
 	}
+	return edge.Origin(c.r, c.api.URL) + path
 }
 
 // cli returns the engine whose CLI makes the request, or "".

@@ -22,6 +22,7 @@ import (
 	"github.com/headland-iac/headland/internal/control"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -69,7 +70,7 @@ func newSite(t *testing.T, database *db.DB) *site {
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(receiver.Close)
 	s.receiver = receiver.URL
-	s.admin = must(s.api.Identity.EnsureAdministrator(t.Context(), ""))
+	s.admin = must(s.api.Identity.EnsureAdministrator(t.Context(), "", func(*db.Tx, *identity.User) error { return nil }))
 	return s
 }
 

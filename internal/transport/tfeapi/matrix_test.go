@@ -54,6 +54,7 @@ const aUser = `{"data": [{"id": "$user"}]}`
 var matrix = map[string]rule{
 	"GET account/details":                   {allowed: known},
 	"PATCH account/update":                  {allowed: admins.and(owner, member, stranger, invited), body: attrs("")},
+	"PATCH account/password":                {allowed: admins.and(owner, member, stranger, invited), body: attrs(`"password": "short"`)},
 	"GET users/{id}":                        {allowed: admins, id: "user"},
 	"GET users/{id}/authentication-tokens":  {allowed: admins, id: "user"},
 	"POST users/{id}/authentication-tokens": {allowed: admins, id: "user"},
@@ -63,6 +64,7 @@ var matrix = map[string]rule{
 	"GET admin/users":                            {allowed: admins},
 	"POST admin/users":                           {allowed: admins, body: attrs(`"username": "new-$unique"`)},
 	"PATCH admin/users/{id}":                     {allowed: admins, id: "user", body: attrs(`"is-admin": true`)},
+	"POST admin/users/{id}/sign-in-links":        {allowed: admins, id: "user"},
 	"DELETE admin/users/{id}":                    {allowed: admins, id: "user"},
 	"POST admin/users/{id}/actions/suspend":      {allowed: admins, id: "user"},
 	"POST admin/users/{id}/actions/unsuspend":    {allowed: admins, id: "user"},

@@ -1,7 +1,6 @@
 package tfeapi
 
 import (
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -43,6 +42,8 @@ func (a *API) routes() map[string]handler {
 		"DELETE authentication-tokens/{id}":     a.revokeToken,
 
 		"PATCH account/update":                       a.updateAccount,
+		"PATCH account/password":                     a.changePassword,
+		"POST admin/users/{id}/sign-in-links":        a.createSignInLink,
 		"GET admin/users":                            a.listUsers,
 		"POST admin/users":                           a.createUser,
 		"PATCH admin/users/{id}":                     a.updateUser,
@@ -238,13 +239,6 @@ func (a *API) routes() map[string]handler {
 		"GET runs/{id}/plan/json-output":      a.getPlanJSON,
 		"GET plans/{id}/json-output-redacted": a.getRedactedPlan,
 	}
-}
-
-func discover(c *call) error {
-	c.w.Header().Set("Content-Type", "application/json")
-	// The cloud block, the remote backend (forced to run locally or not) and the
-	// tfe provider each look for their own key.
-	return json.NewEncoder(c.w).Encode(map[string]string{"tfe.v2": basePath, "tfe.v2.1": basePath, "state.v2": basePath, "tfe.v2.2": basePath})
 }
 
 // byName lets a handler for a workspace's identifier serve its name.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
 )
@@ -56,6 +57,26 @@ func (a *API) getAccount(c *call) error {
 func (a *API) updateAccount(c *call) error {
 	c.r.SetPathValue("id", c.caller.ID)
 	return a.updateUser(c)
+}
+
+func (a *API) changePassword(c *call) error {
+	change, _, err := jsonapi.Read[signin.PasswordChange](c.body())
+	if err != nil {
+		return err
+	}
+	if err := a.SignIn.ChangePassword(c.ctx, c.caller, nil, change); err != nil {
+		return err
+	}
+	return a.getAccount(c)
+}
+
+func (a *API) createSignInLink(c *call) error {
+	return answer(c, http.StatusCreated, func(link *signin.Link) jsonapi.Resource {
+		return jsonapi.New("sign-in-links", c.id(), struct {
+			URL       string  `json:"url"`
+			ExpiresAt db.Time `json:"expired-at"`
+		}{c.link(link.Path), link.ExpiresAt}, nil)
+	})(a.SignIn.CreateLink(c.ctx, c.caller, c.id()))
 }
 
 func (a *API) getUser(c *call) error {
