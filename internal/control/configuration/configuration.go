@@ -19,11 +19,12 @@ import (
 // Status is how far an upload got.
 type Status string
 
-// The statuses. Uploaded and Errored are final.
+// The statuses. An Archived version was Uploaded, and has lost its files.
 const (
 	Pending  Status = "pending"
 	Uploaded Status = "uploaded"
 	Errored  Status = "errored"
+	Archived Status = "archived"
 )
 
 // Version is one archive.
@@ -109,6 +110,11 @@ func (s *Service) Get(ctx context.Context, caller *access.Caller, versionID stri
 	return v, err
 }
 
+// Among returns those of some versions that the caller may see.
+func (s *Service) Among(ctx context.Context, caller *access.Caller, versionIDs []string) ([]Version, error) {
+	return workspace.Within[Version](ctx, s.db, caller, access.ReadRuns, "configuration_versions", versionIDs)
+}
+
 // List returns a workspace's versions, newest first.
 func (s *Service) List(ctx context.Context, caller *access.Caller, workspaceID string, page db.Page) (db.List[Version], error) {
 	if _, err := workspace.Authorize(ctx, s.db, caller, workspaceID, access.ReadRuns); err != nil {
@@ -137,7 +143,7 @@ func Load(ctx context.Context, r db.Reader, versionID string) (*Version, error) 
 // Current returns the version that a run uses if it names none, or nil.
 func Current(ctx context.Context, r db.Reader, workspaceID string) (*Version, error) {
 	return db.Find[Version](ctx, r, `SELECT * FROM configuration_versions
-		WHERE workspace_id = $1 AND `+workspace.CurrentConfiguration, workspaceID)
+		WHERE workspace_id = $1 AND status = 'uploaded' AND NOT speculative AND NOT provisional ORDER BY created_at DESC LIMIT 1`, workspaceID)
 }
 
 // Accept makes a provisional version an ordinary one.

@@ -143,6 +143,8 @@ type PoolFilter struct {
 	// AllowedWorkspace and AllowedProject keep the pools that are open to the
 	// workspace or project of that name.
 	AllowedWorkspace, AllowedProject string
+	// Sort knows "name" and "created-at".
+	Sort db.Sort
 }
 
 // Pools lists an organization's pools by name.
@@ -160,7 +162,8 @@ func (s *Service) Pools(ctx context.Context, caller *access.Caller, organization
 		filter.Where(`p.organization_scoped OR EXISTS (SELECT 1 FROM agent_pool_rules r JOIN projects j ON j.id = r.project_id
 			WHERE r.agent_pool_id = p.id AND lower(j.name) = lower(?))`, f.AllowedProject)
 	}
-	list, err := db.Paged[Pool](ctx, s.db, selectPools, filter, "lower(p.name)", page)
+	order := f.Sort.Order(map[string]string{"name": "lower(p.name)", "created-at": "p.created_at"}, "lower(p.name)")
+	list, err := db.Paged[Pool](ctx, s.db, selectPools, filter, order, page)
 	if err != nil {
 		return list, err
 	}

@@ -24,7 +24,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (*access.Call
 	case token.TeamID != "":
 		return s.teamCaller(ctx, string(token.TeamID))
 	case token.OrganizationID != "":
-		return s.organizationCaller(ctx, string(token.OrganizationID))
+		return s.organizationCaller(ctx, token)
 	default:
 		return nil, errs.New(errs.Unauthenticated, "this is an agent's token, which cannot use the API")
 	}
@@ -75,9 +75,13 @@ func (s *Service) teamCaller(ctx context.Context, teamID string) (*access.Caller
 	return caller, s.grant(ctx, caller, []standing{*team})
 }
 
-func (s *Service) organizationCaller(ctx context.Context, organizationID string) (*access.Caller, error) {
+func (s *Service) organizationCaller(ctx context.Context, token *Token) (*access.Caller, error) {
+	organizationID, permissions := string(token.OrganizationID), access.OrganizationToken()
+	if token.AuditOnly {
+		permissions = []access.Permission{access.ReadAudit}
+	}
 	name, err := db.Get[string](ctx, s.db, `SELECT name FROM organizations WHERE id = $1`, organizationID)
-	return &access.Caller{ID: organizationID, Name: "organization " + name, Grants: access.Grants{organizationID: access.OrganizationToken()}}, err
+	return &access.Caller{ID: organizationID, Name: "organization " + name, Grants: access.Grants{organizationID: permissions}}, err
 }
 
 func (s *Service) grant(ctx context.Context, caller *access.Caller, standings []standing) error {

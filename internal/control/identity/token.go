@@ -51,6 +51,8 @@ type TokenOptions struct {
 // organization, else the organization's own.
 type Owner struct {
 	UserID, PoolID, TeamID, OrganizationID string
+	// AuditOnly limits an organization's own token to reading its audit trail.
+	AuditOnly bool
 }
 
 // prefix lets people and secret scanners tell the kinds of token apart.
@@ -93,8 +95,8 @@ func Issue(ctx context.Context, tx *db.Tx, caller *access.Caller, owner Owner, o
 		ID: id.New("at"), Hash: id.Hash(secret), Secret: secret, UserID: db.Ref(owner.UserID), PoolID: db.Ref(owner.PoolID), TeamID: db.Ref(owner.TeamID),
 		Description: options.Description, CreatedBy: caller.ID, CreatedAt: tx.Now, ExpiresAt: options.ExpiresAt,
 	}
-	if owner == (Owner{OrganizationID: owner.OrganizationID}) {
-		token.OrganizationID = db.Ref(owner.OrganizationID)
+	if owner == (Owner{OrganizationID: owner.OrganizationID, AuditOnly: owner.AuditOnly}) {
+		token.OrganizationID, token.AuditOnly = db.Ref(owner.OrganizationID), owner.AuditOnly
 	}
 	if err := tokens.Insert(ctx, tx, token); err != nil {
 		return nil, err

@@ -17,7 +17,8 @@ var idlePattern = regexp.MustCompile(`^([1-9][0-9]{0,3})([dh])$`)
 // Check refuses text that is no such period.
 func (i Idle) Check() error {
 	if i != "" && i.Duration() == 0 {
-		return errs.Field("auto-destroy-activity-duration", `must be 1 to 9999 days or hours, such as "14d" or "8h", not %.60q`, i)
+		return errs.Worded("auto-destroy-activity-duration", "Auto destroy activity duration has an incorrect format, we expect up to 4 numeric digits "+
+			`and 1 unit ('d' or 'h'): give days or hours such as "14d" or "8h", not %.60q`, i)
 	}
 	return nil
 }

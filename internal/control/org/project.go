@@ -3,6 +3,7 @@ package org
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -64,11 +65,12 @@ func (s ProjectSettings) applyTo(p *Project, o *Organization) error {
 
 // ProjectFilter narrows a list of projects. Zero fields match all.
 type ProjectFilter struct {
-	IDs, Names []string
-	Search     string
+	Names  []string
+	Search string
 	// A project must have all of Tags, with any value where none is given.
-	Tags       []Tag
-	Descending bool
+	Tags []Tag
+	// Sort knows "name".
+	Sort db.Sort
 }
 
 // Projects lists an organization's projects by name.
@@ -88,21 +90,25 @@ func (s *Service) Projects(ctx context.Context, caller *access.Caller, organizat
 		}
 		db.In(filter, "lower(p.name)", names)
 	}
-	if len(f.IDs) > 0 {
-		db.In(filter, "p.id", f.IDs)
-	}
 	for _, tag := range f.Tags {
 		filter.Where(`EXISTS (SELECT 1 FROM project_tags t WHERE t.project_id = p.id AND t.key = ? AND ? IN (t.value, ''))`, tag.Key, tag.Value)
 	}
-	order := "lower(p.name)"
-	if f.Descending {
-		order += " DESC"
-	}
+	order := f.Sort.Order(map[string]string{"name": "lower(p.name)"}, "lower(p.name)")
 	list, err := db.Paged[Project](ctx, s.db, selectProjects, filter, order, page)
 	if err != nil {
 		return list, err
 	}
 	return list, loadTags(ctx, s.db, list.Pointers()...)
+}
+
+// ProjectsAmong returns those of some projects that the caller may see.
+func (s *Service) ProjectsAmong(ctx context.Context, caller *access.Caller, projectIDs []string) ([]Project, error) {
+	found, err := db.All[Project](ctx, s.db, selectProjects, db.In(new(db.Filter), "p.id", projectIDs), "p.id")
+	if err != nil {
+		return nil, err
+	}
+	found = slices.DeleteFunc(found, func(p Project) bool { return !caller.Can(access.SeeProject, p.Scope()) })
+	return found, loadTags(ctx, s.db, db.List[Project]{Items: found}.Pointers()...)
 }
 
 func loadTags(ctx context.Context, r db.Reader, list ...*Project) error {

@@ -143,6 +143,8 @@ func (c *change) configurationFor(ctx context.Context, versionID string) (*confi
 		return nil, errs.Field("configuration-version", "names %.60q, which is not in workspace %s", versionID, c.ws.Slug())
 	case err == nil && version.Status == configuration.Errored:
 		return nil, errs.Field("configuration-version", "%s cannot be run: %s", versionID, version.ErrorMessage)
+	case err == nil && version.Status == configuration.Archived:
+		return nil, errs.Field("configuration-version", "%s cannot be run, because it is archived: upload it again as a new version", versionID)
 	}
 	return version, err
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"strings"
+	"time"
 
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -15,6 +16,12 @@ type Filter struct {
 	Group      string
 	// Search is a part of a run's identifier or message.
 	Search string
+	// User is a part of the name of the user who started a run.
+	User string
+	// Commit is a part of a commit's hash, which only runs from a repository have.
+	Commit string
+	// Timeframe is a year such as "2030", or "year" for the last twelve months.
+	Timeframe string
 }
 
 // The conditions behind HCP Terraform's names for kinds of run. Options are JSON,
@@ -52,6 +59,12 @@ func (f Filter) narrow(filter *db.Filter) error {
 	if f.Search != "" {
 		filter.Match("r.id || ' ' || r.message", "*"+f.Search+"*")
 	}
+	if f.User != "" {
+		filter.Exists(`SELECT 1 FROM users u`, new(db.Filter).Where("u.id = r.created_by_id").Match("u.username", "*"+f.User+"*"))
+	}
+	if f.Commit != "" {
+		filter.Where("FALSE")
+	}
 	var kinds []string
 	for _, operation := range f.Operations {
 		if operations[operation] == "" {
@@ -61,6 +74,19 @@ func (f Filter) narrow(filter *db.Filter) error {
 	}
 	if kinds != nil {
 		filter.Where(strings.Join(kinds, " OR "))
+	}
+	return f.narrowTime(filter)
+}
+
+func (f Filter) narrowTime(filter *db.Filter) error {
+	switch year, err := time.Parse("2006", f.Timeframe); {
+	case f.Timeframe == "":
+	case f.Timeframe == "year":
+		filter.Where("r.created_at >= ?", db.At(time.Now().AddDate(-1, 0, 0)))
+	case err == nil:
+		filter.Where("r.created_at >= ? AND r.created_at < ?", db.At(year), db.At(year.AddDate(1, 0, 0)))
+	default:
+		return errs.New(errs.Malformed, `filter[timeframe] must be a year such as 2030, or "year" for the last twelve months, not %.40q`, f.Timeframe)
 	}
 	return nil
 }

@@ -24,6 +24,11 @@ type Step struct {
 	CreatedAt   db.Time `db:"created_at"`
 }
 
+// IsComment reports whether the description is a person's own words.
+func (s *Step) IsComment() bool {
+	return s.Action == Commented || s.Action == string(Confirmed) && s.Description != "" && s.ActorID != access.System().ID
+}
+
 const selectSteps = `SELECT id, run_id, action, description, actor_id, created_at FROM run_events`
 
 // History returns what has happened to a run, in order.

@@ -181,6 +181,19 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 	return list, loadMembers(ctx, s.db, list.Pointers()...)
 }
 
+// Among returns those of some teams that the caller may see.
+func (s *Service) Among(ctx context.Context, caller *access.Caller, teamIDs []string) ([]Team, error) {
+	found, err := db.All[Team](ctx, s.db, `SELECT * FROM teams`, db.In(new(db.Filter), "id", teamIDs), "id")
+	if err != nil {
+		return nil, err
+	}
+	list := db.List[Team]{Items: slices.DeleteFunc(found, func(t Team) bool { return t.Check(caller, access.BrowseOrganization) != nil })}
+	for _, t := range list.Pointers() {
+		t.complete()
+	}
+	return list.Items, loadMembers(ctx, s.db, list.Pointers()...)
+}
+
 // visible is a filter on teams t: those of an organization that the caller can see.
 func visible(caller *access.Caller, organizationID string) *db.Filter {
 	filter := new(db.Filter).Where("t.organization_id = ?", organizationID)

@@ -21,6 +21,8 @@ func CheckSteward(ctx context.Context, r db.Reader, caller *access.Caller, teamI
 // has one token with no description; a team may have described ones besides.
 type Holder struct {
 	TeamID, Organization string
+	// AuditOnly picks an organization's second token, which can only read its audit trail.
+	AuditOnly bool
 }
 
 func (h Holder) authorize(ctx context.Context, r db.Reader, caller *access.Caller) (identity.Owner, error) {
@@ -29,7 +31,7 @@ func (h Holder) authorize(ctx context.Context, r db.Reader, caller *access.Calle
 		if err != nil {
 			return identity.Owner{}, err
 		}
-		return identity.Owner{OrganizationID: o.ID}, nil
+		return identity.Owner{OrganizationID: o.ID, AuditOnly: h.AuditOnly}, nil
 	}
 	t, err := load(ctx, r, h.TeamID)
 	if err != nil {
@@ -44,7 +46,7 @@ func (h Holder) authorize(ctx context.Context, r db.Reader, caller *access.Calle
 
 func findToken(ctx context.Context, r db.Reader, owner identity.Owner, description string) (*identity.Token, error) {
 	if owner.TeamID == "" {
-		return db.Find[identity.Token](ctx, r, `SELECT * FROM tokens WHERE organization_id = $1`, owner.OrganizationID)
+		return db.Find[identity.Token](ctx, r, `SELECT * FROM tokens WHERE organization_id = $1 AND audit_only = $2`, owner.OrganizationID, owner.AuditOnly)
 	}
 	return db.Find[identity.Token](ctx, r, `SELECT * FROM tokens WHERE team_id = $1 AND description = $2`, owner.TeamID, description)
 }
@@ -87,14 +89,13 @@ func (s *Service) Token(ctx context.Context, caller *access.Caller, holder Holde
 }
 
 // Tokens lists the tokens of an organization's teams whose names contain search.
-func (s *Service) Tokens(ctx context.Context, caller *access.Caller, organization, search string, newestFirst bool, page db.Page) (db.List[identity.Token], error) {
+func (s *Service) Tokens(ctx context.Context, caller *access.Caller, organization, search string, sort db.Sort, page db.Page) (db.List[identity.Token], error) {
 	o, err := org.Authorize(ctx, s.db, caller, organization, access.ManageTeams)
 	if err != nil {
 		return db.List[identity.Token]{}, err
 	}
-	order := "k.created_at"
-	if newestFirst {
-		order += " DESC"
-	}
+	order := sort.Order(map[string]string{
+		"created-at": "k.created_at", "expired-at": "k.expires_at", "last-used-at": "k.last_used_at", "team-name": "lower(t.name)",
+	}, "k.created_at")
 	return db.Paged[identity.Token](ctx, s.db, `SELECT k.* FROM tokens k JOIN teams t ON t.id = k.team_id`, visible(caller, o.ID).Match("t.name", "*"+search+"*"), order, page)
 }

@@ -175,6 +175,25 @@ func (s *Service) pagedSets(ctx context.Context, filter *db.Filter, search strin
 	return list, describeSets(ctx, s.db, list.Pointers()...)
 }
 
+// InSets returns the variables of those of some sets that the caller may read.
+func (s *Service) InSets(ctx context.Context, caller *access.Caller, setIDs []string) ([]Variable, error) {
+	found, err := db.All[Set](ctx, s.db, selectSets, db.In(new(db.Filter), "s.id", setIDs), "s.id")
+	if err != nil {
+		return nil, err
+	}
+	var readable []string
+	for _, set := range found {
+		if caller.Can(access.ReadVariableSets, set.scope()) {
+			readable = append(readable, set.ID)
+		}
+	}
+	variables, err := s.loadAll(ctx, s.db, db.In(new(db.Filter), "set_id", readable))
+	for i := range variables {
+		variables[i].conceal()
+	}
+	return variables, err
+}
+
 func authorizeSet(ctx context.Context, r db.Reader, caller *access.Caller, setID string, p access.Permission) (*Set, error) {
 	set, err := db.Need[Set](ctx, r, "variable set", selectSets+` WHERE s.id = $1`, setID)
 	if err != nil {

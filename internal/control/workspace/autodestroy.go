@@ -64,6 +64,9 @@ func (s Settings) applyAutoDestroy(a *AutoDestroy, project *org.Project, now db.
 	a.InheritsAutoDestroy = inherited && !fixed && !idle
 	db.Set(&a.InheritsAutoDestroy, s.InheritsAutoDestroy)
 	switch {
+	case fixed && *s.DestroyAt < 0:
+		// Such as the zero of a client's own type, which would destroy at once.
+		return errs.Field("auto-destroy-at", "must be after 1970: send null for no time")
 	case fixed && idle:
 		return errs.Field("auto-destroy-at", "cannot be combined with auto-destroy-activity-duration: choose one")
 	case a.InheritsAutoDestroy && (fixed || idle):

@@ -13,16 +13,14 @@ type Filter struct {
 	// Name is a pattern in which * stands for anything.
 	Name      string
 	ProjectID string
-	IDs       []string
 	// A workspace must have all of Tags, with any value where none is given,
 	// and none of the keys in Without. Those of its project count.
 	Tags    []Tag
 	Without []string
 	// RunStatuses keeps workspaces whose current run has one of them.
 	RunStatuses []string
-	// ByCurrentRun sorts by when that was made, with those that have none last.
-	ByCurrentRun bool
-	Descending   bool
+	// Sort knows "name", "created-at" and "current-run.created-at".
+	Sort db.Sort
 }
 
 // List returns an organization's workspaces by name.
@@ -31,7 +29,7 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 	if err != nil {
 		return db.List[Workspace]{}, err
 	}
-	filter, order := Visible(caller, o.ID), "lower(w.name)"
+	filter := Visible(caller, o.ID)
 	if f.Name != "" {
 		filter.Match("w.name", f.Name)
 	}
@@ -48,19 +46,13 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 	for _, key := range f.Without {
 		filter.Where(effectiveValue+` IS NULL`, key, key)
 	}
-	if len(f.IDs) > 0 {
-		db.In(filter, "w.id", f.IDs)
-	}
 	if len(f.RunStatuses) > 0 {
 		db.In(filter, "(SELECT status FROM runs WHERE id = w.current_run_id)", f.RunStatuses)
 	}
-	if f.ByCurrentRun {
-		order = "(SELECT created_at FROM runs WHERE id = w.current_run_id)"
-	}
-	if f.Descending {
-		order += " DESC"
-	}
-	return s.paged(ctx, selectWorkspaces, filter, order+" NULLS LAST, w.id", page)
+	order := f.Sort.Order(map[string]string{
+		"name": "lower(w.name)", "created-at": "w.created_at", "current-run.created-at": "(SELECT created_at FROM runs WHERE id = w.current_run_id)",
+	}, "lower(w.name)")
+	return s.paged(ctx, selectWorkspaces, filter, order, page)
 }
 
 // Visible is a filter on workspaces w: those of an organization that the caller may see.
@@ -90,7 +82,8 @@ func describe(ctx context.Context, r db.Reader, workspaces ...*Workspace) error 
 	}
 	byID, ids := db.Index(workspaces, func(w *Workspace) string { return w.ID })
 	rows, err := db.All[row](ctx, r, `SELECT w.id, (SELECT count(*) FROM runs WHERE workspace_id = w.id) AS run_count,
-		(SELECT id FROM configuration_versions WHERE workspace_id = w.id AND `+CurrentConfiguration+`) AS configuration_id
+		(SELECT id FROM configuration_versions WHERE workspace_id = w.id AND status IN ('uploaded', 'pending') AND NOT speculative AND NOT provisional
+			ORDER BY status = 'pending', created_at DESC LIMIT 1) AS configuration_id
 		FROM workspaces w`, db.In(new(db.Filter), "w.id", ids), "w.id")
 	if err != nil {
 		return err
@@ -98,9 +91,13 @@ func describe(ctx context.Context, r db.Reader, workspaces ...*Workspace) error 
 	for _, row := range rows {
 		byID[row.ID].Summary = row.Summary
 	}
+	type variable struct{ ID, Workspace string }
+	variables, err := db.All[variable](ctx, r, `SELECT id, workspace_id AS workspace FROM variables`, db.In(new(db.Filter), "workspace_id", ids), "created_at")
+	if err != nil {
+		return err
+	}
+	for _, v := range variables {
+		byID[v.Workspace].VariableIDs = append(byID[v.Workspace].VariableIDs, v.ID)
+	}
 	return loadTags(ctx, r, workspaces...)
 }
-
-// CurrentConfiguration ends a query of one workspace's configuration versions,
-// and picks the one that a run uses if it names none.
-const CurrentConfiguration = `status = 'uploaded' AND NOT speculative AND NOT provisional ORDER BY created_at DESC LIMIT 1`

@@ -84,8 +84,10 @@ type Workspace struct {
 // Summary is what a workspace shows of the rows within it.
 type Summary struct {
 	RunCount int `db:"run_count"`
-	// ConfigurationID is the version that a run uses if it names none.
-	ConfigurationID db.Ref `db:"configuration_id"`
+	// ConfigurationID is the version that a run uses if it names none or, before
+	// the first upload, the one that is awaited.
+	ConfigurationID db.Ref   `db:"configuration_id"`
+	VariableIDs     []string `db:"-"`
 }
 
 // Activity is the part of a workspace that runs and state writes change.

@@ -49,29 +49,36 @@ func WriteAll(w http.ResponseWriter, query url.Values, resources []Resource, inc
 	return WritePage(w, page, total, resources, included...)
 }
 
-// WritePage answers with one page of a list.
-func WritePage(w http.ResponseWriter, page db.Page, total int, resources []Resource, included ...Resource) error {
-	type pagination struct {
-		Current  int  `json:"current-page"`
-		Size     int  `json:"page-size"`
-		Previous *int `json:"prev-page"`
-		Next     *int `json:"next-page"`
-		Pages    int  `json:"total-pages"`
-		Count    int  `json:"total-count"`
-	}
-	type meta struct {
-		Pagination pagination `json:"pagination"`
-	}
-	p := pagination{Current: page.Number, Size: page.Size, Pages: max((total+page.Size-1)/page.Size, 1), Count: total}
+// Pagination says where a page lies in its list.
+type Pagination struct {
+	Current  int  `json:"current-page"`
+	Size     int  `json:"page-size"`
+	Previous *int `json:"prev-page"`
+	Next     *int `json:"next-page"`
+	Pages    int  `json:"total-pages"`
+	Count    int  `json:"total-count"`
+}
+
+// Paginate places a page in a list of total items.
+func Paginate(page db.Page, total int) Pagination {
+	p := Pagination{Current: page.Number, Size: page.Size, Pages: max((total+page.Size-1)/page.Size, 1), Count: total}
 	if p.Current > 1 {
 		p.Previous = new(p.Current - 1)
 	}
 	if p.Current < p.Pages {
 		p.Next = new(p.Current + 1)
 	}
+	return p
+}
+
+// WritePage answers with one page of a list.
+func WritePage(w http.ResponseWriter, page db.Page, total int, resources []Resource, included ...Resource) error {
+	type meta struct {
+		Pagination Pagination `json:"pagination"`
+	}
 	return Write(w, http.StatusOK, struct {
 		Data     []Resource `json:"data"`
 		Included []Resource `json:"included,omitempty"`
 		Meta     meta       `json:"meta"`
-	}{resources, included, meta{p}})
+	}{resources, included, meta{Paginate(page, total)}})
 }

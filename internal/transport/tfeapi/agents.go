@@ -38,9 +38,10 @@ func (a *API) listPools(c *call) error {
 		Search:           c.query.Get("q"),
 		AllowedWorkspace: c.query.Get("filter[allowed_workspaces][name]"),
 		AllowedProject:   c.query.Get("filter[allowed_projects][name]"),
+		Sort:             c.sort(),
 	}
 	return answerPage(c, renderPool, func(page db.Page) (db.List[fleet.Pool], error) {
-		return a.Fleet.Pools(c.ctx, c.caller, c.organization(), filter, page)
+		return c.aroundPools().page(a.Fleet.Pools(c.ctx, c.caller, c.organization(), filter, page))
 	})
 }
 
@@ -53,7 +54,7 @@ func (a *API) createPool(c *call) error {
 }
 
 func (a *API) getPool(c *call) error {
-	return answer(c, http.StatusOK, renderPool)(a.Fleet.Pool(c.ctx, c.caller, c.id()))
+	return answer(c, http.StatusOK, renderPool)(c.aroundPools().one(a.Fleet.Pool(c.ctx, c.caller, c.id())))
 }
 
 func (a *API) updatePool(c *call) error {

@@ -80,9 +80,10 @@ func (c *call) list(name string) []string {
 	return items[:min(len(items), 100)]
 }
 
-// sort returns what a list is to be sorted by.
-func (c *call) sort() (key string, descending bool) {
-	return strings.CutPrefix(c.query.Get("sort"), "-")
+// sort reads the order that a list is asked for in.
+func (c *call) sort() db.Sort {
+	key, descending := strings.CutPrefix(c.query.Get("sort"), "-")
+	return db.Sort{Key: key, Descending: descending}
 }
 
 // includes ignores what it does not know, since newer CLIs ask for more. Clients

@@ -28,12 +28,12 @@ func (c *call) renderConfiguration(v *configuration.Version) jsonapi.Resource {
 		Status: v.Status, Timestamps: timestamps{v.FinishedAt}, ErrorMessage: orNull(v.ErrorMessage), Source: v.Source,
 		Speculative: v.Speculative, Provisional: v.Provisional, AutoQueueRuns: v.AutoQueueRuns, CreatedAt: v.CreatedAt,
 	}
-	switch v.Status {
-	case configuration.Pending:
+	// The URL is a right to write, so only the request that makes the version gets it.
+	if v.Status == configuration.Pending && c.r.Method == http.MethodPost {
 		attributes.UploadURL = c.uploadURL(uploadConfiguration, v.ID, v.CreatedByID)
-	case configuration.Errored:
+	}
+	if v.Status == configuration.Errored {
 		attributes.Error = new("invalid_archive")
-	case configuration.Uploaded:
 	}
 	return jsonapi.New("configuration-versions", v.ID, attributes, nil)
 }
@@ -55,6 +55,10 @@ func (a *API) createConfiguration(c *call) error {
 
 func (a *API) getConfiguration(c *call) error {
 	return answer(c, http.StatusOK, c.renderConfiguration)(a.Configurations.Get(c.ctx, c.caller, c.id()))
+}
+
+func (a *API) archiveConfiguration(c *call) error {
+	return c.done(http.StatusAccepted, a.Configurations.Archive(c.ctx, c.caller, c.id()))
 }
 
 func (a *API) downloadConfiguration(c *call) error {

@@ -236,10 +236,11 @@ const (
 	stranger   role = "owner of another organization"
 	invited    role = "invited owner"
 
-	siteAdmin role = "site administrator"
-	owner     role = "owner"
-	orgToken  role = "organization token"
-	member    role = "member of no team"
+	siteAdmin  role = "site administrator"
+	owner      role = "owner"
+	orgToken   role = "organization token"
+	auditToken role = "audit trail token"
+	member     role = "member of no team"
 
 	wsCustom role = "workspace:custom"
 	wsRead   role = "workspace:read"
@@ -276,6 +277,8 @@ func (w *world) newToken(r role) string {
 		return w.admin
 	case agentToken:
 		return w.agent.Token
+	case auditToken:
+		return w.do("POST organizations/$org/authentication-token?token=audit-trails", "").one().Attributes["token"].(string)
 	case runToken:
 		w.do("POST runs", attrs(`"plan-only": true`, "workspace", "$ws"))
 		return w.startJob()

@@ -20,7 +20,7 @@ func renderComment(step *run.Step) jsonapi.Resource {
 
 func (c *call) renderRunEvent(step *run.Step) jsonapi.Resource {
 	relationships := jsonapi.Relationships{"actor": toUser(step.ActorID)}
-	if step.Action == run.Commented {
+	if step.IsComment() {
 		comment := renderComment(step)
 		if relationships["comment"] = jsonapi.ToOne(comment.Type, comment.ID); c.includes("comment") {
 			c.include(comment)
@@ -43,12 +43,16 @@ func (a *API) getRunEvent(c *call) error {
 
 func (a *API) listComments(c *call) error {
 	steps, err := a.Runs.History(c.ctx, c.caller, c.id())
-	return answerAll(c, renderComment)(slices.DeleteFunc(steps, func(step run.Step) bool { return step.Action != run.Commented }), err)
+	return answerAll(c, renderComment)(comments(steps), err)
+}
+
+func comments(steps []run.Step) []run.Step {
+	return slices.DeleteFunc(slices.Clone(steps), func(step run.Step) bool { return !step.IsComment() })
 }
 
 func (a *API) getComment(c *call) error {
 	step, err := a.Runs.Step(c.ctx, c.caller, id.Rename(c.id(), "re"))
-	if err == nil && step.Action != run.Commented {
+	if err == nil && !step.IsComment() {
 		err = errs.Missing("comment", c.id())
 	}
 	return answer(c, http.StatusOK, renderComment)(step, err)

@@ -26,7 +26,7 @@ var (
 	readers       = writers.and(readsWorkspaces, projectRead, wsPlan, wsRead)
 	viewers       = readers.and(wsCustom)
 	members       = viewers.and(member, managesMembership, managesTeams, managesAgents, managesVCS)
-	known         = members.and(stranger, invited, runToken)
+	known         = members.and(stranger, invited, runToken, auditToken)
 	everyone      = known.and(anonymous, agentToken)
 
 	// An organization's token changes no infrastructure.
@@ -132,6 +132,15 @@ var matrix = map[string]rule{
 	"PATCH projects/{id}/tag-bindings":         {allowed: projectAdmins, id: "project", body: `{"data": []}`},
 	"GET projects/{id}/effective-tag-bindings": {allowed: projectViewers, id: "project"},
 
+	"POST projects/{id}/relationships/tag-bindings":    {allowed: projectAdmins, id: "project", body: `{"data": []}`},
+	"PATCH projects/{id}/relationships/tag-bindings":   {allowed: projectAdmins, id: "project", body: `{"data": []}`},
+	"POST workspaces/{id}/relationships/tag-bindings":  {allowed: wsAdmins, id: "ws", body: `{"data": []}`},
+	"PATCH workspaces/{id}/relationships/tag-bindings": {allowed: wsAdmins, id: "ws", body: `{"data": []}`},
+
+	"GET organization/audit-trail":  {allowed: roles{orgToken, auditToken}},
+	"GET organizations/{org}/tasks": {allowed: members.and(runToken)},
+	"GET workspaces/{id}/tasks":     {allowed: viewers.and(runToken), id: "ws"},
+
 	"GET organizations/{org}/agent-pools":         {allowed: members},
 	"POST organizations/{org}/agent-pools":        {allowed: poolManagers, body: attrs(`"name": "new"`)},
 	"GET agent-pools/{id}":                        {allowed: members, id: "pool"},
@@ -211,6 +220,8 @@ var matrix = map[string]rule{
 	"POST workspaces/{id}/configuration-versions": {allowed: planners, id: "ws", body: attrs("")},
 	"GET configuration-versions/{id}":             {allowed: viewers, id: "cv"},
 	"GET configuration-versions/{id}/download":    {allowed: viewers, id: "cv"},
+
+	"POST configuration-versions/{id}/actions/archive": {allowed: wsAdmins, id: "cv"},
 
 	"GET state-versions":                                {allowed: stateReaders, query: "?filter[organization][name]=$org&filter[workspace][name]=app"},
 	"GET workspaces/{id}/state-versions":                {allowed: stateReaders, id: "ws"},

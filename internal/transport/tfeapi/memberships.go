@@ -5,6 +5,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/team"
 	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
 )
 
@@ -34,10 +35,23 @@ func (c *call) includingUser(m *team.Membership) jsonapi.Resource {
 	return renderMembership(m)
 }
 
+// aroundMemberships refuses an unknown include, as HCP Terraform does. No CLI comes here.
+func (c *call) aroundMemberships() includer[team.Membership] {
+	return func(list []team.Membership) error {
+		for _, name := range c.list("include") {
+			if name != "user" && name != "teams" {
+				return errs.New(errs.Malformed, `the include parameter may name "user" and "teams", not %.40q`, name)
+			}
+		}
+		_, err := follow(c, "teams", list, func(m *team.Membership) []string { return m.TeamIDs }, c.api.Teams.Among, c.renderTeam)
+		return err
+	}
+}
+
 func (a *API) listMemberships(c *call) error {
 	filter := team.MembershipFilter{Emails: c.list("filter[email]"), Status: team.Status(c.query.Get("filter[status]")), Search: c.query.Get("q")}
 	return answerPage(c, c.includingUser, func(page db.Page) (db.List[team.Membership], error) {
-		return a.Teams.Memberships(c.ctx, c.caller, c.organization(), filter, page)
+		return c.aroundMemberships().page(a.Teams.Memberships(c.ctx, c.caller, c.organization(), filter, page))
 	})
 }
 
@@ -58,7 +72,7 @@ func (a *API) invite(c *call) error {
 }
 
 func (a *API) getMembership(c *call) error {
-	return answer(c, http.StatusOK, c.includingUser)(a.Teams.Membership(c.ctx, c.caller, c.id()))
+	return answer(c, http.StatusOK, c.includingUser)(c.aroundMemberships().one(a.Teams.Membership(c.ctx, c.caller, c.id())))
 }
 
 func (a *API) acceptMembership(c *call) error {

@@ -103,7 +103,13 @@ func (a *API) createOrganization(c *call) error {
 }
 
 func (a *API) getOrganization(c *call) error {
-	return answer(c, http.StatusOK, c.renderOrganization)(a.Organizations.Get(c.ctx, c.caller, c.organization()))
+	o, err := a.Organizations.Get(c.ctx, c.caller, c.organization())
+	if err != nil {
+		return err
+	}
+	_, err = follow(c, "default_project", []org.Organization{*o},
+		func(o *org.Organization) []string { return []string{o.DefaultProjectID} }, a.Organizations.ProjectsAmong, c.renderProject)
+	return answer(c, http.StatusOK, c.renderOrganization)(o, err)
 }
 
 func (a *API) updateOrganization(c *call) error {

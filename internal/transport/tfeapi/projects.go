@@ -53,8 +53,7 @@ func (c *call) projectSettings() (org.ProjectSettings, error) {
 }
 
 func (a *API) listProjects(c *call) error {
-	_, descending := c.sort()
-	filter := org.ProjectFilter{Names: c.list("filter[names]"), Search: c.query.Get("q"), Tags: c.tagFilter(), Descending: descending}
+	filter := org.ProjectFilter{Names: c.list("filter[names]"), Search: c.query.Get("q"), Tags: c.tagFilter(), Sort: c.sort()}
 	return answerPage(c, c.renderProject, func(page db.Page) (db.List[org.Project], error) {
 		return a.Organizations.Projects(c.ctx, c.caller, c.organization(), filter, page)
 	})

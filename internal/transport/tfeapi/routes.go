@@ -114,6 +114,15 @@ func (a *API) routes() map[string]handler {
 		"PATCH projects/{id}/tag-bindings":         changeTagBindings(a.Organizations.ChangeProjectTags, workspace.Add),
 		"GET projects/{id}/effective-tag-bindings": a.listProjectTagBindings(effectiveBindings),
 
+		"POST projects/{id}/relationships/tag-bindings":    changeTagBindings(a.Organizations.ChangeProjectTags, workspace.Add),
+		"PATCH projects/{id}/relationships/tag-bindings":   changeTagBindings(a.Organizations.ChangeProjectTags, workspace.Replace),
+		"POST workspaces/{id}/relationships/tag-bindings":  changeTagBindings(a.Workspaces.ChangeTags, workspace.Add),
+		"PATCH workspaces/{id}/relationships/tag-bindings": changeTagBindings(a.Workspaces.ChangeTags, workspace.Replace),
+
+		"GET organization/audit-trail":  a.listAuditTrail,
+		"GET organizations/{org}/tasks": a.listOrganizationTasks,
+		"GET workspaces/{id}/tasks":     a.listWorkspaceTasks,
+
 		"GET organizations/{org}/agent-pools":         a.listPools,
 		"POST organizations/{org}/agent-pools":        a.createPool,
 		"GET agent-pools/{id}":                        a.getPool,
@@ -186,6 +195,8 @@ func (a *API) routes() map[string]handler {
 		"POST workspaces/{id}/configuration-versions": a.createConfiguration,
 		"GET configuration-versions/{id}":             a.getConfiguration,
 		"GET configuration-versions/{id}/download":    a.downloadConfiguration,
+
+		"POST configuration-versions/{id}/actions/archive": a.archiveConfiguration,
 
 		"GET state-versions":                                a.byFilter(a.listStateVersions),
 		"GET workspaces/{id}/state-versions":                a.listStateVersions,

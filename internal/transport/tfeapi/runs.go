@@ -24,38 +24,35 @@ func (a *API) createRun(c *call) error {
 		return errs.Field("workspace", "is required, as a relationship")
 	}
 	request.ConfigurationID, request.Source = relations.ID("configuration-version"), c.source()
-	return answer(c, http.StatusCreated, c.renderRun)(a.Runs.Create(c.ctx, c.caller, relations.ID("workspace"), request))
+	return c.answerRun(http.StatusCreated)(a.Runs.Create(c.ctx, c.caller, relations.ID("workspace"), request))
 }
 
 func (a *API) getRun(c *call) error {
-	r, err := a.Runs.Watch(c.ctx, c.caller, c.id(), run.Status(c.query.Get("wait-while")))
+	r, err := c.aroundRuns().one(a.Runs.Watch(c.ctx, c.caller, c.id(), run.Status(c.query.Get("wait-while"))))
 	if err != nil {
 		return err
-	}
-	var included []jsonapi.Resource
-	for _, phase := range []agentproto.Phase{agentproto.Plan, agentproto.Apply} {
-		if c.includes(string(phase)) {
-			included = append(included, c.renderPhase(r, phase))
-		}
-	}
-	if c.includes("workspace") {
-		w, err := a.Workspaces.Get(c.ctx, c.caller, r.WorkspaceID)
-		if err != nil {
-			return err
-		}
-		included = append(included, c.renderWorkspace(w))
-	}
-	if c.includes("configuration_version") {
-		v, err := a.Configurations.Get(c.ctx, c.caller, r.ConfigurationID)
-		if err != nil {
-			return err
-		}
-		included = append(included, c.renderConfiguration(v))
 	}
 	if c.cli() != "" {
 		r = r.ShownToCLI(c.caller)
 	}
-	return jsonapi.WriteOne(c.w, http.StatusOK, c.renderRun(r), included...)
+	return c.answerRun(http.StatusOK)(r, nil)
+}
+
+// answerRun is answer for one run, which unlike those in a list points to its history.
+func (c *call) answerRun(status int) func(*run.Run, error) error {
+	return func(r *run.Run, err error) error {
+		if err != nil {
+			return err
+		}
+		steps, err := c.api.Runs.History(c.ctx, c.caller, r.ID)
+		if err != nil {
+			return err
+		}
+		resource := c.renderRun(r)
+		resource.Include("run-events", jsonapi.Map(steps, c.renderRunEvent))
+		resource.Include("comments", jsonapi.Map(comments(steps), renderComment))
+		return jsonapi.WriteOne(c.w, status, resource, c.included...)
+	}
 }
 
 // listRuns lists the runs of the workspace or the organization in the path.
@@ -64,10 +61,11 @@ func listRuns(list func(ctx context.Context, caller *access.Caller, of string, f
 		filter := run.Filter{
 			Statuses: c.list("filter[status]"), Sources: c.list("filter[source]"), Operations: c.list("filter[operation]"),
 			Workspaces: c.list("filter[workspace_names]"), Pools: c.list("filter[agent_pool_names]"),
-			Group: c.query.Get("filter[status_group]"), Search: c.query.Get("search[basic]"),
+			Group: c.query.Get("filter[status_group]"), Timeframe: c.query.Get("filter[timeframe]"),
+			Search: c.query.Get("search[basic]"), User: c.query.Get("search[user]"), Commit: c.query.Get("search[commit]"),
 		}
 		return answerPage(c, c.renderRun, func(page db.Page) (db.List[run.Run], error) {
-			return list(c.ctx, c.caller, c.organization()+c.id(), filter, page)
+			return c.aroundRuns().page(list(c.ctx, c.caller, c.organization()+c.id(), filter, page))
 		})
 	}
 }

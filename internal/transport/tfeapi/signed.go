@@ -45,7 +45,7 @@ func (a *API) signed(g grant, h handler) http.Handler {
 	return a.open(func(c *call) error {
 		subject, ok := a.Keys.Verify(g.name, c.r.PathValue("signature"), time.Now())
 		if !ok {
-			return errs.New(errs.Forbidden, "the URL has expired or was altered: read the resource again for a new one")
+			return errs.New(errs.Forbidden, "the URL has expired or was altered: read the resource again for a new one, or create a configuration version anew")
 		}
 		c.r.SetPathValue("id", subject)
 		return h(c)

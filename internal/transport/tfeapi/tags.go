@@ -124,6 +124,14 @@ func changeTagBindings(edit tagEditor, change workspace.SetChange) handler {
 		if err != nil {
 			return err
 		}
+		// Clients expect what they sent to come first, in their own order.
+		place := func(tag workspace.Tag) int {
+			if i := slices.IndexFunc(related, func(r jsonapi.Related) bool { return r.Attributes.Key == tag.Key }); i >= 0 {
+				return i
+			}
+			return len(related)
+		}
+		slices.SortStableFunc(tags, func(a, b workspace.Tag) int { return cmp.Compare(place(a), place(b)) })
 		return jsonapi.WriteAll(c.w, c.query, renderBindings(ownBindings, c.id(), tags))
 	}
 }

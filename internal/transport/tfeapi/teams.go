@@ -90,7 +90,7 @@ func (a *API) changeTeamMembers(c *call) error {
 
 // holder is the team or the organization that the path names.
 func (c *call) holder() team.Holder {
-	return team.Holder{TeamID: c.id(), Organization: c.organization()}
+	return team.Holder{TeamID: c.id(), Organization: c.organization(), AuditOnly: c.query.Get("token") == auditTokenType}
 }
 
 func (a *API) createHolderToken(c *call) error {
@@ -102,14 +102,14 @@ func (a *API) createHolderToken(c *call) error {
 }
 
 func (a *API) getHolderToken(c *call) error {
-	if err := c.refuseTokenType(); err != nil {
+	if err := c.checkTokenType(); err != nil {
 		return err
 	}
 	return answer(c, http.StatusOK, renderToken)(a.Teams.Token(c.ctx, c.caller, c.holder()))
 }
 
 func (a *API) revokeHolderToken(c *call) error {
-	if err := c.refuseTokenType(); err != nil {
+	if err := c.checkTokenType(); err != nil {
 		return err
 	}
 	token, err := a.Teams.Token(c.ctx, c.caller, c.holder())
@@ -121,6 +121,6 @@ func (a *API) revokeHolderToken(c *call) error {
 
 func (a *API) listTeamTokens(c *call) error {
 	return answerPage(c, renderToken, func(page db.Page) (db.List[identity.Token], error) {
-		return a.Teams.Tokens(c.ctx, c.caller, c.organization(), c.query.Get("q"), c.query.Get("sort") == "-created-at", page)
+		return a.Teams.Tokens(c.ctx, c.caller, c.organization(), c.query.Get("q"), c.sort(), page)
 	})
 }

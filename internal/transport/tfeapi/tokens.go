@@ -34,14 +34,16 @@ func (c *call) tokenOptions() (options identity.TokenOptions, err error) {
 			return options, err
 		}
 	}
-	return options, c.refuseTokenType()
+	return options, c.checkTokenType()
 }
 
-// refuseTokenType keeps a request for an audit token from getting, or revoking,
-// the organization's full one.
-func (c *call) refuseTokenType() error {
-	if kind := c.query.Get("token"); kind != "" {
-		return errs.New(errs.Invalid, "tokens of the type %.40q are not supported by Headland", kind)
+// auditTokenType asks for the token that can only read an organization's audit trail.
+const auditTokenType = "audit-trails"
+
+// checkTokenType keeps a request for some lesser token from getting, or revoking, a full one.
+func (c *call) checkTokenType() error {
+	if kind := c.query.Get("token"); kind != "" && (kind != auditTokenType || c.organization() == "") {
+		return errs.New(errs.Invalid, "there is no token of the type %.40q here: the only type is %q, for an organization", kind, auditTokenType)
 	}
 	return nil
 }

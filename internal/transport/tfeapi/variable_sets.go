@@ -41,7 +41,7 @@ func (c *call) setSettings(more ...string) (variable.SetSettings, jsonapi.Relati
 func listVariableSets(list func(ctx context.Context, caller *access.Caller, of, search string, page db.Page) (db.List[variable.Set], error)) handler {
 	return func(c *call) error {
 		return answerPage(c, renderVariableSet, func(page db.Page) (db.List[variable.Set], error) {
-			return list(c.ctx, c.caller, c.organization()+c.id(), c.query.Get("q"), page)
+			return c.aroundVariableSets().page(list(c.ctx, c.caller, c.organization()+c.id(), c.query.Get("q"), page))
 		})
 	}
 }
@@ -59,14 +59,7 @@ func (a *API) createVariableSet(c *call) error {
 }
 
 func (a *API) getVariableSet(c *call) error {
-	if c.includes("vars") {
-		variables, err := a.Variables.List(c.ctx, c.caller, variable.Holder{SetID: db.Ref(c.id())})
-		if err != nil {
-			return err
-		}
-		c.included = jsonapi.Map(variables, renderVariable)
-	}
-	return answer(c, http.StatusOK, renderVariableSet)(a.Variables.Set(c.ctx, c.caller, c.id()))
+	return answer(c, http.StatusOK, renderVariableSet)(c.aroundVariableSets().one(a.Variables.Set(c.ctx, c.caller, c.id())))
 }
 
 func (a *API) updateVariableSet(c *call) error {

@@ -115,10 +115,16 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 	if kind, _, _ := strings.Cut(w.HolderID, "-"); kind == "run" || kind == "user" || kind == "team" {
 		relationships["locked-by"] = jsonapi.ToOne(kind+"s", w.HolderID)
 	}
+	if can(access.ReadVariables) {
+		relationships["vars"] = jsonapi.ToMany("vars", w.VariableIDs)
+	}
 	resource := jsonapi.New("workspaces", w.ID, attributes, relationships)
 	resource.Links = map[string]string{
 		"self":      basePath + "organizations/" + w.Organization + "/workspaces/" + w.Name,
 		"self-html": "/app/" + w.Organization + "/workspaces/" + w.Name,
+	}
+	if c.includes("effective_tag_bindings") {
+		c.include(resource.Include(effectiveBindings, renderWorkspaceBindings(effectiveBindings, w))...)
 	}
 	return resource
 }

@@ -1,6 +1,7 @@
 package tfeapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -16,9 +17,10 @@ func (c *call) workspaceSettings() (workspace.Settings, error) {
 		workspace.Settings
 		TagNames *[]string `json:"tag-names"`
 	}
-	request, relations, err := jsonapi.Read[attributes](c.body(), "project", "tags", "tag-bindings")
+	request, relations, err := jsonapi.Read[attributes](c.body(), "project", "agent-pool", "tags", "tag-bindings")
 	settings := request.Settings
 	settings.Client, settings.Source, settings.ProjectID = c.cli(), c.source(), orNull(relations.ID("project"))
+	settings.PoolID = cmp.Or(orNull(relations.ID("agent-pool")), settings.PoolID)
 	if relations.IDs("tags") != nil || relations.IDs("tag-bindings") != nil || request.TagNames != nil {
 		tags := readTags(slices.Concat(relations["tags"], relations["tag-bindings"]))
 		if request.TagNames != nil {
@@ -32,10 +34,9 @@ func (c *call) workspaceSettings() (workspace.Settings, error) {
 }
 
 func (c *call) workspaceFilter() workspace.Filter {
-	sort, descending := c.sort()
 	filter := workspace.Filter{
 		Name: c.query.Get("search[wildcard-name]"), ProjectID: c.query.Get("filter[project][id]"), Without: c.list("search[exclude-tags]"),
-		RunStatuses: c.list("filter[current-run][status]"), Tags: c.tagFilter(), ByCurrentRun: sort == "current-run.created-at", Descending: descending,
+		RunStatuses: c.list("filter[current-run][status]"), Tags: c.tagFilter(), Sort: c.sort(),
 	}
 	if name := c.query.Get("search[name]"); name != "" {
 		filter.Name = "*" + name + "*"
@@ -48,7 +49,7 @@ func (c *call) workspaceFilter() workspace.Filter {
 
 func (a *API) listWorkspaces(c *call) error {
 	return answerPage(c, c.renderWorkspace, func(page db.Page) (db.List[workspace.Workspace], error) {
-		return a.Workspaces.List(c.ctx, c.caller, c.organization(), c.workspaceFilter(), page)
+		return c.aroundWorkspaces().page(a.Workspaces.List(c.ctx, c.caller, c.organization(), c.workspaceFilter(), page))
 	})
 }
 
@@ -61,34 +62,19 @@ func (a *API) createWorkspace(c *call) error {
 }
 
 func (a *API) getWorkspace(c *call) error {
-	w, err := a.Workspaces.Get(c.ctx, c.caller, c.id())
+	w, err := c.aroundWorkspaces().one(a.Workspaces.Get(c.ctx, c.caller, c.id()))
 	if err != nil {
 		return err
 	}
 	resource := c.renderWorkspace(w)
-	var included []jsonapi.Resource
 	if c.includes("outputs") {
 		outputs, err := a.States.CurrentOutputs(c.ctx, c.caller, w.ID)
 		if err != nil {
 			return err
 		}
-		included = resource.Include("outputs", jsonapi.Map(outputs, renderWorkspaceOutput))
+		c.include(resource.Include("outputs", jsonapi.Map(outputs, renderWorkspaceOutput))...)
 	}
-	if c.includes("current_run") && w.CurrentRunID != "" {
-		r, err := a.Runs.Get(c.ctx, c.caller, w.CurrentRunID)
-		if err != nil {
-			return err
-		}
-		included = append(included, c.renderRun(r))
-	}
-	if c.includes("current_state_version") && w.CurrentStateID != "" {
-		v, err := a.States.Get(c.ctx, c.caller, w.CurrentStateID)
-		if err != nil {
-			return err
-		}
-		included = append(included, c.renderStateVersion(v))
-	}
-	return jsonapi.WriteOne(c.w, http.StatusOK, resource, included...)
+	return jsonapi.WriteOne(c.w, http.StatusOK, resource, c.included...)
 }
 
 func (a *API) updateWorkspace(c *call) error {
