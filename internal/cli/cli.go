@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/signal"
 	"slices"
@@ -18,14 +19,27 @@ import (
 	"github.com/headland-iac/headland/internal/agent/sandbox"
 	"github.com/headland-iac/headland/internal/agent/supervisor"
 	"github.com/headland-iac/headland/internal/buildinfo"
+	"github.com/headland-iac/headland/internal/cli/completion"
+	"github.com/headland-iac/headland/internal/cli/console"
+	"github.com/headland-iac/headland/internal/client"
 )
 
 type commands struct {
-	Server  serverCommand  `cmd:"" help:"Run the server, with a built-in agent."`
-	Agent   agentCommand   `cmd:"" help:"Run plans and applies for a server, calling out only."`
-	Run     runCommand     `cmd:"" help:"Plan and apply a directory in a workspace."`
-	Admin   adminCommands  `cmd:"" help:"Look after a server's data, from its host."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Server serverCommand `cmd:"" help:"Run the server, with a built-in agent."`
+	Agent  agentCommand  `cmd:"" help:"Run plans and applies for a server, calling out only."`
+	Run    runCommand    `cmd:"" help:"Plan and apply a directory in a workspace."`
+
+	Workspace workspaceCommands `cmd:"" scoped:"" help:"List, create, change, lock and delete workspaces."`
+	Var       varCommands       `cmd:"" scoped:"" help:"List, set, import and delete variables."`
+	Runs      runsCommands      `cmd:"" scoped:"" help:"List and watch runs, and decide on them."`
+	State     stateCommands     `cmd:"" scoped:"" help:"List, download, compare and restore versions of a state."`
+	Pool      poolCommands      `cmd:"" scoped:"" help:"Set up pools of agents."`
+	Login     loginCommand      `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`
+	Logout    logoutCommand     `cmd:"" scoped:"" help:"Forget the token for a server."`
+
+	Completion completionCommand `cmd:"" help:"Print the script that completes commands in a shell."`
+	Admin      adminCommands     `cmd:"" help:"Look after a server's data, from its host."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 // exitCode is an ending that the command has explained already.
@@ -39,7 +53,7 @@ func Main() int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "headland:", err)
+		fmt.Fprintln(os.Stderr, "headland:", console.Clean(err.Error()))
 		return 1
 	}
 	return 0
@@ -65,31 +79,27 @@ func dispatch(args []string) error {
 		args = []string{"version"}
 	}
 	parser, err := kong.New(new(commands), kong.Name("headland"), kong.Description("A self-hosted control plane for OpenTofu and Terraform."),
-		kong.DefaultEnvars("HEADLAND"), kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}))
+		kong.PostBuild(scopeVariables), kong.DefaultEnvars("HEADLAND"), kong.ValueFormatter(describeFlag), kong.Vars{"statuses": runStatuses},
+		kong.BindFor(context.Background()), kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}))
 	if err != nil {
 		return err
 	}
 	dropEmptyVariables(parser.Model.Node)
+	if args[0] == completion.Subcommand {
+		return complete(parser.Model.Node, strings.Join(args[1:], " "))
+	}
+	if len(args) == 1 && slices.ContainsFunc(parser.Model.Children, func(n *kong.Node) bool { return n.Name == args[0] && !n.Leaf() }) {
+		args = append(args, "--help")
+	}
 	parsed, err := parser.Parse(withDoubleDashes(parser.Model.Node, args))
 	if err != nil {
 		return fmt.Errorf("%w; see --help", err)
 	}
-	return parsed.Run()
-}
-
-// dropEmptyVariables makes a variable that is set to nothing count as not set,
-// which is what a template with a missing value means by it.
-func dropEmptyVariables(node *kong.Node) {
-	for _, flag := range node.Flags {
-		for _, name := range flag.Envs {
-			if os.Getenv(name) == "" {
-				_ = os.Unsetenv(name) // it cannot fail on Unix
-			}
-		}
+	err = parsed.Run()
+	if client.Refused(err, http.StatusUnauthorized) {
+		return fmt.Errorf("%w; get a new token with `headland login`, or check HEADLAND_TOKEN and TFE_TOKEN", err)
 	}
-	for _, child := range node.Children {
-		dropEmptyVariables(child)
-	}
+	return err
 }
 
 // stopSignals returns contexts that end at the first and at the second signal to stop.
@@ -109,14 +119,14 @@ func stopSignals() (first, second context.Context) {
 
 // output is the flag of every command that prints a result.
 type output struct {
-	JSON bool `name:"json" help:"Print the result as JSON."`
+	JSON bool `name:"json" env:"HEADLAND_JSON" help:"Print the result as JSON."`
 }
 
 func printResult[T any](o output, result T, text string) error {
 	if o.JSON {
 		return json.NewEncoder(os.Stdout).Encode(result)
 	}
-	_, err := fmt.Println(text)
+	_, err := fmt.Println(console.Clean(text))
 	return err
 }
 
@@ -134,9 +144,13 @@ func (c *versionCommand) Run() error {
 // and of the engines are.
 func withDoubleDashes(root *kong.Node, args []string) []string {
 	args = slices.Clone(args)
+	flags := args
+	if end := slices.Index(args, "--"); end >= 0 {
+		flags = args[:end]
+	}
 	for _, command := range root.Children {
 		for _, flag := range slices.Concat(command.Flags, root.Flags) {
-			for i, arg := range args {
+			for i, arg := range flags {
 				if name, _, _ := strings.Cut(arg, "="); command.Name == args[0] && name == "-"+flag.Name {
 					args[i] = "-" + arg
 				}

@@ -1,48 +1,45 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
-
-	"golang.org/x/term"
+	"unicode/utf8"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
-	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/varfile"
 )
 
-// exitChanges is the exit code for a plan with changes that were not applied.
-const exitChanges exitCode = 2
-
 type runCommand struct {
-	Dir         string `arg:"" optional:"" type:"existingdir" default:"." help:"The configuration's directory."`
-	Workspace   string `required:"" placeholder:"ORG/NAME" help:"The workspace to run in."`
-	PlanOnly    bool   `xor:"apply" help:"Only plan. The exit code is 2 if there are changes."`
-	AutoApprove bool   `xor:"apply" help:"Apply without asking."`
-	Destroy     bool   `help:"Destroy everything in the workspace."`
-	Message     string `default:"Triggered via headland run" help:"A note for the run's history."`
-	NoColor     bool   `help:"Print no colours. That is the default unless the output is a terminal."`
-	client.Connection
-	output
+	Dir         string   `arg:"" optional:"" type:"existingdir" default:"." help:"The configuration's directory."`
+	PlanOnly    bool     `xor:"apply" help:"Only plan. The exit code is 2 if there are changes."`
+	AutoApprove bool     `xor:"apply" help:"Apply without asking."`
+	Destroy     bool     `xor:"mode" help:"Destroy everything in the workspace."`
+	RefreshOnly bool     `xor:"mode" env:"HEADLAND_RUN_REFRESH_ONLY" help:"Only bring the state up to date with what exists."`
+	Var         []string `sep:"none" env:"HEADLAND_RUN_VAR" placeholder:"NAME=VALUE" help:"Set a variable for this run. It beats --var-file."`
+	VarFile     []string `sep:"none" env:"HEADLAND_RUN_VAR_FILE" placeholder:"FILE" help:"Set the variables of a .tfvars or .tfvars.json file for this run."`
+	Target      []string `sep:"none" env:"HEADLAND_RUN_TARGET" placeholder:"ADDRESS" help:"Plan only this resource or module, and what it depends on."`
+	Replace     []string `sep:"none" env:"HEADLAND_RUN_REPLACE" placeholder:"ADDRESS" help:"Replace this resource, even if it has not changed."`
+	Message     string   `default:"Triggered via headland run" help:"A note for the run's history."`
+	logDisplay
+	inWorkspace
 }
 
-func (c *runCommand) Run() error {
-	organization, name, ok := strings.Cut(c.Workspace, "/")
-	if !ok || organization == "" || name == "" {
-		return fmt.Errorf("--workspace must be ORG/NAME, such as main/network, not %q", c.Workspace)
-	}
-	server, err := client.New(context.Background(), c.Connection)
+func (c *runCommand) Run(ctx context.Context) error {
+	server, w, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	runID, err := c.start(context.Background(), server, organization, name)
+	run, err := c.start(ctx, server, w)
 	if err != nil {
 		return err
 	}
@@ -50,71 +47,85 @@ func (c *runCommand) Run() error {
 	// a closed terminal or pipe only loses the output, and reads as a "no".
 	interrupted, abandoned := stopSignals()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
-	console := os.Stdout
-	if c.JSON {
-		console = os.Stderr
+	run.Workspace = w.Slug().String()
+	s := c.session(server, run, c.output)
+	defer context.AfterFunc(interrupted, func() { s.stop(abandoned) })()
+	if run, err = s.follow(abandoned, s.ask); err != nil {
+		return fmt.Errorf("stopped following the run (%w); it may still hold the workspace: `headland runs show %s` says how to end it", err, s.run.ID)
 	}
-	s := &runSession{server: server, runID: runID, workspace: c.Workspace, destroy: c.Destroy, console: lossy{console}}
-	if c.NoColor || os.Getenv("NO_COLOR") != "" || !term.IsTerminal(int(console.Fd())) {
-		s.console = &plainWriter{w: s.console}
-	}
-	run, err := s.follow(abandoned, interrupted)
-	if err != nil {
-		return fmt.Errorf("stopped following the run (%w); it may still hold the workspace, until POST /api/v2/runs/%s/actions/discard or cancel", err, runID)
-	}
-	return c.report(abandoned, s, run)
+	return s.report(abandoned, run)
 }
 
-func (c *runCommand) start(ctx context.Context, server *client.Client, organization, name string) (runID string, err error) {
-	workspace, hasState, err := server.Workspace(ctx, organization, name)
-	if refusal, ok := errors.AsType[*client.Refusal](err); ok && refusal.Status == http.StatusNotFound {
-		return "", fmt.Errorf("%w: check the name, or create it with `tofu init` and a cloud block, or with POST /api/v2/organizations/%s/workspaces", err, organization)
-	} else if err != nil {
-		return "", err
-	}
-	source, err := findSource(c.Dir, workspace.Attributes.WorkingDirectory)
+func (c *runCommand) start(ctx context.Context, server *client.Client, w client.Workspace) (run client.Run, err error) {
+	source, err := findSource(c.Dir, w.WorkingDirectory)
 	if err != nil {
-		return "", err
+		return run, err
 	}
-	if !hasState {
-		target := engine.Target{Engine: workspace.Attributes.Engine, Organization: organization, Workspace: name, Host: server.Host()}
+	if w.StateID == "" {
+		target := engine.Target{Engine: w.Engine, Organization: w.Organization, Workspace: w.Name, Host: server.Host()}
 		if err := source.checkNoStateElsewhere(target); err != nil {
-			return "", err
+			return run, err
 		}
+	}
+	variables, err := c.variables(source)
+	if err != nil {
+		return run, err
 	}
 	packed, err := source.pack()
 	if err != nil {
-		return "", err
+		return run, err
 	}
 	defer packed.Close()
-	return server.StartRun(ctx, workspace.ID, io.NewSectionReader(packed, 0, 1<<62), client.RunOptions{
+	length, err := packed.Seek(0, io.SeekEnd)
+	if err != nil {
+		return run, err
+	}
+	return server.StartRun(ctx, w.ID, io.NewSectionReader(packed, 0, length), client.RunOptions{
 		Message: c.Message, Destroy: c.Destroy, PlanOnly: c.PlanOnly, AutoApply: c.AutoApprove,
-	})
+		RefreshOnly: c.RefreshOnly, Targets: c.Target, Replace: c.Replace,
+	}, variables)
 }
 
-func (c *runCommand) report(ctx context.Context, s *runSession, run client.Run) error {
-	plan, err := s.server.Phase(ctx, s.runID, agentproto.Plan)
-	if err != nil {
-		return err
+func (c *runCommand) variables(source source) (overrides []client.Override, err error) {
+	values := map[string]string{}
+	for _, path := range c.VarFile {
+		format := cmp.Or(varfile.FormatOf(path), varfile.TFVars)
+		if format == varfile.Env {
+			return nil, fmt.Errorf("%s holds environment variables, which only a workspace can have: use `headland var import`", path)
+		}
+		entries, err := readVariables(path, format)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			values[entry.Key] = entry.Constant()
+		}
 	}
-	err = printResult(c.output, struct {
-		ID         string `json:"id"`
-		Workspace  string `json:"workspace"`
-		Status     string `json:"status"`
-		Reason     string `json:"status-reason,omitempty"`
-		HasChanges bool   `json:"has-changes"`
-		agentproto.Changes
-	}{
-		s.runID, c.Workspace, run.Status, run.Reason, run.HasChanges,
-		agentproto.Changes{Add: plan.Additions, Change: plan.Changes, Destroy: plan.Destructions, Import: plan.Imports},
-	}, strings.TrimRight(fmt.Sprintf("\nRun %s is %s. %s", s.runID, strings.ReplaceAll(run.Status, "_", " "), run.Reason), " "))
-	switch {
-	case err != nil, run.Status == "applied":
-		return err
-	case run.Status != "planned_and_finished":
-		return exitCode(1)
-	case run.HasChanges:
-		return exitChanges
+	if err := c.addTyped(values, source); err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		overrides = append(overrides, client.Override{Key: key, Value: values[key]})
+	}
+	return overrides, nil
+}
+
+// addTyped reads each --var as the engines do, by the type that it is declared with.
+func (c *runCommand) addTyped(values map[string]string, source source) error {
+	if len(c.Var) == 0 {
+		return nil
+	}
+	takesHCL, complete := varfile.Declared(source.module())
+	for _, assignment := range c.Var {
+		key, value, ok := strings.Cut(assignment, "=")
+		if !ok || !utf8.ValidString(value) {
+			return errors.New("--var must be NAME=VALUE, in UTF-8")
+		}
+		isHCL, declared := takesHCL[key]
+		if complete && !declared {
+			return fmt.Errorf("--var sets %q, which the configuration does not declare: check the name, or add a variable block", key)
+		}
+		values[key] = varfile.Entry{Value: value, HCL: isHCL}.Constant()
 	}
 	return nil
 }

@@ -1,119 +1,176 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 
-	"github.com/headland-iac/headland/internal/agent/engine"
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
 )
 
-// runSession shows one run to a person, and passes on their decisions.
-type runSession struct {
-	server           *client.Client
-	runID, workspace string
-	destroy          bool
-	console          io.Writer
+// exitChanges is the exit code for a plan with changes that were not applied.
+const exitChanges exitCode = 2
+
+// logDisplay is the flag of a command that shows a run's logs.
+type logDisplay struct {
+	NoColor bool `env:"HEADLAND_NO_COLOR" help:"Print no colours. That is the default unless the output is a terminal."`
 }
 
-// follow returns the run once it is over. When interrupted ends, the run is
-// asked to stop, and is still followed to its end.
-func (s *runSession) follow(ctx, interrupted context.Context) (client.Run, error) {
-	fmt.Fprintf(s.console, "Run %s in %s\n\n", s.runID, s.workspace)
-	defer context.AfterFunc(interrupted, func() { s.stop(ctx) })()
-	if _, err := s.await(ctx, "pending"); err != nil {
+func (d logDisplay) session(server *client.Client, run client.Run, o output) *runSession {
+	stream := os.Stdout
+	if o.JSON {
+		stream = os.Stderr
+	}
+	colours := !d.NoColor && os.Getenv("NO_COLOR") == "" && console.IsTerminal(stream)
+	return &runSession{server: server.Patient(), run: run, output: o, screen: &console.Filter{W: lossy{stream}, Colours: colours}}
+}
+
+// runSession shows one run to a person, and passes on their decisions.
+type runSession struct {
+	server *client.Client
+	// run is as it was when the session began.
+	run    client.Run
+	output output
+	screen io.Writer
+}
+
+// follow returns the run once it is over. decide is called for a plan that waits
+// for a decision, and returns once there is one.
+func (s *runSession) follow(ctx context.Context, decide func(ctx context.Context, status string) error) (client.Run, error) {
+	if err := s.showPlan(ctx); err != nil {
 		return client.Run{}, err
 	}
-	if err := s.server.FollowLog(ctx, s.runID, agentproto.Plan, s.console); err != nil {
-		return client.Run{}, err
+	run, err := s.server.Run(ctx, s.run.ID, "")
+	if err == nil && run.Actions.Confirmable {
+		err = decide(ctx, run.Status)
 	}
-	run, err := s.server.Run(ctx, s.runID, "")
 	if err != nil {
 		return run, err
 	}
-	if run.Actions.Confirmable {
-		if err := s.ask(ctx); err != nil {
-			return run, err
-		}
-	}
-	if _, err := s.await(ctx, "confirmed"); err != nil {
-		return run, err
-	}
-	fmt.Fprintln(s.console)
-	if err := s.server.FollowLog(ctx, s.runID, agentproto.Apply, s.console); err != nil {
-		return run, err
-	}
-	return s.server.Run(ctx, s.runID, "")
+	return s.showApply(ctx)
 }
 
-// await returns the run once it has left a status, and says what it waits for.
-func (s *runSession) await(ctx context.Context, status string) (client.Run, error) {
+func (s *runSession) showPlan(ctx context.Context) error {
+	fmt.Fprintf(s.screen, "Run %s in %s\n\n", s.run.ID, s.run.Workspace)
+	if err := s.await(ctx, "pending"); err != nil {
+		return err
+	}
+	return s.server.FollowLog(ctx, s.run.ID, agentproto.Plan, s.screen)
+}
+
+func (s *runSession) showApply(ctx context.Context) (client.Run, error) {
+	if err := s.await(ctx, "confirmed"); err != nil {
+		return client.Run{}, err
+	}
+	fmt.Fprintln(s.screen)
+	if err := s.server.FollowLog(ctx, s.run.ID, agentproto.Apply, s.screen); err != nil {
+		return client.Run{}, err
+	}
+	return s.server.Run(ctx, s.run.ID, "")
+}
+
+// await returns once the run has left a status, and says what it waits for.
+func (s *runSession) await(ctx context.Context, status string) error {
 	var said string
 	for while := ""; ; while = status {
-		run, err := s.server.Run(ctx, s.runID, while)
+		run, err := s.server.Run(ctx, s.run.ID, while)
 		if err != nil || run.Status != status {
-			return run, err
+			return err
 		}
 		if run.Reason != said {
 			said = run.Reason
-			fmt.Fprintln(s.console, said)
+			fmt.Fprintln(s.screen, said)
 		}
 	}
 }
 
-// ask waits for an answer here, or for a decision made elsewhere.
-func (s *runSession) ask(ctx context.Context) error {
-	question := "Do you want to perform these actions"
-	if s.destroy {
-		question = "Do you really want to destroy all resources"
+func (s *runSession) question() string {
+	if s.run.Destroy && len(s.run.Targets) == 0 {
+		return "Do you really want to destroy all resources in " + s.run.Workspace + "?"
 	}
-	fmt.Fprintf(s.console, "\n%s in %s?\n  Only 'yes' will be accepted to approve.\n\n  Enter a value: ", question, s.workspace)
+	return "Do you want to perform these actions in " + s.run.Workspace + "?"
+}
+
+// ask waits for an answer here, or for a decision made elsewhere.
+func (s *runSession) ask(ctx context.Context, status string) error {
+	fmt.Fprint(s.screen, "\n", prompt(s.question()))
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	answer, decided := make(chan string, 1), make(chan error, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
-		answer <- strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF"))
-	}()
-	go func() {
-		_, err := s.await(ctx, "planned")
-		decided <- err
-	}()
+	answer, decided := make(chan bool, 1), make(chan error, 1)
+	go func() { answer <- readYes() }()
+	go func() { decided <- s.await(ctx, status) }()
 	select {
 	case err := <-decided:
+		cancel()
 		return err
-	case text := <-answer:
-		if text == "yes" {
-			return s.act(ctx, "apply")
+	case yes := <-answer:
+		action := "discard"
+		if yes {
+			action = "apply"
 		}
-		return s.act(ctx, "discard")
+		err := s.act(ctx, action)
+		cancel()
+		<-decided // the screen takes one writer at a time
+		return err
 	}
 }
 
 // act leaves a run that has moved on meanwhile to speak for itself.
 func (s *runSession) act(ctx context.Context, action string) error {
-	err := s.server.Act(ctx, s.runID, action)
-	if refusal, ok := errors.AsType[*client.Refusal](err); ok && refusal.Status == http.StatusConflict {
-		return nil
+	if err := s.server.Act(ctx, s.run.ID, action, ""); !client.Refused(err, http.StatusConflict) {
+		return err
 	}
-	return err
+	return nil
 }
 
+// stop asks the run to stop, which is still followed to its end.
 func (s *runSession) stop(ctx context.Context) {
-	fmt.Fprintln(os.Stderr, "\nStopping the run. Interrupt again to leave without waiting for it.")
+	note("\nStopping the run. Interrupt again to leave without waiting for it.")
 	// Whichever of the two its status allows.
 	if err := errors.Join(s.act(ctx, "cancel"), s.act(ctx, "discard")); err != nil && ctx.Err() == nil {
-		fmt.Fprintln(os.Stderr, "headland: the run could not be stopped:", err)
+		note("headland: the run could not be stopped: %v", err)
 	}
+}
+
+// report prints how a run ended, and returns that as an exit code.
+func (s *runSession) report(ctx context.Context, run client.Run) error {
+	plan, err := s.server.Phase(ctx, run.ID, agentproto.Plan)
+	if err != nil {
+		return err
+	}
+	run.Workspace = s.run.Workspace
+	err = printResult(s.output, struct {
+		client.Run
+		agentproto.Changes
+	}{run, plan.Counts()}, "\n"+describeRun(run))
+	switch {
+	case err != nil, run.Status == "applied":
+		return err
+	case run.Status != "planned_and_finished":
+		return exitCode(1)
+	case run.HasChanges:
+		return exitChanges
+	}
+	return nil
+}
+
+func describeRun(run client.Run) string {
+	status := fmt.Sprintf("Run %s is %s.", run.ID, strings.ReplaceAll(run.Status, "_", " "))
+	return phrase("\n", phrase(" ", status, run.Reason), when(run.Actions.Acknowledgeable, nextSteps(run)))
+}
+
+// nextSteps names the commands that the run's status allows.
+func nextSteps(run client.Run) string {
+	can := run.Actions
+	command := func(allowed bool, name string) string { return when(allowed, "`headland runs "+name+" "+run.ID+"`") }
+	steps := phrase(" or ", command(can.Confirmable, "apply"), command(can.Discardable, "discard"),
+		command(can.Cancelable && !can.Discardable, "cancel"), command(can.Acknowledgeable, "acknowledge"), command(can.ForceCancelable, "cancel --force"))
+	return when(steps != "", "Next: "+steps+".")
 }
 
 // lossy is an output whose failure is no reason to stop.
@@ -122,23 +179,4 @@ type lossy struct{ w io.Writer }
 func (l lossy) Write(p []byte) (int, error) {
 	_, _ = l.w.Write(p)
 	return len(p), nil
-}
-
-// plainWriter removes colours, also when one's code is split between writes.
-type plainWriter struct {
-	w    io.Writer
-	held []byte
-}
-
-// maxEscape is longer than any colour's code.
-const maxEscape = 16
-
-func (p *plainWriter) Write(data []byte) (int, error) {
-	text := engine.Plain(slices.Concat(p.held, data))
-	p.held = nil
-	if i := bytes.LastIndexByte(text, 0x1b); i >= 0 && len(text)-i < maxEscape && !bytes.ContainsRune(text[i:], '\n') {
-		text, p.held = text[:i], text[i:]
-	}
-	_, err := p.w.Write(text)
-	return len(data), err
 }

@@ -42,6 +42,9 @@ func (s source) checkNoStateElsewhere(target engine.Target) error {
 	return engine.CheckNoStateElsewhere(os.DirFS(s.root), s.workingDir, target)
 }
 
+// module returns the directory in which the engine runs.
+func (s source) module() fs.FS { return os.DirFS(filepath.Join(s.root, s.workingDir)) }
+
 // pack returns the archive, in a file that has no name.
 func (s source) pack() (*os.File, error) {
 	if found, _ := fs.Glob(os.DirFS(s.root), "*/"+server.LockFile); len(found) > 0 {

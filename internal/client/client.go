@@ -2,7 +2,7 @@
 package client
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,8 +21,7 @@ import (
 )
 
 const (
-	// patience is how long a call is repeated for a server that has answered
-	// before, so that a restart does not end a command.
+	// patience is how long a call is repeated for a server that is busy or away.
 	patience   = 5 * time.Minute
 	retryPause = time.Second
 )
@@ -30,19 +30,33 @@ const (
 type Client struct {
 	address, token string
 	http           *http.Client
+	patient        bool
 }
 
 // New returns a Client, and checks that the server answers.
 func New(ctx context.Context, connection Connection) (*Client, error) {
-	address, token, err := connection.resolve()
+	address, err := ResolveAddress(connection.Address)
 	if err != nil {
 		return nil, err
 	}
-	roots, err := certs.Pool(connection.CAFile)
+	token, err := resolveToken(connection.Token, address)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{address: address, token: token, http: &http.Client{Transport: &http.Transport{
+	c, err := Anonymous(ctx, address, connection.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	return c.WithToken(token), nil
+}
+
+// Anonymous is New for someone who has no token yet.
+func Anonymous(ctx context.Context, address *url.URL, caFile string) (*Client, error) {
+	roots, err := certs.Pool(caFile)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{address: address.String(), http: &http.Client{Transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 2 * time.Minute, ExpectContinueTimeout: time.Second,
 	}}}
@@ -54,6 +68,24 @@ func New(ctx context.Context, connection Connection) (*Client, error) {
 	}
 	return c, nil
 }
+
+// WithToken returns a Client that calls as the token's holder.
+func (c *Client) WithToken(token string) *Client {
+	other := *c
+	other.token = token
+	return &other
+}
+
+// Patient returns a Client that waits out a restart of the server, in calls that
+// are safe to repeat. It is for commands that must see something through.
+func (c *Client) Patient() *Client {
+	other := *c
+	other.patient = true
+	return &other
+}
+
+// Address returns the server's URL.
+func (c *Client) Address() string { return c.address }
 
 // Host returns the server's name, as a cloud block would have it.
 func (c *Client) Host() string {
@@ -69,93 +101,116 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Detail }
 
-// send makes one call. target is relative to the API, or a signed URL.
-func (c *Client) send(ctx context.Context, method, target string, body io.Reader) ([]byte, error) {
-	signed := strings.Contains(target, "://")
-	if !signed {
+// Refused reports whether err is a Refusal with that status.
+func Refused(err error, status int) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Status == status
+}
+
+// open makes a call, and returns the body of its answer. target is relative to
+// the API, or a whole URL, which gets no token. A call that was turned away as
+// one too many has had no effect, so any is repeated then.
+func (c *Client) open(ctx context.Context, method, target string, body *io.SectionReader) (io.ReadCloser, error) {
+	for began := time.Now(); ; {
+		request, err := c.request(ctx, method, target, body)
+		if err != nil {
+			return nil, err
+		}
+		response, err := c.do(request)
+		if err != nil {
+			return nil, err
+		}
+		if response.StatusCode < http.StatusMultipleChoices {
+			return response.Body, nil
+		}
+		refusal, wait := readRefusal(response), retryAfter(response.Header)
+		if refusal.Status != http.StatusTooManyRequests || time.Since(began)+wait > patience {
+			return nil, refusal
+		}
+		if err := pause(ctx, wait); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Client) request(ctx context.Context, method, target string, body *io.SectionReader) (*http.Request, error) {
+	own := !strings.HasPrefix(target, "https://") && !strings.HasPrefix(target, "http://")
+	if own {
 		target = c.address + "/api/v2/" + target
 	}
-	request, err := http.NewRequestWithContext(ctx, method, target, body)
+	request, err := http.NewRequestWithContext(ctx, method, target, nil)
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("User-Agent", "Headland/"+buildinfo.Version())
-	if !signed {
+	if body != nil {
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(body.Outer())), nil }
+		request.Body, request.ContentLength = io.NopCloser(io.NewSectionReader(body.Outer())), body.Size()
+	}
+	if own && c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 		request.Header.Set("Content-Type", "application/vnd.api+json")
 	}
+	return request, nil
+}
+
+func (c *Client) do(request *http.Request) (*http.Response, error) {
+	request.Header.Set("User-Agent", "Headland/"+buildinfo.Version())
 	response, err := c.http.Do(request)
 	if fault, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("calling %s: %w", request.URL.Host, fault.Err) // a signed URL is a secret
 	}
+	return response, err
+}
+
+func readRefusal(response *http.Response) *Refusal {
 	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode < http.StatusMultipleChoices {
-		return answer, err
-	}
 	var document struct {
 		Errors []struct{ Detail string }
 	}
-	if json.Unmarshal(answer, &document) != nil || len(document.Errors) == 0 {
-		return nil, &Refusal{response.StatusCode, "the server answered " + response.Status}
+	if json.NewDecoder(response.Body).Decode(&document) != nil || len(document.Errors) == 0 {
+		return &Refusal{response.StatusCode, "the server answered " + response.Status}
 	}
-	return nil, &Refusal{response.StatusCode, document.Errors[0].Detail}
+	return &Refusal{response.StatusCode, document.Errors[0].Detail}
 }
 
-// insist makes a call that is safe to repeat, and waits out a server that is away.
-func (c *Client) insist(ctx context.Context, method, target string) ([]byte, error) {
+// retryAfter reads the server's header, or else that of a proxy before it.
+func retryAfter(header http.Header) time.Duration {
+	seconds, err := strconv.ParseFloat(cmp.Or(header.Get("X-RateLimit-Reset"), header.Get("Retry-After")), 64)
+	if err != nil || seconds < 0 || seconds > time.Hour.Seconds() {
+		return retryPause
+	}
+	return time.Duration(seconds*float64(time.Second)) + time.Millisecond
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// send is open for an answer that fits in memory.
+func (c *Client) send(ctx context.Context, method, target string, body *io.SectionReader) ([]byte, error) {
+	answer, err := c.open(ctx, method, target, body)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Close()
+	return io.ReadAll(answer)
+}
+
+// insist is send for a call that is safe to repeat.
+func (c *Client) insist(ctx context.Context, method, target string, body *io.SectionReader) ([]byte, error) {
 	for began := time.Now(); ; {
-		answer, err := c.send(ctx, method, target, nil)
+		answer, err := c.send(ctx, method, target, body)
 		refusal, refused := errors.AsType[*Refusal](err)
-		if err == nil || refused && refusal.Status < http.StatusInternalServerError || time.Since(began) > patience {
+		if err == nil || !c.patient || refused && refusal.Status < http.StatusInternalServerError || time.Since(began) > patience {
 			return answer, err
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := pause(ctx, retryPause); err != nil {
+			return nil, err
 		}
 	}
-}
-
-// Resource is a resource with attributes of type A.
-type Resource[A any] struct {
-	ID            string                  `json:"id,omitempty"`
-	Attributes    A                       `json:"attributes"`
-	Relationships map[string]relationship `json:"relationships,omitempty"`
-}
-
-type relationship struct {
-	Data struct {
-		ID string `json:"id"`
-	} `json:"data"`
-}
-
-func relate(id string) (r relationship) {
-	r.Data.ID = id
-	return r
-}
-
-type document[A any] struct {
-	Data Resource[A] `json:"data"`
-}
-
-func get[A any](ctx context.Context, c *Client, path string) (Resource[A], error) {
-	return decode[A](c.insist(ctx, http.MethodGet, path))
-}
-
-func decode[A any](answer []byte, err error) (Resource[A], error) {
-	var d document[A]
-	if err == nil {
-		err = json.Unmarshal(answer, &d)
-	}
-	return d.Data, err
-}
-
-func create[Out, In any](ctx context.Context, c *Client, path string, resource Resource[In]) (Resource[Out], error) {
-	body, err := json.Marshal(document[In]{resource})
-	if err != nil {
-		return Resource[Out]{}, err
-	}
-	return decode[Out](c.send(ctx, http.MethodPost, path, bytes.NewReader(body)))
 }

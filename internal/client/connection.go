@@ -20,21 +20,21 @@ import (
 type Connection struct {
 	Address string `env:"HEADLAND_ADDRESS,TFE_ADDRESS" placeholder:"URL" help:"The server's address. Default: the one host in the CLI's credentials."`
 	Token   string `env:"HEADLAND_TOKEN,TFE_TOKEN" help:"An API token. Default: the one in the CLI's credentials."`
-	CAFile  string `name:"ca-file" type:"path" placeholder:"FILE" help:"A certificate authority to trust, besides the system's."`
+	CAFile  string `name:"ca-file" env:"HEADLAND_CA_FILE" type:"path" placeholder:"FILE" help:"A certificate authority to trust, besides the system's."`
 }
 
-func (c Connection) resolve() (address, token string, err error) {
-	var stored map[string]string
-	if c.Address == "" || c.Token == "" {
-		if stored, err = storedTokens(); err != nil {
-			return "", "", err
+// ResolveAddress returns the URL of the server that address names. If it is
+// empty, that is the one for which the CLIs have a token.
+func ResolveAddress(address string) (*url.URL, error) {
+	if address = strings.TrimSpace(address); address == "" {
+		stored, err := storedTokens()
+		if err != nil {
+			return nil, err
 		}
-	}
-	if address = c.Address; address == "" {
 		// A configuration must not go to HCP Terraform because a login was left over.
 		delete(stored, "app.terraform.io")
 		if len(stored) != 1 {
-			return "", "", errors.New("which server? Set HEADLAND_ADDRESS, such as https://127.0.0.1:8443")
+			return nil, errors.New("which server? Set HEADLAND_ADDRESS, such as https://127.0.0.1:8443, or sign in to one with `headland login HOST`")
 		}
 		address = slices.Collect(maps.Keys(stored))[0]
 	}
@@ -42,13 +42,27 @@ func (c Connection) resolve() (address, token string, err error) {
 		address = "https://" + address
 	}
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" {
-		return "", "", fmt.Errorf("the address %q is not a URL such as https://headland.example.com", address)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+		return nil, fmt.Errorf("the address %q is not a URL such as https://headland.example.com", address)
 	}
-	if token = cmp.Or(strings.TrimSpace(c.Token), stored[engine.HostKey(parsed.Host)]); token == "" {
-		return "", "", fmt.Errorf("there is no token for %s: set HEADLAND_TOKEN, or add a credentials block for that host to the CLI's configuration", parsed.Host)
+	return &url.URL{Scheme: parsed.Scheme, Host: parsed.Host}, nil
+}
+
+func resolveToken(given string, address *url.URL) (string, error) {
+	if token := strings.TrimSpace(given); token != "" {
+		return token, nil
 	}
-	return parsed.Scheme + "://" + parsed.Host, token, nil
+	token, err := StoredToken(address.Host)
+	if err == nil && token == "" {
+		err = fmt.Errorf("there is no token for %s: run `headland login %s`, or set HEADLAND_TOKEN", address.Host, strings.TrimPrefix(address.String(), "https://"))
+	}
+	return token, err
+}
+
+// StoredToken returns the token that the CLIs' files have for a host, or "".
+func StoredToken(host string) (string, error) {
+	stored, err := storedTokens()
+	return stored[engine.HostKey(host)], err
 }
 
 // storedTokens returns the tokens that OpenTofu and Terraform know, by host.
@@ -65,13 +79,13 @@ func storedTokens() (map[string]string, error) {
 			return nil, err
 		}
 		var config struct {
-			Credentials map[string]map[string]string `hcl:"credentials"`
+			Credentials map[string]struct{ Token string } `hcl:"credentials"`
 		}
 		if err := hcl1.DecodeObject(&config, parsed); err != nil {
 			return nil, fmt.Errorf("the credentials in %s are not valid: %w", path, err)
 		}
 		for host, credentials := range config.Credentials {
-			tokens[engine.HostKey(host)] = credentials["token"]
+			tokens[engine.HostKey(host)] = credentials.Token
 		}
 	}
 	return tokens, nil

@@ -7,75 +7,159 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
+	"time"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 )
 
-// Workspace is what commands need to know of a workspace.
-type Workspace struct {
-	Engine           agentproto.Engine `json:"engine"`
-	WorkingDirectory string            `json:"working-directory"`
-}
-
-// Workspace returns a workspace, and whether it has a state.
-func (c *Client) Workspace(ctx context.Context, organization, name string) (w Resource[Workspace], hasState bool, err error) {
-	w, err = get[Workspace](ctx, c, "organizations/"+url.PathEscape(organization)+"/workspaces/"+url.PathEscape(name))
-	return w, w.Relationships["current-state-version"].Data.ID != "", err
-}
-
-// RunOptions describe a new run.
+// RunOptions say what a run does.
 type RunOptions struct {
-	Message   string `json:"message"`
-	Destroy   bool   `json:"is-destroy"`
-	PlanOnly  bool   `json:"plan-only"`
-	AutoApply bool   `json:"auto-apply"`
+	Message     string   `json:"message"`
+	Destroy     bool     `json:"is-destroy"`
+	PlanOnly    bool     `json:"plan-only"`
+	RefreshOnly bool     `json:"refresh-only"`
+	AutoApply   bool     `json:"auto-apply"`
+	Targets     []string `json:"target-addrs,omitempty"`
+	Replace     []string `json:"replace-addrs,omitempty"`
+}
+
+// Override is a variable of one run.
+type Override struct {
+	Key string `json:"key"`
+	// Value is an HCL constant.
+	Value string `json:"value"`
 }
 
 // Run is a run.
 type Run struct {
-	Status     string `json:"status"`
-	Reason     string `json:"status-reason"`
-	HasChanges bool   `json:"has-changes"`
-	Actions    struct {
-		Confirmable bool `json:"is-confirmable"`
+	Identity
+	// Workspace is ORG/NAME. The server leaves it for the caller to fill in.
+	Workspace string `json:"workspace"`
+	Status    string `json:"status"`
+	Reason    string `json:"status-reason,omitempty"`
+	RunOptions
+	Engine        agentproto.Engine `json:"engine"`
+	EngineVersion string            `json:"terraform-version"`
+	HasChanges    bool              `json:"has-changes"`
+	CreatedAt     time.Time         `json:"created-at"`
+	Actions       struct {
+		Confirmable     bool `json:"is-confirmable"`
+		Discardable     bool `json:"is-discardable"`
+		Cancelable      bool `json:"is-cancelable"`
+		ForceCancelable bool `json:"is-force-cancelable"`
+		Acknowledgeable bool `json:"is-acknowledgeable"`
 	} `json:"actions"`
+	WorkspaceID string `json:"workspace-id"`
+	CreatedByID string `json:"created-by-id"`
 }
 
-// StartRun uploads a configuration archive and makes a run of it. It returns the
-// run's identifier.
-func (c *Client) StartRun(ctx context.Context, workspaceID string, archive io.Reader, options RunOptions) (string, error) {
+func (r *Run) link(id string, related relationships) {
+	r.ID, r.WorkspaceID, r.CreatedByID = id, related.id("workspace"), related.id("created-by")
+}
+
+// StartRun uploads a configuration archive and makes a run of it.
+func (c *Client) StartRun(ctx context.Context, workspaceID string, archive *io.SectionReader, options RunOptions, variables []Override) (Run, error) {
 	type version struct {
+		Identity      `json:"-"`
 		Speculative   bool   `json:"speculative"`
 		AutoQueueRuns bool   `json:"auto-queue-runs"`
 		UploadURL     string `json:"upload-url,omitempty"`
 	}
-	created, err := create[version](ctx, c, "workspaces/"+workspaceID+"/configuration-versions", Resource[version]{Attributes: version{Speculative: options.PlanOnly}})
+	created, err := one[version](c.send(ctx, http.MethodPost, "workspaces/"+workspaceID+"/configuration-versions", body(version{Speculative: options.PlanOnly}, nil)))
 	if err != nil {
-		return "", err
+		return Run{}, err
 	}
-	if _, err := c.send(ctx, http.MethodPut, created.Attributes.UploadURL, archive); err != nil {
-		return "", err
+	if _, err := c.send(ctx, http.MethodPut, created.UploadURL, archive); err != nil {
+		return Run{}, err
 	}
-	run, err := create[Run](ctx, c, "runs", Resource[RunOptions]{Attributes: options, Relationships: map[string]relationship{
-		"workspace": relate(workspaceID), "configuration-version": relate(created.ID),
-	}})
-	return run.ID, err
+	return one[Run](c.send(ctx, http.MethodPost, "runs", body(struct {
+		RunOptions
+		Variables []Override `json:"variables,omitempty"`
+	}{options, variables}, relationships{"workspace": relate(workspaceID), "configuration-version": relate(created.ID)})))
 }
 
 // Run returns a run. If its status is while, the server waits a little for it to change.
 func (c *Client) Run(ctx context.Context, runID, while string) (Run, error) {
-	run, err := get[Run](ctx, c, "runs/"+runID+"?wait-while="+while)
-	return run.Attributes, err
+	return get[Run](ctx, c, "runs/"+url.PathEscape(runID)+"?wait-while="+while)
+}
+
+// RunFilter narrows a list of runs. What is empty narrows nothing.
+type RunFilter struct {
+	Statuses   []string
+	Unfinished bool
+	Limit      int
+}
+
+// WorkspaceRuns returns a workspace's runs, newest first.
+func (c *Client) WorkspaceRuns(ctx context.Context, workspaceID string, f RunFilter) ([]Run, error) {
+	return c.runs(ctx, "workspaces/"+workspaceID+"/runs", f)
+}
+
+// OrganizationRuns returns the runs of all of an organization's workspaces, newest first.
+func (c *Client) OrganizationRuns(ctx context.Context, organization string, f RunFilter) ([]Run, error) {
+	return c.runs(ctx, inOrganization(organization, "runs"), f)
+}
+
+func (c *Client) runs(ctx context.Context, path string, f RunFilter) ([]Run, error) {
+	query := url.Values{"filter[status]": {strings.Join(f.Statuses, ",")}}
+	if f.Unfinished {
+		query.Set("filter[status_group]", "non_final")
+	}
+	return list[Run](ctx, c, path, query, f.Limit)
 }
 
 // Act does an action, such as "apply" or "cancel", to a run.
-func (c *Client) Act(ctx context.Context, runID, action string) error {
-	_, err := c.insist(ctx, http.MethodPost, "runs/"+runID+"/actions/"+action)
+func (c *Client) Act(ctx context.Context, runID, action, comment string) error {
+	_, err := c.insist(ctx, http.MethodPost, "runs/"+runID+"/actions/"+action, encode(remark{Comment: comment}))
 	return err
+}
+
+// Event is a step in a run's history.
+type Event struct {
+	Identity
+	Action      string    `json:"action"`
+	Description string    `json:"description"`
+	CreatedAt   time.Time `json:"created-at"`
+}
+
+// Events returns a run's history, oldest first.
+func (c *Client) Events(ctx context.Context, runID string) ([]Event, error) {
+	return list[Event](ctx, c, "runs/"+runID+"/run-events", nil, 0)
+}
+
+// Unrecorded is a resource that an apply touched after its last saved state.
+type Unrecorded struct {
+	Address    string `json:"address"`
+	Status     string `json:"status"`
+	ResourceID string `json:"resource-id"`
+}
+
+// Aftermath is what a lost apply left.
+type Aftermath struct {
+	Resources     []Unrecorded `json:"unrecorded-resources"`
+	ImportBlocks  string       `json:"import-blocks"`
+	RecoverableID string       `json:"recoverable-state-version-id"`
+}
+
+// Aftermath returns what a run changed without saving.
+func (c *Client) Aftermath(ctx context.Context, runID string) (Aftermath, error) {
+	answer, err := parse[struct {
+		Data []resource[Unrecorded]
+		Meta Aftermath
+	}](c.insist(ctx, http.MethodGet, "runs/"+runID+"/unrecorded-resources", nil))
+	aftermath := answer.Meta
+	aftermath.Resources = make([]Unrecorded, len(answer.Data))
+	for i, r := range answer.Data {
+		aftermath.Resources[i] = r.Attributes
+	}
+	return aftermath, err
 }
 
 // Phase is a plan or an apply.
 type Phase struct {
+	Identity
+	Status       string `json:"status"`
 	LogURL       string `json:"log-read-url"`
 	Additions    int    `json:"resource-additions"`
 	Changes      int    `json:"resource-changes"`
@@ -83,10 +167,14 @@ type Phase struct {
 	Imports      int    `json:"resource-imports"`
 }
 
+// Counts returns how many resources the phase touches.
+func (p Phase) Counts() agentproto.Changes {
+	return agentproto.Changes{Add: p.Additions, Change: p.Changes, Destroy: p.Destructions, Import: p.Imports}
+}
+
 // Phase returns a run's plan or apply.
 func (c *Client) Phase(ctx context.Context, runID string, phase agentproto.Phase) (Phase, error) {
-	p, err := get[Phase](ctx, c, "runs/"+runID+"/"+string(phase))
-	return p.Attributes, err
+	return get[Phase](ctx, c, "runs/"+runID+"/"+string(phase))
 }
 
 // FollowLog copies the log of a phase to w until it ends. The server holds each
@@ -97,7 +185,7 @@ func (c *Client) FollowLog(ctx context.Context, runID string, phase agentproto.P
 		return err
 	}
 	for offset, ended := 0, false; !ended; {
-		chunk, err := c.insist(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&limit=%d", p.LogURL, offset, 1<<20))
+		chunk, err := c.insist(ctx, http.MethodGet, fmt.Sprintf("%s?offset=%d&limit=%d", p.LogURL, offset, 1<<20), nil)
 		if err != nil {
 			return err
 		}

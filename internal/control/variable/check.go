@@ -3,6 +3,7 @@ package variable
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -20,6 +21,10 @@ const maxEnvironmentEntry = 128*size.KB - 1
 
 // Dots, hyphens and colons occur in the names of TF_TOKEN_ variables.
 var environmentKeyPattern = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.:-]*$`)
+
+// Check says whether a server would take d, whatever its limit on size. It lets a
+// client refuse a file of variables before it has written any.
+func (d Definition) Check() error { return d.check(math.MaxInt64) }
 
 func (d Definition) check(limit size.Bytes) error {
 	if err := errs.CheckText("key", d.Key, 255); err != nil {
