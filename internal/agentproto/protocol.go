@@ -187,7 +187,7 @@ type Spec struct {
 	SSHKey string `json:"ssh_key,omitempty"`
 	// PlanOnly means that no apply can follow.
 	PlanOnly bool `json:"plan_only"`
-	// WantSchemas asks a plan for ArtifactSchemas.
+	// WantSchemas asks a plan for ArtifactSchemas, if it has providers.
 	WantSchemas bool `json:"want_schemas"`
 	// PlannedIn tells an apply the absolute path at which the plan was made.
 	PlannedIn string `json:"planned_in"`
@@ -206,6 +206,8 @@ type Options struct {
 	AllowEmptyApply bool     `json:"allow_empty_apply,omitempty"`
 	Targets         []string `json:"targets,omitempty"`
 	Replace         []string `json:"replace,omitempty"`
+	// Structured leaves the diff out of the log, because the CLI renders its own.
+	Structured bool `json:"structured,omitempty"`
 }
 
 // Variable is one input of a job. A later one overrides an earlier one.
@@ -309,7 +311,8 @@ type Outcome struct {
 	// Directory is the absolute path at which a plan was made.
 	Directory string `json:"directory,omitempty"`
 	// Keeps means that the agent can keep that directory for the apply.
-	Keeps bool `json:"keeps,omitempty"`
+	Keeps       bool        `json:"keeps,omitempty"`
+	Diagnostics Diagnostics `json:"diagnostics,omitzero"`
 }
 
 // Changes counts resources.

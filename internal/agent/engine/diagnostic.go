@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/headland-iac/headland/internal/agentproto"
 )
 
 type diagnostic struct {
@@ -64,18 +66,22 @@ func (d diagnostic) source() (lines []string) {
 	return lines
 }
 
-var (
-	escapes   = regexp.MustCompile(`\x1b\[[0-9;]*m`)
-	errorLine = regexp.MustCompile(`^(?:│ )?Error: (.+)`)
-)
+func (d diagnostic) data() agentproto.Diagnostic {
+	data := agentproto.Diagnostic{Severity: agentproto.Severity(d.Severity), Summary: d.Summary, Detail: strings.TrimRight(d.Detail, "\n"), Address: d.Address}
+	if d.Range != nil {
+		data.File, data.Line = d.Range.Filename, d.Range.Start.Line
+	}
+	if d.Snippet != nil {
+		var values []string
+		for _, value := range d.Snippet.Values {
+			values = append(values, value.Traversal+" "+value.Statement)
+		}
+		data.Snippet, data.SnippetLine, data.Values = d.Snippet.Code, d.Snippet.StartLine, strings.Join(values, "\n")
+	}
+	return data
+}
+
+var escapes = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
 // Plain removes the colours from an engine's text.
 func Plain(text []byte) []byte { return escapes.ReplaceAll(text, nil) }
-
-// ErrorSummary returns the summary of the error that a line of text opens, or "".
-func ErrorSummary(line []byte) string {
-	if match := errorLine.FindSubmatch(Plain(line)); match != nil {
-		return strings.TrimSpace(string(match[1]))
-	}
-	return ""
-}

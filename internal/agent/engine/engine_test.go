@@ -15,8 +15,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"pgregory.net/rapid"
 
-	"github.com/headland-iac/headland/internal/agent/mask"
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/mask"
 )
 
 // TestMain fixes the seed of the property test; -rapid.seed overrides it.

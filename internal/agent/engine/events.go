@@ -12,11 +12,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
-	"github.com/headland-iac/headland/internal/agent/mask"
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/mask"
 )
 
-// event is one line of `apply -json`.
+// event is one line of `apply -json` or `plan -json`.
 type event struct {
 	Type    string `json:"type"`
 	Message string `json:"@message"`
@@ -49,6 +49,10 @@ type Narrator struct {
 	// Masker is for provisioners' output. The rest of Text is the caller's to mask.
 	Masker *mask.Masker
 	Record func(agentproto.LedgerEntry)
+	// Diagnosed, if set, gets each error and warning, unmasked.
+	Diagnosed func(agentproto.Diagnostic)
+	// Planning is for the events of a plan. Its text has no diff, and it has no ledger.
+	Planning bool
 
 	// Changes counts what has been done so far.
 	Changes agentproto.Changes
@@ -78,7 +82,9 @@ func (n *Narrator) Line(line []byte) {
 		return
 	}
 	switch e.Type {
-	case "version", "planned_change", "resource_drift":
+	case "version", "planned_change", "resource_drift", "refresh_complete":
+	case "refresh_start":
+		fmt.Fprintln(n.Text, n.paint(bold, e.Message))
 	case "apply_errored":
 		n.step(e, agentproto.Errored)
 	case "apply_start":
@@ -97,8 +103,11 @@ func (n *Narrator) Line(line []byte) {
 		}
 		n.reopenIfUnknown(e.Diagnostic)
 		n.diagnose(e.Diagnostic)
+		if n.Diagnosed != nil {
+			n.Diagnosed(e.Diagnostic.data())
+		}
 	case "change_summary":
-		if e.Changes.Operation != "plan" {
+		if e.Changes.Operation != "plan" && !n.Planning {
 			n.Changes = agentproto.Changes{Add: e.Changes.Add, Change: e.Changes.Change, Destroy: e.Changes.Remove, Import: e.Changes.Import}
 			fmt.Fprintf(n.Text, "\n%s\n", n.paint(boldGreen, e.Message))
 		}
@@ -111,7 +120,7 @@ func (n *Narrator) Line(line []byte) {
 
 func (n *Narrator) step(e event, stage agentproto.Stage) {
 	count := map[agentproto.Action]*int{agentproto.Create: &n.Changes.Add, agentproto.Update: &n.Changes.Change, agentproto.Delete: &n.Changes.Destroy}[e.Hook.Action]
-	if count == nil {
+	if count == nil || n.Planning {
 		return // a read changes nothing
 	}
 	if stage == agentproto.Completed {
@@ -154,7 +163,7 @@ func (n *Narrator) reopenIfUnknown(d diagnostic) {
 }
 
 func (n *Narrator) outputs(e event) {
-	if len(e.Outputs) == 0 {
+	if len(e.Outputs) == 0 || n.Planning {
 		return
 	}
 	fmt.Fprintf(n.Text, "\n%s\n\n", n.paint(boldGreen, "Outputs:"))

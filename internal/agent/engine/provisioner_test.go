@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/headland-iac/headland/internal/agent/mask"
+	"github.com/headland-iac/headland/internal/mask"
 )
 
 func TestSecretIsMaskedAcrossThePiecesOfAProvisionersOutput(t *testing.T) {

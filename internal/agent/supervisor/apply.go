@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"crypto/md5"
 	"encoding/hex"
@@ -12,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"syscall"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
@@ -20,9 +18,6 @@ import (
 	"github.com/headland-iac/headland/internal/archive"
 	"github.com/headland-iac/headland/internal/platform/jsonstream"
 )
-
-// maxEvent bounds one line of `apply -json`. The line with the outputs is the longest.
-const maxEvent = 256 << 20
 
 // instanceKey matches the for_each keys in an address.
 var instanceKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
@@ -61,10 +56,7 @@ func (j *job) apply(ctx context.Context) error {
 }
 
 func (j *job) applyPlan(ctx context.Context) error {
-	log := j.masker.Writer(j.spool)
-	defer log.Close()
 	narrator := engine.Narrator{
-		Text: log, Masker: j.masker, Colour: !strings.Contains(j.env["TF_CLI_ARGS"]+j.env["TF_CLI_ARGS_apply"], "-no-color"),
 		Record: func(entry agentproto.LedgerEntry) {
 			// The names in an address come from the configuration, and have to stay exact.
 			entry.Address, entry.ID = instanceKey.ReplaceAllStringFunc(entry.Address, j.masker.String), j.masker.String(entry.ID)
@@ -73,14 +65,9 @@ func (j *job) applyPlan(ctx context.Context) error {
 			}
 		},
 	}
-	_, err := j.invoke(ctx, invocation{
-		args:   j.arguments("apply", "-json", j.dir.join(planFile)),
-		stdout: func(r io.Reader) { eachLine(r, maxEvent, narrator.Line) },
-	})
-	narrator.Close()
+	_, err := j.narrate(ctx, invocation{args: j.arguments("apply", "-json", j.dir.join(planFile))}, &narrator)
 	j.outcome.Changes = narrator.Changes
 	if failure, ok := errors.AsType[*engineFailure](err); ok {
-		failure.summary = cmp.Or(narrator.FirstError, failure.summary)
 		j.outcome.Incomplete = failure.killed || narrator.Incomplete
 	}
 	return err

@@ -35,6 +35,8 @@ func (h Home) Runs() string { return h.join("runs") }
 
 func (h Home) hooks() string { return h.join("hooks") }
 
+func (h Home) schemas() string { return h.join("schemas") }
+
 // Undelivered is where states go that could not be given to the server.
 func (h Home) Undelivered() string { return h.join("undelivered") }
 

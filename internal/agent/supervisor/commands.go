@@ -4,21 +4,26 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
 	"github.com/headland-iac/headland/internal/agent/sandbox"
+	"github.com/headland-iac/headland/internal/agentproto"
 )
 
 const (
 	maxLogLine = 64 << 10
 	// maxInitOutput bounds what is kept of init's progress, to show if it fails.
 	maxInitOutput = 1 << 20
+	// maxEvent bounds one line of -json output. The line with the outputs is the longest.
+	maxEvent = 256 << 20
 )
 
 // engineFailure is a command that ended badly. Unless it was killed, it has
@@ -47,17 +52,22 @@ type invocation struct {
 	// okay is an exit code that is no failure, besides zero.
 	okay int
 	next plumbing
+	// quiet drops the standard error of a command whose failure does not matter.
+	quiet bool
 }
 
-// invoke runs the engine. Its standard error always goes to the log, which
+// invoke runs the engine. Its standard error goes to the log, which
 // keeps TF_LOG apart from the results on its standard output.
 func (j *job) invoke(ctx context.Context, in invocation) (exitCode int, err error) {
 	var summary string
-	toLog := j.toLog(func(line []byte) {
-		if summary == "" && bytes.Contains(line, []byte("Error: ")) {
-			summary = engine.ErrorSummary(line)
+	toLog := j.scanned(in.args[0], j.spool, func(d agentproto.Diagnostic) {
+		if summary == "" && d.Severity == agentproto.Error {
+			summary, _, _ = strings.Cut(d.Summary, "\n")
 		}
 	})
+	if in.quiet {
+		toLog = func(io.Reader) {}
+	}
 	c := command{
 		Command: sandbox.Command{Path: j.binary.Path, Args: in.args, Env: j.env.list(), Dir: j.dir.join(j.workdir.Dir)},
 		stdout:  in.stdout, stderr: toLog, next: in.next,
@@ -78,19 +88,52 @@ func (j *job) invoke(ctx context.Context, in invocation) (exitCode int, err erro
 	return 0, &engineFailure{command: in.args[0], summary: summary, state: state, killed: status.Signaled() || state.ExitCode() != 1}
 }
 
-// toLog returns a reader of output that masks it and adds it to the log, in
-// whole lines so that two streams do not garble each other.
-func (j *job) toLog(watch func(line []byte)) func(io.Reader) {
+// narrate is invoke for a command with -json, whose events become the usual text.
+func (j *job) narrate(ctx context.Context, in invocation, narrator *engine.Narrator) (exitCode int, err error) {
+	log, name := j.masker.Writer(j.spool), in.args[0]
+	defer log.Close()
+	narrator.Text, narrator.Masker = log, j.masker
+	narrator.Colour = !strings.Contains(j.env["TF_CLI_ARGS"]+j.env["TF_CLI_ARGS_"+name], "-no-color")
+	narrator.Diagnosed = func(d agentproto.Diagnostic) { j.diagnosed(name, d.Rewrite(j.masker.String)) }
+	in.stdout = func(r io.Reader) { eachLine(r, maxEvent, narrator.Line) }
+	exitCode, err = j.invoke(ctx, in)
+	narrator.Close()
+	if failure, ok := errors.AsType[*engineFailure](err); ok {
+		failure.summary = cmp.Or(narrator.FirstError, failure.summary)
+	}
+	return exitCode, err
+}
+
+// masked returns a reader of output that masks it and passes it on, in whole
+// lines so that two streams do not garble each other.
+func (j *job) masked(dest io.Writer) func(io.Reader) {
 	return func(r io.Reader) {
-		log := j.masker.Writer(j.spool)
-		defer log.Close()
+		out := j.masker.Writer(dest)
+		defer out.Close()
 		eachLine(r, maxLogLine, func(line []byte) {
-			if watch != nil {
-				watch(line)
-			}
-			_, _ = log.Write(line) // a spool takes everything
+			_, _ = out.Write(line) // a spool takes everything
 		})
 	}
+}
+
+// scanned is masked for the engine's text, whose diagnostics it keeps and shows to watch.
+func (j *job) scanned(command string, dest io.Writer, watch func(agentproto.Diagnostic)) func(io.Reader) {
+	return func(r io.Reader) {
+		scanner := engine.Scanner{Found: func(d agentproto.Diagnostic) {
+			j.diagnosed(command, d)
+			watch(d)
+		}}
+		defer scanner.Close()
+		j.masked(io.MultiWriter(&scanner, dest))(r)
+	}
+}
+
+// diagnosed keeps a diagnostic that has been masked.
+func (j *job) diagnosed(command string, d agentproto.Diagnostic) {
+	j.diagnosing.Lock()
+	defer j.diagnosing.Unlock()
+	d.Command = command
+	j.outcome.Diagnostics.Add(d)
 }
 
 // initialize installs providers and modules. What it prints speaks of the
@@ -105,9 +148,11 @@ func (j *job) initialize(ctx context.Context, next plumbing) error {
 		})
 		return err
 	})
+	log := io.Discard
 	if err != nil {
-		j.toLog(nil)(bytes.NewReader(output))
+		log = j.spool
 	}
+	j.scanned("init", log, func(agentproto.Diagnostic) {})(bytes.NewReader(output))
 	return err
 }
 

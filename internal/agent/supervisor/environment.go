@@ -82,45 +82,17 @@ func (a Assignment) policy(dir runDir) sandbox.Policy {
 	return policy
 }
 
-// secretsOf returns the texts that would give away sensitive variables.
+// secretsOf returns the texts that would give away sensitive variables, also as
+// the variables file has them.
 func secretsOf(variables []agentproto.Variable) []string {
-	var secrets []string
-	for _, v := range variables {
-		switch {
-		case !v.Sensitive:
-		case v.Environment:
-			secrets = append(secrets, v.Value)
-		default:
-			secrets = append(secrets, leaves(json.RawMessage(v.Value))...)
+	secrets := agentproto.Secrets(variables)
+	for _, secret := range secrets {
+		quoted, _ := json.Marshal(secret) // a string cannot fail
+		if literal := engine.Literal(string(quoted[1 : len(quoted)-1])); literal != secret {
+			secrets = append(secrets, literal)
 		}
 	}
 	return secrets
-}
-
-// leaves returns the strings and numbers in a JSON value, strings also as the
-// variables file has them.
-func leaves(value json.RawMessage) []string {
-	var text string
-	var list []json.RawMessage
-	var object map[string]json.RawMessage
-	switch {
-	case slices.Contains([]string{"true", "false", "null"}, string(value)):
-		return nil
-	case json.Unmarshal(value, &text) == nil:
-		if literal := engine.Literal(string(value[1 : len(value)-1])); literal != text {
-			return []string{text, literal}
-		}
-		return []string{text}
-	case json.Unmarshal(value, &object) == nil:
-		list = slices.Collect(maps.Values(object))
-	case json.Unmarshal(value, &list) != nil:
-		return []string{string(value)}
-	}
-	var all []string
-	for _, element := range list {
-		all = append(all, leaves(element)...)
-	}
-	return all
 }
 
 var secretName = regexp.MustCompile(`(?i)secret|token|passw|passphrase`)

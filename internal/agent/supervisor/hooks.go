@@ -64,7 +64,7 @@ func (j *job) hook(ctx context.Context, hook Hook) error {
 	policy.Read = append(slices.Clone(policy.Read), j.Home.hooks(), program)
 	state, err := j.runner.run(ctx, command{
 		Command: sandbox.Command{Path: program, Env: append(j.env.list(), "TFC_AGENT_ENV="+j.dir.join(hookEnvFile)), Dir: j.dir.join(j.workdir.Dir)},
-		stdout:  j.toLog(nil), hook: &policy,
+		stdout:  j.masked(j.spool), hook: &policy,
 	})
 	switch {
 	case ctx.Err() != nil:

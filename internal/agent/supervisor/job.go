@@ -10,14 +10,15 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/headland-iac/headland/internal/agent/backend"
 	"github.com/headland-iac/headland/internal/agent/engine"
-	"github.com/headland-iac/headland/internal/agent/mask"
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/mask"
 )
 
 // Downloads lie in the spool, out of the run's reach.
@@ -41,6 +42,8 @@ type job struct {
 	// planned means that this agent still has the plan's directory.
 	planned bool
 	outcome agentproto.Outcome
+	// diagnosing guards the outcome's diagnostics, which two streams add to.
+	diagnosing sync.Mutex
 }
 
 // runJob does a job and ends all its processes. Whatever goes wrong becomes the outcome.

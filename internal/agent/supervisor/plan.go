@@ -54,13 +54,20 @@ func (j *job) unpackConfiguration(ctx context.Context) error {
 }
 
 func (j *job) plan(ctx context.Context) error {
+	var schemas *os.File
+	defer func() { _ = schemas.Close() }() // it may be nil
 	err := j.betweenHooks(ctx, PrePlan, PostPlan, func() error {
-		if err := j.initialize(ctx, together); err != nil {
+		next := together
+		if j.spec.Options.Structured {
+			next = apart
+		}
+		if err := j.initialize(ctx, next); err != nil {
 			return err
 		}
-		code, err := j.invoke(ctx, invocation{args: j.planArguments(), okay: exitChanges, next: apart})
-		j.outcome.HasChanges = code == exitChanges
-		return err
+		if j.spec.WantSchemas {
+			schemas = j.findSchemas(ctx)
+		}
+		return j.makePlan(ctx)
 	})
 	if err != nil {
 		return err
@@ -68,16 +75,29 @@ func (j *job) plan(ctx context.Context) error {
 	applicable := !j.spec.PlanOnly && (j.outcome.HasChanges || j.spec.Options.AllowEmptyApply)
 	j.outcome.Directory, j.outcome.Keeps = j.dir.path, applicable && j.KeepPlans
 	uploads, ctx := errgroup.WithContext(ctx)
-	uploads.Go(func() error { return j.describePlan(ctx) })
+	uploads.Go(func() error { return j.describePlan(ctx, schemas) })
 	if applicable {
 		uploads.Go(func() error { return j.upload(ctx, agentproto.ArtifactDirectory, j.snapshot) })
 	}
 	return uploads.Wait()
 }
 
+func (j *job) makePlan(ctx context.Context) (err error) {
+	in, code := invocation{args: j.planArguments(), okay: exitChanges, next: apart}, 0
+	if j.spec.Options.Structured {
+		code, err = j.narrate(ctx, in, &engine.Narrator{Planning: true})
+	} else {
+		code, err = j.invoke(ctx, in)
+	}
+	j.outcome.HasChanges = code == exitChanges
+	return err
+}
+
 func (j *job) planArguments() []string {
 	args, options := j.arguments("plan", "-detailed-exitcode", "-out="+j.dir.join(planFile)), j.spec.Options
-	for flag, set := range map[string]bool{"-destroy": options.Destroy, "-refresh-only": options.RefreshOnly, "-refresh=false": options.SkipRefresh} {
+	for flag, set := range map[string]bool{
+		"-json": options.Structured, "-destroy": options.Destroy, "-refresh-only": options.RefreshOnly, "-refresh=false": options.SkipRefresh,
+	} {
 		if set {
 			args = append(args, flag)
 		}
@@ -91,8 +111,8 @@ func (j *job) planArguments() []string {
 	return args
 }
 
-// describePlan uploads the plan's JSON and, if they are wanted, its schemas.
-func (j *job) describePlan(ctx context.Context) error {
+// describePlan uploads the plan's JSON and, if there are any, its schemas.
+func (j *job) describePlan(ctx context.Context, schemas *os.File) error {
 	var summary planjson.Summary
 	err := j.upload(ctx, agentproto.ArtifactPlanJSON, func(w io.Writer) error {
 		return j.capture(ctx, []string{"show", "-json", j.dir.join(planFile)}, func(r io.Reader) (err error) {
@@ -100,14 +120,10 @@ func (j *job) describePlan(ctx context.Context) error {
 			return err
 		})
 	})
-	if j.outcome.Changes = summary.Changes; err != nil || !j.spec.WantSchemas {
+	if j.outcome.Changes = summary.Changes; err != nil || schemas == nil {
 		return err
 	}
-	return j.upload(ctx, agentproto.ArtifactSchemas, func(w io.Writer) error {
-		return j.capture(ctx, []string{"providers", "schema", "-json"}, func(r io.Reader) error {
-			return planjson.TrimSchemas(w, r, summary.Types)
-		})
-	})
+	return j.uploadSchemas(ctx, schemas, summary.Types)
 }
 
 // capture runs a command whose output is a result.

@@ -10,6 +10,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/state"
+	"github.com/headland-iac/headland/internal/mask"
 	"github.com/headland-iac/headland/internal/planjson"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -99,7 +100,7 @@ func (s *Service) PlanJSON(ctx context.Context, caller *access.Caller, runID str
 	return s.openArtifact(ctx, r, agentproto.ArtifactPlanJSON)
 }
 
-// RedactedPlan writes a saved plan in the form that the CLI renders, without
+// RedactedPlan writes a finished plan in the form that the CLI renders, without
 // its sensitive values.
 func (s *Service) RedactedPlan(ctx context.Context, caller *access.Caller, runID string, w io.Writer) error {
 	r, err := s.authorize(ctx, caller, runID, access.ReadRuns)
@@ -111,12 +112,33 @@ func (s *Service) RedactedPlan(ctx context.Context, caller *access.Caller, runID
 		return err
 	}
 	defer plan.Close()
-	schemas, err := s.openArtifact(ctx, r, agentproto.ArtifactSchemas)
-	if err != nil {
+	var redaction planjson.Redaction
+	if redaction.Mask, err = s.maskOf(ctx, r); err != nil {
 		return err
 	}
-	defer schemas.Close()
-	return planjson.Redact(w, plan, schemas)
+	switch schemas, err := s.openArtifact(ctx, r, agentproto.ArtifactSchemas); {
+	case err == nil:
+		defer schemas.Close()
+		redaction.Schemas = schemas
+	case !errs.Is(err, errs.NotFound):
+		return err
+	}
+	return redaction.Write(w, plan)
+}
+
+// maskOf returns what hides a plan's sensitive variables as its log does, or nil
+// if it has none. The engine marks only those that the configuration calls sensitive.
+func (s *Service) maskOf(ctx context.Context, r *Run) (func(string) string, error) {
+	inputs, err := s.inputs(ctx, s.DB, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	variables, err := inputs.For(agentproto.Plan, r.PlanOnly)
+	secrets := agentproto.Secrets(variables)
+	if len(secrets) == 0 {
+		return nil, err
+	}
+	return mask.New(secrets...).String, nil
 }
 
 func (s *Service) openArtifact(ctx context.Context, r *Run, name agentproto.Artifact) (io.ReadCloser, error) {

@@ -39,12 +39,15 @@ type Request struct {
 	// ConfigurationID defaults to the workspace's current version.
 	ConfigurationID string `json:"-"`
 	Source          string `json:"-"`
+	// Structured means that the client can render a plan itself. It is left to, if
+	// the workspace says so.
+	Structured bool `json:"-"`
 }
 
 func (q Request) options() agentproto.Options {
 	return agentproto.Options{
 		Destroy: q.Destroy, SkipRefresh: q.Refresh != nil && !*q.Refresh, RefreshOnly: q.RefreshOnly,
-		AllowEmptyApply: q.AllowEmptyApply, Targets: q.Targets, Replace: q.Replace,
+		AllowEmptyApply: q.AllowEmptyApply, Targets: q.Targets, Replace: q.Replace, Structured: q.Structured,
 	}
 }
 
@@ -101,6 +104,7 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID
 			}
 			request.AutoApply = new(false) // or the workspace's setting would apply it for them
 		}
+		request.Structured = request.Structured && c.ws.StructuredOutput
 		version, err := c.configurationFor(ctx, request.ConfigurationID)
 		if err != nil {
 			return err

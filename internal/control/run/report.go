@@ -88,7 +88,7 @@ func (s *Service) Finish(ctx context.Context, token string, outcome agentproto.O
 	err = s.changeJob(ctx, j, func(c *change, r *Run, j *job) error {
 		if j.ReportedAt == 0 {
 			before := r.Status
-			if err := c.report(ctx, r, j, outcome); err != nil {
+			if err := errs.First(s.keepDiagnostics(ctx, c.tx, j, outcome.Diagnostics), c.report(ctx, r, j, outcome)); err != nil {
 				return err
 			}
 			if r.Status == Applied && before != Applied {

@@ -99,7 +99,14 @@ func (c *call) includeOrganization(list []workspace.Workspace) error {
 
 func (c *call) aroundRuns() includer[run.Run] {
 	return func(list []run.Run) error {
-		_, err := follow(c, "workspace", list, func(r *run.Run) []string { return []string{r.WorkspaceID} }, c.api.Workspaces.Among, c.renderWorkspace)
+		render := func(w *workspace.Workspace) jsonapi.Resource {
+			if c.cli() != "" && len(list) == 1 {
+				// By this the CLI decides to render the plan, and the setting may have changed since.
+				w.StructuredOutput = list[0].Options.V.Structured
+			}
+			return c.renderWorkspace(w)
+		}
+		_, err := follow(c, "workspace", list, func(r *run.Run) []string { return []string{r.WorkspaceID} }, c.api.Workspaces.Among, render)
 		return errs.First(err, c.includeRunParts("", list))
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/hashicorp/go-version"
+
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -41,6 +43,18 @@ func (a *API) cliTurnsToApply(c *call, r *run.Run) error {
 
 func (a *API) getPlanJSON(c *call) error {
 	return c.stream("application/json")(a.Runs.PlanJSON(c.ctx, c.caller, c.runID()))
+}
+
+// firstRenderer is the first Terraform that can render a redacted plan.
+var firstRenderer = version.Must(version.NewVersion("1.4.0"))
+
+// rendersPlans reports whether the request comes from a CLI that can.
+func (c *call) rendersPlans() bool {
+	if c.r.Header.Get("X-Terraform-Integration") != "cloud" {
+		return false
+	}
+	release, err := version.NewVersion(c.r.Header.Get("Terraform-Version"))
+	return c.cli() == agentproto.OpenTofu || err == nil && !release.LessThan(firstRenderer)
 }
 
 func (a *API) getRedactedPlan(c *call) error {

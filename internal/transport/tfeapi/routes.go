@@ -218,6 +218,7 @@ func (a *API) routes() map[string]handler {
 		"GET runs/{id}":                        a.getRun,
 		"GET runs/{id}/run-events":             a.listRunEvents,
 		"GET runs/{id}/unrecorded-resources":   a.listUnrecorded,
+		"GET runs/{id}/diagnostics":            a.listDiagnostics,
 		"POST runs/{id}/actions/apply":         runAction(a.Runs.Confirm),
 		"POST runs/{id}/actions/discard":       runAction(a.Runs.Discard),
 		"POST runs/{id}/actions/cancel":        runAction(a.Runs.Cancel),

@@ -23,7 +23,7 @@ func (a *API) createRun(c *call) error {
 	if relations.ID("workspace") == "" {
 		return errs.Field("workspace", "is required, as a relationship")
 	}
-	request.ConfigurationID, request.Source = relations.ID("configuration-version"), c.source()
+	request.ConfigurationID, request.Source, request.Structured = relations.ID("configuration-version"), c.source(), c.rendersPlans()
 	return c.answerRun(http.StatusCreated)(a.Runs.Create(c.ctx, c.caller, relations.ID("workspace"), request))
 }
 

@@ -17,7 +17,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/headland-iac/headland/internal/agent/mask"
+	"github.com/headland-iac/headland/internal/mask"
 )
 
 // TestMain fixes the seed of the property tests; -rapid.seed overrides it.
