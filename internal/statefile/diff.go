@@ -112,13 +112,17 @@ func Compare(from, to Source, schemas Schemas) (Diff, error) {
 	return d.Diff, err
 }
 
-// read visits the items of a state and, if asked to, learns its secrets.
+// read visits the items of a state and, if asked to, learns their sums and secrets.
 func (d *differ) read(source Source, learn bool, visit func(item) error) error {
+	var compact bytes.Buffer
 	found := func(it item, raw json.RawMessage, marked bool) error {
-		var compact bytes.Buffer
+		if !learn {
+			return visit(it)
+		}
+		compact.Reset()
 		_ = json.Compact(&compact, raw) // what is absent stays empty
 		it.sum, it.size = sha256.Sum256(compact.Bytes()), len(raw)
-		if learn && marked {
+		if marked {
 			if err := d.secrets.Collect(it.values()); err != nil {
 				return err
 			}
