@@ -13,6 +13,9 @@ import (
 // Commented is the action of a step that is a person's comment.
 const Commented = "commented"
 
+// appliedAutomatically describes the confirmation of a run that needs none.
+const appliedAutomatically = "Applied automatically"
+
 // Step is one line of a run's history.
 type Step struct {
 	ID    string `db:"id"`
@@ -26,7 +29,7 @@ type Step struct {
 
 // IsComment reports whether the description is a person's own words.
 func (s *Step) IsComment() bool {
-	return s.Action == Commented || s.Action == string(Confirmed) && s.Description != "" && s.ActorID != access.System().ID
+	return s.Action == Commented || s.Action == string(Confirmed) && s.Description != "" && s.Description != appliedAutomatically
 }
 
 const selectSteps = `SELECT id, run_id, action, description, actor_id, created_at FROM run_events`

@@ -146,7 +146,7 @@ func (c *change) reportPlan(ctx context.Context, r *Run, outcome agentproto.Outc
 	if err := c.move(ctx, r, propose, ""); err != nil || !r.AutoApply {
 		return err
 	}
-	return c.confirm(ctx, r, "Applied automatically")
+	return c.confirm(ctx, r, appliedAutomatically)
 }
 
 func (c *change) reportApply(ctx context.Context, r *Run, j *job, outcome agentproto.Outcome, late bool) error {
