@@ -9,7 +9,7 @@ packages() {
 	case $1 in
 	tofu) echo opentofu=1.11.5 ;;
 	terraform) echo terraform=1.15.5 ;;
-	providers) echo terraform-provider-random=3.9.0 terraform-provider-local=2.9.0 terraform-provider-tls=4.3.0 ;;
+	providers) echo terraform-provider-random=3.9.0 terraform-provider-local=2.9.0 terraform-provider-tls=4.3.0 terraform-provider-null=3.3.0 ;;
 	postgres) echo postgresql=18.6 ;;
 	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 terraform-provider-kubernetes=3.1.0 ;;
 	ssh) echo openssh=10.5p1 ;;

@@ -14,7 +14,8 @@ import (
 const threadNetwork = "/proc/thread-self/ns/net"
 
 // A Network is a private network: a namespace with nothing but loopback. No
-// connection can be made into it, and only one to its server out of it.
+// connection can be made into it, and none out of it but to the server of
+// [Server.NewNetwork].
 type Network struct {
 	t         testing.TB
 	namespace *os.File
@@ -22,7 +23,18 @@ type Network struct {
 
 // NewNetwork returns a network in which the server has its usual address.
 func (s *Server) NewNetwork() *Network {
-	t := s.t
+	s.t.Helper()
+	n := NewNetwork(s.t)
+	n.Do(func() {
+		way, err := net.Listen("tcp", s.Host)
+		Check(s.t, err)
+		Serve(s.t, way, s.relay)
+	})
+	return n
+}
+
+// NewNetwork returns a network with no way out.
+func NewNetwork(t testing.TB) *Network {
 	t.Helper()
 	n := &Network{t: t}
 	err := elsewhere(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() {
@@ -31,9 +43,6 @@ func (s *Server) NewNetwork() *Network {
 		Check(t, err)
 		t.Cleanup(func() { n.namespace.Close() })
 		raiseLoopback(t)
-		way, err := net.Listen("tcp", s.Host)
-		Check(t, err)
-		Serve(t, way, s.relay)
 	})
 	if err != nil {
 		t.Fatalf("this test makes a network namespace, and must run as root (with CAP_SYS_ADMIN) for that: %v", err)

@@ -132,6 +132,7 @@ func (a *API) getEntitlements(c *call) error {
 			Agents       bool `json:"agents"`
 			Teams        bool `json:"teams"`
 			AuditLogging bool `json:"audit-logging"`
-		}{true, true, true, true, true}, nil)
+			SSO          bool `json:"sso"`
+		}{true, true, true, true, true, true}, nil)
 	})(a.Organizations.Get(c.ctx, c.caller, c.organization()))
 }
