@@ -16,6 +16,8 @@ func TestHCLConstantsBecomeJSON(t *testing.T) {
 		"\uFEFF<<-EOT\r\n  line\r\n  EOT\r\n":          `"line\r\n"`,
 		`{ a = [1, -2.5, null], "b c" = true } # note`: `{"a":[1,-2.5,null],"b c":true}`,
 		`"$${x} %%{y}"`:                                `"${x} %{y}"`,
+		" eu-west-1\n":                                 `"eu-west-1"`,
+		`true`:                                         `true`,
 		`null`:                                         `null`,
 		`123456789012345678901234567890`:               `123456789012345678901234567890`,
 	} {
@@ -29,7 +31,9 @@ func TestBadOrCostlyHCLIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                   "is empty",
 		"[1,\n2 3]":                          "line 2",
-		"eu-west-1":                          "strings in quotes",
+		"var.region":                         "strings in quotes",
+		"two words":                          "Extra characters",
+		"[eu-west-1]":                        "strings in quotes",
 		`file("/etc/passwd")`:                "must be a constant",
 		"1\nother = 2":                       "Extra characters",
 		"[for a in [1] : a]":                 "no for expression",

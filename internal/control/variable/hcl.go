@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
@@ -32,6 +33,10 @@ func constantJSON(text string, sensitive bool) (string, error) {
 	expression, diagnostics := hclsyntax.ParseExpression(source, "", hcl.InitialPos)
 	if diagnostics.HasErrors() {
 		return "", invalidHCL(diagnostics, sensitive)
+	}
+	// HCP Terraform's clients set such values. With nothing to refer to, a lone word can only mean itself.
+	if word, ok := expression.(*hclsyntax.ScopeTraversalExpr); ok && len(word.Traversal) == 1 {
+		expression = &hclsyntax.LiteralValueExpr{Val: cty.StringVal(word.Traversal.RootName())}
 	}
 	var loops bool
 	_ = hclsyntax.VisitAll(expression, func(node hclsyntax.Node) hcl.Diagnostics {
