@@ -148,7 +148,6 @@ func TestForceCancelNeedsNoAgent(t *testing.T) {
 	s := newScene(t, lab.SharedServer(t)).startAgent()
 	s.reachApply()
 	s.agent.Host.Kill()
-	s.run.Action("cancel").OK()
 	s.run.Action("force-cancel").OK()
 	s.run.Await(tfe.RunCanceled).Reason().Has("unrecorded-resources")
 	s.listsTheFirstTwo()

@@ -96,7 +96,7 @@ func (c *runsCancel) Run(ctx context.Context) error {
 	if run, err = c.act(ctx, server, run, action); err != nil {
 		return err
 	}
-	if run.Actions.ForceCancelable {
+	if run.Status == "planning" || run.Status == "applying" {
 		return printResult(c.output, run, fmt.Sprintf("Run %s was asked to stop. See it end with `headland runs watch %[1]s`.", run.ID))
 	}
 	return printResult(c.output, run, describeRun(run))

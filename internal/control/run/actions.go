@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
@@ -46,9 +47,31 @@ func (s *Service) Cancel(ctx context.Context, caller *access.Caller, runID, comm
 	})
 }
 
-// ForceCancel ends a run at once, and has its engine killed.
+// coolOff is how long an engine that was interrupted is left to save its state,
+// however impatient people are.
+const coolOff = 10 * time.Second
+
+// ForceCancelAt is when the cool-off after a cancel ends, or zero if there was no cancel.
+func (r *Run) ForceCancelAt() db.Time {
+	if r.CancelRequestedAt == 0 {
+		return 0
+	}
+	return r.CancelRequestedAt.Add(coolOff)
+}
+
+// ForceCancelable reports whether to offer ForceCancel: a cancel has had its time, and has not ended the run.
+func (r *Run) ForceCancelable(now time.Time) bool {
+	return r.Status.Allows(ForceCancel) && r.CancelRequestedAt != 0 && r.ForceCancelAt() <= db.At(now)
+}
+
+// ForceCancel ends a run at once, and has its engine killed. It needs no Cancel
+// before it, since operators send none, but is refused in the cool-off after one.
 func (s *Service) ForceCancel(ctx context.Context, caller *access.Caller, runID, comment string) error {
 	return s.act(ctx, caller, runID, "force-cancel", comment, func(c *change, r *Run) error {
+		if wait := r.ForceCancelAt().Time().Sub(c.tx.Now.Time()); wait > 0 && r.Status.Allows(ForceCancel) {
+			return errs.New(errs.Conflict, "run %s has just been asked to stop, and its engine may be saving its state: if it has not ended in %s, force-cancel it then",
+				r.ID, wait.Truncate(time.Second)+time.Second)
+		}
 		reason := by("Force-canceled", caller, comment)
 		if r.Status == Applying {
 			reason += " " + unrecordedHint(r)

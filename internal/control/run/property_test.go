@@ -235,6 +235,7 @@ func (m *machine) drain(t *rapid.T) {
 }
 
 func (m *machine) abandon() {
+	m.endCoolOffs()
 	for _, r := range m.runs() {
 		_ = m.Runs.ForceCancel(m.ctx, m.admin, r.ID, "")
 	}

@@ -139,6 +139,13 @@ func (w *world) expireLeases() {
 	}
 }
 
+// endCoolOffs moves every cancel a minute into the past.
+func (w *world) endCoolOffs() {
+	check(w.db.Write(w.ctx, func(tx *db.Tx) error {
+		return tx.Exec(w.ctx, `UPDATE runs SET cancel_requested_at = $1 WHERE cancel_requested_at <> 0`, tx.Now.Add(-time.Minute))
+	}))
+}
+
 func stateFile(serial int64) (content, sum string) {
 	content = fmt.Sprintf(`{"version": 4, "serial": %d, "lineage": "one", "nonce": %q}`, serial, id.New("n"))
 	return content, fmt.Sprintf("%x", md5.Sum([]byte(content)))

@@ -2,6 +2,7 @@ package tfeapi
 
 import (
 	"strings"
+	"time"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
@@ -63,11 +64,11 @@ func (c *call) renderRun(r *run.Run) jsonapi.Resource {
 		Engine: r.Engine, EngineVersion: r.EngineVersion, HasChanges: r.HasChanges, Destroy: options.Destroy,
 		Refresh: !options.SkipRefresh, RefreshOnly: options.RefreshOnly, AllowEmptyApply: options.AllowEmptyApply,
 		AutoApply: r.AutoApply, PlanOnly: r.PlanOnly, SavePlan: r.SavePlan, Targets: options.Targets, Replace: options.Replace,
-		Variables: append([]variable.Override{}, r.Overrides...), CreatedAt: r.CreatedAt, CanceledAt: r.CancelRequestedAt, ForceCancelAt: r.CancelRequestedAt,
+		Variables: append([]variable.Override{}, r.Overrides...), CreatedAt: r.CreatedAt, CanceledAt: r.CancelRequestedAt, ForceCancelAt: r.ForceCancelAt(),
 		Actions: runActions{
 			Confirmable: r.Status.Allows(run.Confirm), Discardable: r.Status.Allows(run.Discard),
 			Cancelable:      r.Status.Allows(run.Cancel) && r.CancelRequestedAt == 0,
-			ForceCancelable: r.Status.Allows(run.ForceCancel) && r.CancelRequestedAt != 0,
+			ForceCancelable: r.ForceCancelable(time.Now()),
 			Acknowledgeable: r.HoldsLost(),
 		},
 		Permissions: runPermissions{Apply: can(access.ApplyRun), Discard: stop, Cancel: stop, ForceCancel: force, ForceExecute: force},
