@@ -127,7 +127,9 @@ func (c *Client) Workspaces(ctx context.Context, organization string, f Workspac
 	if strings.Contains(f.Search, "*") {
 		search = "search[wildcard-name]"
 	}
-	query := url.Values{search: {f.Search}, "filter[project][id]": {f.ProjectID}, "filter[current-run][status]": {strings.Join(f.RunStatuses, ",")}}
+	query := url.Values{
+		"sort": {"name"}, search: {f.Search}, "filter[project][id]": {f.ProjectID}, "filter[current-run][status]": {strings.Join(f.RunStatuses, ",")},
+	}
 	for i, tag := range f.Tags {
 		key, value, _ := strings.Cut(tag, "=")
 		query.Set(fmt.Sprintf("filter[tagged][%d][key]", i), key)

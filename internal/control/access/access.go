@@ -62,6 +62,9 @@ type Caller struct {
 	Grants    Grants
 	// Teams lists those that the caller is in. Lists filter by them in SQL.
 	Teams []string
+	// Barred lists the organizations that the caller could reach, had they not
+	// come with a user's token. It holds for a site administrator too.
+	Barred []string
 	// Run is set for a job's token, which has no other grants.
 	Run *RunGrant
 }
@@ -82,6 +85,9 @@ func System() *Caller {
 func (c *Caller) Can(p Permission, s Scope) bool {
 	if c.Run != nil {
 		return c.Run.allows(p, s)
+	}
+	if slices.Contains(c.Barred, s.OrganizationID) {
+		return false
 	}
 	return c.SiteAdmin || slices.Contains(c.Grants[s.OrganizationID], p) || slices.Contains(c.Grants[s.ProjectID], p) || slices.Contains(c.Grants[s.WorkspaceID], p)
 }
@@ -128,6 +134,9 @@ func (c *Caller) Check(p Permission, s Scope) error {
 	switch see := s.visibility(); {
 	case c.Can(p, s):
 		return nil
+	case slices.Contains(c.Barred, s.OrganizationID):
+		return &Denial{p, s, errs.New(errs.Unauthenticated, "the organization has switched off user-tokens-enabled: "+
+			"use a token of one of its teams or of its own, or a browser")}
 	case see != "" && !c.Can(see, s):
 		return Hide(p, s)
 	case c.Run != nil && p == CreateWorkspace:

@@ -20,7 +20,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (*access.Call
 	case err != nil:
 		return nil, err
 	case token.UserID != "":
-		return s.UserCaller(ctx, string(token.UserID))
+		return s.userTokenCaller(ctx, string(token.UserID))
 	case token.TeamID != "":
 		return s.teamCaller(ctx, string(token.TeamID))
 	case token.OrganizationID != "":
@@ -35,35 +35,63 @@ type standing struct {
 	OrganizationID   string `db:"organization_id"`
 	DefaultProjectID string `db:"default_project_id"`
 	AllowForceDelete bool   `db:"allow_force_delete"`
+	UserTokens       bool   `db:"user_tokens"`
 
 	TeamID db.Ref                             `db:"team_id"`
 	Team   db.Ref                             `db:"team"`
 	Rights db.JSON[access.OrganizationRights] `db:"rights"`
 }
 
-const selectStandings = `SELECT o.id AS organization_id, o.default_project_id, o.allow_force_delete,
+const selectStandings = `SELECT o.id AS organization_id, o.default_project_id, o.allow_force_delete, o.user_tokens,
 	t.id AS team_id, t.name AS team, coalesce(t.organization_access, '{}') AS rights FROM organizations o`
 
 // UserCaller is Authenticate for a user who has proved who they are by other means.
 func (s *Service) UserCaller(ctx context.Context, userID string) (*access.Caller, error) {
-	user, err := Load(ctx, s.db, userID)
+	caller, standings, err := s.userStandings(ctx, userID)
+	if err != nil || caller.SiteAdmin {
+		return caller, err
+	}
+	return caller, s.grant(ctx, caller, standings)
+}
+
+// userTokenCaller is UserCaller, less the organizations that admit no user's token.
+func (s *Service) userTokenCaller(ctx context.Context, userID string) (*access.Caller, error) {
+	caller, standings, err := s.userStandings(ctx, userID)
 	if err != nil {
 		return nil, err
 	}
+	if caller.SiteAdmin {
+		caller.Barred, err = db.Select[string](ctx, s.db, `SELECT id FROM organizations WHERE NOT user_tokens`)
+		return caller, err
+	}
+	var admitted []standing
+	for _, in := range standings {
+		if in.UserTokens {
+			admitted = append(admitted, in)
+		} else {
+			caller.Barred = append(caller.Barred, in.OrganizationID)
+		}
+	}
+	return caller, s.grant(ctx, caller, admitted)
+}
+
+// userStandings returns a user with no grants yet. A site administrator needs no standings.
+func (s *Service) userStandings(ctx context.Context, userID string) (*access.Caller, []standing, error) {
+	user, err := Load(ctx, s.db, userID)
+	if err != nil {
+		return nil, nil, err
+	}
 	if user.Suspended {
-		return nil, errs.New(errs.Unauthenticated, "the user %s is suspended", user.Username)
+		return nil, nil, errs.New(errs.Unauthenticated, "the user %s is suspended", user.Username)
 	}
 	caller := &access.Caller{ID: user.ID, Name: user.Username, SiteAdmin: user.SiteAdmin}
 	if user.SiteAdmin {
-		return caller, nil
+		return caller, nil, nil
 	}
 	standings, err := db.Select[standing](ctx, s.db, selectStandings+` JOIN memberships m ON m.organization_id = o.id
 		LEFT JOIN team_members tm ON tm.membership_id = m.id LEFT JOIN teams t ON t.id = tm.team_id
 		WHERE m.user_id = $1 AND m.status = 'active'`, user.ID)
-	if err != nil {
-		return nil, err
-	}
-	return caller, s.grant(ctx, caller, standings)
+	return caller, standings, err
 }
 
 func (s *Service) teamCaller(ctx context.Context, teamID string) (*access.Caller, error) {

@@ -28,6 +28,13 @@ type Organization struct {
 	// Execution is the default of the organization's projects.
 	Execution
 
+	// A member's browser must sign in again when it has been idle for
+	// SessionTimeout, and SessionRemember after it last did.
+	SessionTimeout  Minutes `db:"session_timeout"`
+	SessionRemember Minutes `db:"session_remember"`
+	// UserTokens lets in the API tokens of users.
+	UserTokens bool `db:"user_tokens"`
+
 	// These three govern only the runs that a repository starts.
 	AggregateStatuses   bool `db:"aggregate_statuses"`
 	PassUntriggered     bool `db:"pass_untriggered"`
@@ -35,7 +42,7 @@ type Organization struct {
 }
 
 var organizations = db.NewTable[Organization]("organizations", `id name email default_engine default_project_id allow_force_delete created_at
-	execution_mode agent_pool_id aggregate_statuses pass_untriggered cancel_outdated_plans`)
+	execution_mode agent_pool_id session_timeout session_remember user_tokens aggregate_statuses pass_untriggered cancel_outdated_plans`)
 
 // Scope is the organization as the subject of a permission.
 func (o *Organization) Scope() access.Scope {
@@ -51,6 +58,10 @@ type Settings struct {
 	Mode             *Mode              `json:"default-execution-mode"`
 	PoolID           *string            `json:"default-agent-pool-id"`
 
+	SessionTimeout  *Minutes `json:"session-timeout" null:"clears"`
+	SessionRemember *Minutes `json:"session-remember" null:"clears"`
+	UserTokens      *bool    `json:"user-tokens-enabled"`
+
 	AggregateStatuses   *bool `json:"aggregated-commit-status-enabled"`
 	PassUntriggered     *bool `json:"send-passing-statuses-for-untriggered-speculative-plans"`
 	CancelOutdatedPlans *bool `json:"speculative-plan-management-enabled"`
@@ -61,6 +72,9 @@ func (s Settings) applyTo(o *Organization) error {
 	db.Set(&o.Email, s.Email)
 	db.Set(&o.DefaultEngine, s.DefaultEngine)
 	db.Set(&o.AllowForceDelete, s.AllowForceDelete)
+	db.Set(&o.SessionTimeout, s.SessionTimeout)
+	db.Set(&o.SessionRemember, s.SessionRemember)
+	db.Set(&o.UserTokens, s.UserTokens)
 	db.Set(&o.AggregateStatuses, s.AggregateStatuses)
 	db.Set(&o.PassUntriggered, s.PassUntriggered)
 	db.Set(&o.CancelOutdatedPlans, s.CancelOutdatedPlans)
@@ -71,7 +85,8 @@ func (s Settings) applyTo(o *Organization) error {
 		return err
 	}
 	execution := ExecutionChange{Mode: s.Mode, PoolID: s.PoolID, Prefix: "default-"}
-	return errs.First(CheckName(o.Name), CheckEngine("default-engine", o.DefaultEngine), execution.applyTo(&o.Execution))
+	return errs.First(CheckName(o.Name), CheckEngine("default-engine", o.DefaultEngine), execution.applyTo(&o.Execution),
+		o.SessionTimeout.check("session-timeout"), o.SessionRemember.check("session-remember"))
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,90}$`)
@@ -142,13 +157,17 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, search string
 	if !caller.SiteAdmin {
 		db.In(filter, "id", caller.Holding(access.BrowseOrganization))
 	}
+	for _, barred := range caller.Barred {
+		filter.Where("id <> ?", barred)
+	}
 	return db.Paged[Organization](ctx, s.db, `SELECT * FROM organizations`, filter, "lower(name)", page)
 }
 
 // Create makes an organization, with its default project and its owners.
 func (s *Service) Create(ctx context.Context, caller *access.Caller, settings Settings) (*Organization, error) {
 	o := &Organization{
-		ID: id.New("org"), DefaultEngine: agentproto.OpenTofu, DefaultProjectID: id.New("prj"), Execution: Execution{Mode: Remote}, CancelOutdatedPlans: true,
+		ID: id.New("org"), DefaultEngine: agentproto.OpenTofu, DefaultProjectID: id.New("prj"), Execution: Execution{Mode: Remote},
+		UserTokens: true, CancelOutdatedPlans: true,
 	}
 	if err := errs.First(caller.Check(access.CreateOrganization, access.Scope{}), settings.applyTo(o)); err != nil {
 		return nil, err

@@ -65,19 +65,23 @@ type Session struct {
 	Method    Method  `db:"method"`
 	CreatedAt db.Time `db:"created_at"`
 	ExpiresAt db.Time `db:"expires_at"`
+	// LastSeenAt may be a minute behind.
+	LastSeenAt db.Time `db:"last_seen_at"`
 
 	// Secret is known only to the call that began the session.
 	Secret string `db:"-"`
 }
 
-var sessions = db.NewTable[Session]("browser_sessions", `hash user_id method created_at expires_at`)
+var sessions = db.NewTable[Session]("browser_sessions", `hash user_id method created_at expires_at last_seen_at`)
 
 func (s *Service) begin(ctx context.Context, tx *db.Tx, user *identity.User, method Method, address string) (*Session, error) {
 	if user.Suspended {
 		return nil, errs.New(errs.Unauthenticated, "the user %s is suspended", user.Username)
 	}
 	secret := id.NewSecret("hls_")
-	session := &Session{Hash: id.Hash(secret), Secret: secret, UserID: user.ID, Method: method, CreatedAt: tx.Now, ExpiresAt: tx.Now.Add(s.config.Lifetime)}
+	session := &Session{
+		Hash: id.Hash(secret), Secret: secret, UserID: user.ID, Method: method, CreatedAt: tx.Now, LastSeenAt: tx.Now, ExpiresAt: tx.Now.Add(s.config.Lifetime),
+	}
 	return session, errs.First(sessions.Insert(ctx, tx, session),
 		audit.Record(ctx, tx, user.Actor(address), audit.Entry{Action: "sign-in", ResourceID: user.ID, Detail: "by " + string(method)}))
 }
@@ -87,6 +91,9 @@ func (s *Service) Resume(ctx context.Context, secret string) (*Session, *access.
 	session, err := db.Find[Session](ctx, s.DB, `SELECT * FROM browser_sessions WHERE hash = $1 AND expires_at > $2`, id.Hash(secret), s.DB.Now())
 	if session == nil {
 		return nil, nil, errs.First(err, errs.New(errs.Unauthenticated, "you are not signed in"))
+	}
+	if err := s.keepAlive(ctx, session); err != nil {
+		return nil, nil, err
 	}
 	caller, err := s.Identity.UserCaller(ctx, session.UserID)
 	return session, caller, err

@@ -19,9 +19,12 @@ type Filter struct {
 	Without []string
 	// RunStatuses keeps workspaces whose current run has one of them.
 	RunStatuses []string
-	// Sort knows "name", "created-at" and "current-run.created-at".
+	// Sort knows "name", "created-at", "current-run.created-at" and ChangedAt.
 	Sort db.Sort
 }
+
+// ChangedAt sorts workspaces by when their settings or their state last changed.
+const ChangedAt = "changed-at"
 
 // List returns an organization's workspaces by name.
 func (s *Service) List(ctx context.Context, caller *access.Caller, organization string, f Filter, page db.Page) (db.List[Workspace], error) {
@@ -51,6 +54,7 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 	}
 	order := f.Sort.Order(map[string]string{
 		"name": "lower(w.name)", "created-at": "w.created_at", "current-run.created-at": "(SELECT created_at FROM runs WHERE id = w.current_run_id)",
+		ChangedAt: "coalesce((SELECT created_at FROM state_versions WHERE id = w.current_state_id AND created_at > w.updated_at), w.updated_at)",
 	}, "lower(w.name)")
 	return s.paged(ctx, selectWorkspaces, filter, order, page)
 }

@@ -38,6 +38,10 @@ func (s *Service) Resolve(ctx context.Context, caller *access.Caller, organizati
 		return "", err
 	}
 	if w == nil {
+		// A token that the organization bars must not learn which names exist.
+		if _, err := org.Authorize(ctx, s.db, caller, organization, access.SeeOrganization); errs.Is(err, errs.Unauthenticated) {
+			return "", err
+		}
 		return "", errs.Missing("workspace", organization+"/"+name)
 	}
 	return w.ID, caller.Check(access.SeeWorkspace, w.Scope().As("workspace", organization+"/"+name))

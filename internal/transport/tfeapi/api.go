@@ -202,10 +202,11 @@ func (c *call) stream(contentType string) func(io.ReadCloser, error) error {
 	}
 }
 
-// orNull sends an empty string as null.
-func orNull[T ~string](text T) *T {
-	if text == "" {
+// orNull sends an empty string or a zero as null.
+func orNull[T ~string | ~int](value T) *T {
+	var zero T
+	if value == zero {
 		return nil
 	}
-	return &text
+	return &value
 }

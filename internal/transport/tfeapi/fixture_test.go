@@ -24,6 +24,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -61,8 +62,9 @@ func newSite(t *testing.T, database *db.DB) *site {
 	s := &site{t: t, mux: http.NewServeMux(), api: &API{
 		Services: control.New(database, must(blob.NewStore(t.TempDir(), keys)), keys, control.Config{
 			MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
-			Guard: outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}},
-			Runs:  run.Config{Lease: time.Hour, MaxLog: size.KB, MaxArtifact: size.MB},
+			Guard:  outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}},
+			Runs:   run.Config{Lease: time.Hour, MaxLog: size.KB, MaxArtifact: size.MB},
+			SignIn: signin.Config{Lifetime: time.Hour},
 		}),
 		Keys: keys, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), MaxRequest: size.MB, MaxState: size.MB, MaxArchive: size.MB,
 	}}

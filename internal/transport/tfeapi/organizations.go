@@ -21,18 +21,13 @@ func (c *call) organizationSettings() (org.Settings, error) {
 		// Clients send these two unasked. They have no effect.
 		CostEstimation bool `json:"cost-estimation-enabled"`
 		Stacks         bool `json:"stacks-enabled"`
-		// These two are accepted only as they always are.
+		// This is accepted only as it always is.
 		AuthPolicy string `json:"collaborator-auth-policy"`
-		UserTokens *bool  `json:"user-tokens-enabled"`
 	}
 	request, relations, err := jsonapi.Read[attributes](c.body(), "default-agent-pool")
 	request.PoolID = cmp.Or(orNull(relations.ID("default-agent-pool")), request.PoolID)
-	switch {
-	case err != nil:
-	case request.AuthPolicy != "" && request.AuthPolicy != passwordPolicy:
+	if err == nil && request.AuthPolicy != "" && request.AuthPolicy != passwordPolicy {
 		err = errs.Field("collaborator-auth-policy", "can only be %q: Headland leaves second factors to the identity provider", passwordPolicy)
-	case request.UserTokens != nil && !*request.UserTokens:
-		err = errs.Field("user-tokens-enabled", "cannot be switched off in Headland")
 	}
 	return request.Settings, err
 }
@@ -65,13 +60,16 @@ func (c *call) renderOrganization(o *org.Organization) jsonapi.Resource {
 		Permissions      permissions       `json:"permissions"`
 		AuthPolicy       string            `json:"collaborator-auth-policy"`
 		UserTokens       bool              `json:"user-tokens-enabled"`
+		SessionTimeout   *org.Minutes      `json:"session-timeout"`
+		SessionRemember  *org.Minutes      `json:"session-remember"`
 
 		AggregateStatuses   bool `json:"aggregated-commit-status-enabled"`
 		PassUntriggered     bool `json:"send-passing-statuses-for-untriggered-speculative-plans"`
 		CancelOutdatedPlans bool `json:"speculative-plan-management-enabled"`
 	}{
 		Name: o.Name, ExternalID: o.ID, Email: o.Email, DefaultEngine: o.DefaultEngine, DefaultMode: o.Mode,
-		AllowForceDelete: o.AllowForceDelete, CreatedAt: o.CreatedAt, AuthPolicy: passwordPolicy, UserTokens: true,
+		AllowForceDelete: o.AllowForceDelete, CreatedAt: o.CreatedAt, AuthPolicy: passwordPolicy,
+		UserTokens: o.UserTokens, SessionTimeout: orNull(o.SessionTimeout), SessionRemember: orNull(o.SessionRemember),
 		AggregateStatuses: o.AggregateStatuses, PassUntriggered: o.PassUntriggered, CancelOutdatedPlans: o.CancelOutdatedPlans,
 		Permissions: permissions{
 			Update: can(access.ManageOrganization), Destroy: can(access.ManageOrganization),

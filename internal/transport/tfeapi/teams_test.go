@@ -45,7 +45,7 @@ func TestListsShowOnlyWhatTheCallerMaySee(t *testing.T) {
 			member:          {{}, {}, {}, {"bystanders"}},
 			wsCustom:        {{"app"}, {"project"}, {"plan_queued"}, {"bystanders", "workspace-custom"}},
 			projectRead:     {{"app"}, {"project"}, {"plan_queued"}, {"bystanders", "project-read"}},
-			readsWorkspaces: {{"app", "hidden"}, {}, {"plan_queued"}, {"bystanders", "organization-read-workspaces"}},
+			readsWorkspaces: {{"hidden", "app"}, {}, {"plan_queued"}, {"bystanders", "organization-read-workspaces"}},
 		} {
 			list := func(path, attribute string) []any { return w.expect(200, w.token(r), "GET "+path, "").each(attribute) }
 			w.equal(string(r), [][]any{

@@ -36,7 +36,9 @@ func (c *call) workspaceSettings() (workspace.Settings, error) {
 func (c *call) workspaceFilter() workspace.Filter {
 	filter := workspace.Filter{
 		Name: c.query.Get("search[wildcard-name]"), ProjectID: c.query.Get("filter[project][id]"), Without: c.list("search[exclude-tags]"),
-		RunStatuses: c.list("filter[current-run][status]"), Tags: c.tagFilter(), Sort: c.sort(),
+		RunStatuses: c.list("filter[current-run][status]"), Tags: c.tagFilter(),
+		// Scripts that read only the first page count on HCP Terraform's order.
+		Sort: cmp.Or(c.sort(), db.Sort{Key: workspace.ChangedAt, Descending: true}),
 	}
 	if name := c.query.Get("search[name]"); name != "" {
 		filter.Name = "*" + name + "*"
