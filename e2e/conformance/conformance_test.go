@@ -16,13 +16,13 @@ import (
 )
 
 var (
-	update  = flag.Bool("update", false, "add the tests that pass to "+passingFile)
+	update  = flag.Bool("update", false, "add the tests that pass to the lists in testdata")
 	explain = flag.Bool("explain", false, "show the output of the tests that are known to fail or skip")
-	beta    = flag.Bool("beta", true, "set ENABLE_BETA, without which the tests of tags, auto-destroy and more skip themselves")
+	beta    = flag.Bool("beta", true, "run a second round with ENABLE_BETA, without which the tests of tags, auto-destroy and more skip themselves")
 )
 
-// passingFile names the tests that must go on passing, one on a line.
-const passingFile = "testdata/passing.txt"
+// promised is how many of the core tests must pass without ENABLE_BETA.
+const promised = 135
 
 // groups are the files of go-tfe that are run, less their suffix _test.go.
 var groups = map[string][]string{
@@ -38,12 +38,8 @@ var groups = map[string][]string{
 	},
 }
 
-const (
-	// alone looks for its organizations on the first page of all that there are.
-	alone = "TestOrganizationsList"
-	// byChance passes if a random name happens to sort first, and so counts as failing.
-	byChance = "TestWorkspacesList_RunDependent"
-)
+// alone looks for its organizations on the first page of all that there are.
+const alone = "TestOrganizationsList"
 
 // limit is short for a test that need not pass, since some wait for what never comes.
 func limit(required bool) time.Duration {
@@ -53,13 +49,46 @@ func limit(required bool) time.Duration {
 	return 40 * time.Second
 }
 
-// TestGoTFE fails for a test in passingFile that does not pass. It runs the
-// others too, to count them, and reports those that do not pass as skipped.
+// TestGoTFE runs go-tfe's tests as they are by default, and again with its beta tests.
 func TestGoTFE(t *testing.T) {
-	tests, site := buildUpstream(t), newSite(t)
-	required := strings.Fields(lab.ReadFile(t, passingFile))
+	tests := buildUpstream(t)
+	t.Run("default", func(t *testing.T) {
+		t.Parallel()
+		r := round{passingFile: "testdata/passing.txt"}
+		required := r.required(t)
+		guarded := slices.DeleteFunc(tests.tests(t, groups["core"]), func(name string) bool { return !slices.Contains(required, name) })
+		if len(guarded) < promised {
+			t.Errorf("%s names %d core tests, and at least %d must pass", r.passingFile, len(guarded), promised)
+		}
+		r.run(t, tests)
+	})
+	t.Run("beta", func(t *testing.T) {
+		if !*beta {
+			t.Skip("-beta=false")
+		}
+		t.Parallel()
+		round{passingFile: "testdata/passing-beta.txt", env: []string{"ENABLE_BETA=1"}}.run(t, tests)
+	})
+}
+
+// round is one run of all the tests, against a server of its own.
+type round struct {
+	// passingFile names the tests that must go on passing, one on a line.
+	passingFile string
+	env         []string
+}
+
+func (r round) required(t *testing.T) []string {
+	t.Helper()
+	return strings.Fields(lab.ReadFile(t, r.passingFile))
+}
+
+// run fails for a required test that does not pass. It runs the others too, to
+// count them, and reports those that do not pass as skipped.
+func (r round) run(t *testing.T, tests upstream) {
+	site, required := newSite(t, r.env), r.required(t)
 	score := &scoreboard{results: map[string]map[verdict][]string{}}
-	t.Cleanup(func() { score.report(t, required) })
+	t.Cleanup(func() { score.report(t, r.passingFile, required) })
 
 	var known []string
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
@@ -71,16 +100,13 @@ func TestGoTFE(t *testing.T) {
 				}
 				must := slices.Contains(required, name)
 				result, output := tests.run(t, site, name, limit(must))
-				if name == byChance {
-					result = failed
-				}
 				score.add(group, name, result)
 				switch {
 				case result == passed && !must:
-					t.Logf("this passes, and is not in %s: add it with -update", passingFile)
+					t.Logf("this passes, and is not in %s: add it with -update", r.passingFile)
 				case result == passed:
-				case must && (*beta || result != skipped):
-					t.Errorf("this is in %s, but ended in %s:\n%s", passingFile, result, output)
+				case must:
+					t.Errorf("this is in %s, but ended in %s:\n%s", r.passingFile, result, output)
 				case *explain:
 					t.Skipf("known to end in %s:\n%s", result, output)
 				default:
@@ -91,7 +117,7 @@ func TestGoTFE(t *testing.T) {
 	}
 	for _, name := range required {
 		if !slices.Contains(known, name) {
-			t.Errorf("%s names %s, which is in none of the files that are run", passingFile, name)
+			t.Errorf("%s names %s, which is in none of the files that are run", r.passingFile, name)
 		}
 	}
 }
@@ -111,7 +137,7 @@ func (s *scoreboard) add(group, name string, result verdict) {
 	s.results[group][result] = append(s.results[group][result], name)
 }
 
-func (s *scoreboard) report(t *testing.T, passing []string) {
+func (s *scoreboard) report(t *testing.T, passingFile string, passing []string) {
 	for _, group := range slices.Sorted(maps.Keys(s.results)) {
 		tests := s.results[group]
 		slices.Sort(tests[failed])

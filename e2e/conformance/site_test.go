@@ -23,9 +23,11 @@ const receiver = "/receiver"
 type site struct {
 	network        *lab.Network
 	address, token string
+	// env is added to what each test inherits.
+	env []string
 }
 
-func newSite(t *testing.T) *site {
+func newSite(t *testing.T, env []string) *site {
 	t.Helper()
 	network := lab.NewNetwork(t)
 	var server *lab.Server
@@ -57,7 +59,7 @@ func newSite(t *testing.T) *site {
 	proxy := &httptest.Server{Listener: listener, Config: &http.Server{Handler: mux}}
 	proxy.Start()
 	t.Cleanup(proxy.Close)
-	return &site{network: network, address: proxy.URL, token: server.Token}
+	return &site{network: network, address: proxy.URL, token: server.Token, env: env}
 }
 
 // environment is all that a test inherits. Without TFE_ADDRESS it would call
@@ -65,13 +67,9 @@ func newSite(t *testing.T) *site {
 func (s *site) environment(t *testing.T) []string {
 	t.Helper()
 	home := lab.TempDir(t)
-	env := []string{
+	return append([]string{
 		"HOME=" + home, "TMPDIR=" + home,
 		"TFE_ADDRESS=" + s.address, "TFE_TOKEN=" + s.token, "TFE_ADMIN_PROVISION_LICENSES_TOKEN=" + s.token,
 		"TFC_RUN_TASK_URL=" + s.address + receiver,
-	}
-	if *beta {
-		env = append(env, "ENABLE_BETA=1")
-	}
-	return env
+	}, s.env...)
 }
