@@ -5,6 +5,7 @@ export CGO_ENABLED := 0
 TOOLS_cli := tofu terraform providers postgres gitea
 TOOLS_faults := $(TOOLS_cli) kubernetes ssh
 TOOLS_conformance := tofu terraform providers
+TOOLS_browser := tofu terraform providers postgres chromium
 
 SUITE ?= cli
 # The test cache cannot see that a suite builds and runs the binary.
@@ -43,10 +44,13 @@ e2e:
 	$(E2E) -v -run='$(RUN)' ./e2e/$(SUITE)
 
 bench:
-	@scripts/tools.sh tofu terraform providers
-	@echo "Ten terraform_data resources, median of 15 interleaved rounds."
+	@scripts/tools.sh tofu terraform providers chromium
+	@echo "BenchmarkRun: ten terraform_data resources, median of 15 interleaved rounds."
 	@echo "  bare-ms      init, plan -out, show -json and apply, on local state"
 	@echo "  headland-ms  from POST /api/v2/runs until the run is applied"
+	@echo "BenchmarkPage: from navigation until Chromium has painted the page."
+	@echo "  first-ms     after a restart of the server, with nothing cached"
+	@echo "  median-ms    of 15 later visits"
 	@go test -run='^$$' -bench=. -benchtime=15x ./bench
 
 dist:

@@ -1,6 +1,7 @@
 #!/bin/sh
 # start: runs bin/headland with its data in .demo/, applies examples/hello through
-#        it with OpenTofu, and leaves it running. PORT sets the first port to try.
+#        it with OpenTofu, and leaves it running with a second run to approve in
+#        the browser. PORT sets the first port to try.
 # stop:  stops it, and keeps the data.
 set -eu
 
@@ -122,6 +123,17 @@ END
 	[ $scheme = http ] || echo "export SSL_CERT_FILE=\"$ca\"" >>"$demo/env"
 }
 
+# link_to_a_plan makes a saved plan, which holds up no other run, and prints a link that opens it.
+link_to_a_plan() (
+	# shellcheck source=/dev/null
+	. "$demo/env"
+	cd "$demo/hello"
+	tofu plan -out=next.tfplan -var name=Headland -var replicas=3 >&2
+	run=$(grep -o 'run-[0-9A-Za-z]*' next.tfplan)
+	rm next.tfplan
+	echo "$(headland admin link --data-dir "$demo/data")?next=/app/demo/hello/runs/$run"
+)
+
 start() {
 	command -v curl >/dev/null || fail "curl is needed, and is not on PATH"
 	if ! command -v tofu >/dev/null; then
@@ -146,11 +158,19 @@ start() {
 		tofu init -input=false
 		tofu apply -auto-approve
 	)
+	link=$(link_to_a_plan)
 
 	cat <<END
 
-Headland is running at $scheme://$host, and has applied examples/hello
-in the workspace demo/hello. To go on, in a shell that you can spare:
+Headland has applied examples/hello in the workspace demo/hello, and a second
+plan waits for you. This link signs you in once, and opens it:
+
+  $link
+
+Your browser will warn of the certificate, which is from the server's own authority.
+For another link, run: bin/headland admin link --data-dir .demo/data
+
+To go on in a terminal, in a shell that you can spare:
 
   . .demo/env
   tofu -chdir=.demo/hello apply -var name=you

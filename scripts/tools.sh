@@ -1,6 +1,7 @@
 #!/bin/sh
 # Installs pinned programs from conda-forge into .tools/SET, for each SET named.
-# It needs no privileges, and does nothing for a set that is already current.
+# It does nothing for a set that is already current, and needs no privileges
+# except for chromium, which is Debian's.
 set -eu
 
 tools=$(cd "$(dirname "$0")/.." && pwd -P)/.tools
@@ -20,7 +21,7 @@ packages() {
 }
 
 usage() {
-	echo "usage: scripts/tools.sh SET...   (tofu, terraform, providers, postgres, kubernetes, ssh, gitea, lint)" >&2
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, providers, postgres, kubernetes, ssh, gitea, lint, chromium)" >&2
 	exit 2
 }
 
@@ -64,6 +65,18 @@ open_to_all() {
 	[ "$1" = / ] || { [ -n "$(find "$1" -prune -perm -001)" ] && open_to_all "$(dirname "$1")"; }
 }
 
+# Chromium is the system's, whose version moves with its security updates.
+install_chromium() {
+	command -v chromium >/dev/null && return
+	if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
+		echo "Chromium is needed as \`chromium\` on PATH (on Debian: sudo apt-get install chromium)." >&2
+		return 1
+	fi
+	echo "Installing Debian's chromium" >&2
+	apt-get update -qq >&2
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends chromium fonts-inter fonts-jetbrains-mono >/dev/null
+}
+
 install_set() {
 	prefix=$(prefix_for "$1")
 	wanted=$(packages "$1") || usage
@@ -88,5 +101,5 @@ install_set() {
 umask 022
 mkdir -p "$tools"
 for name; do
-	install_set "$name"
+	if [ "$name" = chromium ]; then install_chromium; else install_set "$name"; fi
 done

@@ -6,8 +6,29 @@ variable "name" {
   default     = "world"
 }
 
+variable "replicas" {
+  description = "How many copies to pretend to run."
+  type        = number
+  default     = 2
+}
+
 resource "terraform_data" "greeting" {
   input = "Hello, ${var.name}!"
+}
+
+resource "terraform_data" "page" {
+  input = <<-EOT
+    # ${terraform_data.greeting.input}
+
+    This page is managed by Headland.
+    It is served by ${var.replicas} replicas.
+  EOT
+}
+
+resource "terraform_data" "replica" {
+  count            = var.replicas
+  triggers_replace = var.name
+  depends_on       = [terraform_data.page]
 }
 
 output "greeting" {

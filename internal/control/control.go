@@ -72,11 +72,11 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		Variables:      variable.NewService(database, keys, config.MaxVariable),
 		SSHKeys:        sshkey.NewService(database, keys),
 		Configurations: configuration.NewService(database, blobs, config.Archives),
-		States:         state.NewService(database, blobs, keys, config.MaxState),
 		Notifications:  notify.NewService(notify.Dependencies{DB: database, Keys: keys, Queue: queue, Network: network, Mailer: mail}, config.URL),
 		Queue:          queue,
 		Mailer:         mail,
 	}
+	s.States = state.NewService(database, blobs, keys, config.MaxState, s.Variables.Mask)
 	s.SignIn = signin.NewService(signin.Dependencies{DB: database, Keys: keys, Identity: s.Identity, Mailer: mail}, config.URL, config.SignIn)
 	s.Teams = team.NewService(database, s.SignIn.MailInvitation)
 	s.Runs = run.NewService(run.Dependencies{

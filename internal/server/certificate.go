@@ -18,7 +18,13 @@ type certificate struct {
 
 func (c *Config) tlsDir() string { return filepath.Join(c.DataDir, "tls") }
 
-func (c *Config) ownCA() bool { return !c.PlainHTTP && c.TLSCert == "" }
+// caFile is empty unless the server's certificate is from its own authority.
+func (c *Config) caFile() string {
+	if c.PlainHTTP || c.TLSCert != "" {
+		return ""
+	}
+	return filepath.Join(c.tlsDir(), certs.CAFile)
+}
 
 // newCertificate returns nil for a server that speaks plain HTTP.
 func (c *Config) newCertificate(s site) (*certificate, error) {

@@ -58,7 +58,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay,
 			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
 			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
-			SignIn:   s.SignIn.config(s.OutboundAllow),
+			SignIn:   s.signInConfig(s.OutboundAllow),
 			Runs: run.Config{
 				Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace, ServerHosts: site.hosts,
 				// A plan holds its configuration, and its state several times over.
@@ -71,7 +71,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 	if s.RateLimit > 0 {
 		api.Requests = throttle.New(float64(s.RateLimit), s.RateLimit)
 	}
-	pages := web.App{Services: api.Services, Log: s.Log, URL: s.URL, OwnCA: s.ownCA(), MaxRequest: s.MaxRequestSize, Requests: api.Requests}
+	pages := web.App{Services: api.Services, Log: s.Log, URL: s.URL, CAFile: s.caFile(), MaxRequest: s.MaxRequestSize, Requests: api.Requests}
 	return &services{API: api, pages: pages, db: database, blobs: blobs}, nil
 }
 

@@ -39,7 +39,7 @@ func (s SignIn) check() error {
 	return nil
 }
 
-func (s SignIn) config(allowed []netip.Prefix) signin.Config {
+func (s SignIn) signInConfig(allowed []netip.Prefix) signin.Config {
 	// A provider may be on this host without loopback being opened to users' URLs.
 	guard := outbound.Guard{Allow: append([]netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}, allowed...)}
 	client := outbound.New(guard).Client(outbound.Limits{Timeout: 15 * time.Second, MaxAnswer: size.MB, Redirects: 3})

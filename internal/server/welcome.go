@@ -10,7 +10,6 @@ import (
 	"text/template"
 
 	"github.com/headland-iac/headland/internal/control/signin"
-	"github.com/headland-iac/headland/internal/platform/certs"
 	"github.com/headland-iac/headland/internal/platform/shell"
 )
 
@@ -29,8 +28,8 @@ func (s *Server) welcome(site site, token string, link *signin.Link) {
 	if link != nil {
 		facts.Link = facts.URL + link.Path
 	}
-	if s.ownCA() {
-		facts.CA = shell.Quote(filepath.Join(s.tlsDir(), certs.CAFile))
+	if s.caFile() != "" {
+		facts.CA = shell.Quote(s.caFile())
 	}
 	if err := template.Must(template.New("").Parse(welcomeText)).Execute(s.Welcome, facts); err != nil {
 		s.Log.Error("the welcome could not be printed", "error", err)

@@ -65,13 +65,14 @@ type differ struct {
 	Diff
 	schemas     Schemas
 	secrets     valuediff.Secrets
+	mask        func(string) string
 	nodes, text int
 }
 
 // Compare returns what changed between two states. It reads the old one twice,
-// so as to hold only digests and what changed.
-func Compare(from, to Source, schemas Schemas) (Diff, error) {
-	d := differ{schemas: schemas}
+// so as to hold only digests and what changed. mask hides secrets that the states do not mark.
+func Compare(from, to Source, schemas Schemas, mask func(string) string) (Diff, error) {
+	d := differ{schemas: schemas, mask: mask}
 	old := map[itemKey]fingerprint{}
 	err := d.read(from, true, func(it item) error {
 		old[it.itemKey] = it.fingerprint
@@ -108,9 +109,14 @@ func Compare(from, to Source, schemas Schemas) (Diff, error) {
 	}
 	for _, changes := range [][]Change{d.Resources, d.Outputs} {
 		slices.SortFunc(changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Deposed, b.Deposed)) })
+		for i := range changes {
+			changes[i].Name = MaskKeys(changes[i].Name, mask)
+		}
 	}
 	return d.Diff, err
 }
+
+func (d *differ) isSecret(text string) bool { return SecretText(text) || d.mask(text) != text }
 
 // read visits the items of a state and, if asked to, learns their sums and secrets.
 func (d *differ) read(source Source, learn bool, visit func(item) error) error {
@@ -169,7 +175,7 @@ func (d *differ) add(before, after *item) error {
 		change.Diff, d.Truncated = valuediff.Node{Kind: valuediff.Large, Action: change.Action}, true
 	} else {
 		var err error
-		if change.Diff, err = valuediff.Compare(values, valuediff.Options{Secrets: &d.secrets, SecretName: SecretName, SecretText: SecretText}); err != nil {
+		if change.Diff, err = valuediff.Compare(values, valuediff.Options{Secrets: &d.secrets, SecretName: SecretName, SecretText: d.isSecret}); err != nil {
 			return err
 		}
 		nodes, text := change.Diff.Size()

@@ -19,7 +19,7 @@ func oneResource(kind, instances string) Source {
 
 func report(t *testing.T, from, to Source, schemas Schemas) string {
 	t.Helper()
-	diff, err := Compare(from, to, schemas)
+	diff, err := Compare(from, to, schemas, strings.Clone)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,7 +114,7 @@ func TestAValuePastTheLimitIsListed(t *testing.T) {
 	output := func(letter string) Source {
 		return source(`{"outputs": {"big": {"value": "` + strings.Repeat(letter, MaxValue) + `"}}}`)
 	}
-	diff, err := Compare(output("a"), output("b"), nil)
+	diff, err := Compare(output("a"), output("b"), nil, strings.Clone)
 	if text, _ := json.Marshal(diff.Outputs); err != nil || !diff.Truncated || string(text) != `[{"name":"big","action":"changed","diff":{"kind":"large","action":"changed"}}]` {
 		t.Errorf("%v: %.200s", err, text)
 	}

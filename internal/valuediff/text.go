@@ -79,6 +79,23 @@ func (n Node) Remark() string {
 	return strings.Join(remarks, "; ")
 }
 
+// Brackets returns what surrounds the children of a kind, and what one of them is
+// called. All are empty for a kind that has none of its own.
+func (k Kind) Brackets() (opener, closer, noun string) {
+	switch k {
+	case Object:
+		return "{", "}", "attribute"
+	case List:
+		return "[", "]", "element"
+	case Text:
+		return "<<-EOT", "EOT", "line"
+	case JSON:
+		return "jsonencode(", ")", "document"
+	default:
+		return "", "", ""
+	}
+}
+
 type printer struct{ out *bufio.Writer }
 
 func (p printer) line(depth int, action Action, text string) {
@@ -90,23 +107,15 @@ func (p printer) node(n Node, depth int, label string) {
 	if remark != "" {
 		remark = " # " + remark
 	}
-	var opener, closer, noun string
-	switch n.Kind {
-	case Object:
-		opener, closer, noun = "{", "}", "attribute"
-	case List:
-		opener, closer, noun = "[", "]", "element"
-	case Text:
-		opener, closer, noun = "<<-EOT", "EOT", "line"
-	case JSON:
-		opener, closer, noun = "jsonencode(", ")", "document"
-	case Reshaped:
+	opener, closer, noun := n.Kind.Brackets()
+	switch {
+	case n.Kind == Reshaped:
 		for _, side := range n.Children {
 			side.ForcesReplacement = n.ForcesReplacement && side.Action == Added
 			p.node(side, depth, label)
 		}
 		return
-	default:
+	case noun == "":
 		p.line(depth, n.Action, label+n.Summary()+remark)
 		return
 	}
@@ -131,12 +140,12 @@ func (p printer) group(g Group, keyed bool, depth int, noun string) {
 	}
 	width := 0
 	for _, n := range g.Nodes {
-		width = max(width, min(len(name(n.Key)), 40))
+		width = max(width, min(len(n.Name()), 40))
 	}
 	for _, n := range g.Nodes {
 		label := ""
 		if keyed && n.Kind != Omitted {
-			label = fmt.Sprintf("%-*s = ", width, name(n.Key))
+			label = fmt.Sprintf("%-*s = ", width, n.Name())
 		}
 		p.node(n, depth, label)
 	}
@@ -144,11 +153,12 @@ func (p printer) group(g Group, keyed bool, depth int, noun string) {
 
 var identifier = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
 
-func name(key string) string {
-	if identifier.MatchString(key) {
-		return key
+// Name is the node's key as a configuration would write it.
+func (n Node) Name() string {
+	if identifier.MatchString(n.Key) {
+		return n.Key
 	}
-	return strconv.Quote(key)
+	return strconv.Quote(n.Key)
 }
 
 // printable spells out the characters that cannot be seen, tabs apart.

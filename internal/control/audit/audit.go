@@ -31,6 +31,27 @@ type Event struct {
 	CreatedAt db.Time `db:"created_at"`
 }
 
+// Published is an event in the words of the API and of exports.
+type Published struct {
+	CreatedAt      db.Time `json:"created-at"`
+	OrganizationID *string `json:"organization-id"`
+	ActorID        string  `json:"actor-id"`
+	ActorName      string  `json:"actor-name"`
+	Address        string  `json:"ip-address"`
+	Action         string  `json:"action"`
+	ResourceID     string  `json:"resource-id"`
+	Detail         string  `json:"detail"`
+}
+
+// Publish returns all of the event but its identifier.
+func (e *Event) Publish() Published {
+	p := Published{e.CreatedAt, nil, e.ActorID, e.ActorName, e.Address, e.Action, e.ResourceID, e.Detail}
+	if e.OrganizationID != "" {
+		p.OrganizationID = &e.OrganizationID
+	}
+	return p
+}
+
 var table = db.NewTable[Event]("audit_events", `id organization_id actor_id actor_name address action resource_id detail created_at`)
 
 // Record writes an entry.

@@ -2,8 +2,10 @@ package audit
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -72,8 +74,9 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, f Filter, pag
 	return db.Paged[Event](ctx, s.db, `SELECT * FROM audit_events`, filter, "created_at DESC, id", page)
 }
 
-// Export visits the whole trail, oldest first, without holding it in memory.
-func (s *Service) Export(ctx context.Context, caller *access.Caller, f Filter, visit func(*Event) error) error {
+// Export writes the whole trail as JSON Lines, oldest first, without holding it in memory.
+func (s *Service) Export(ctx context.Context, caller *access.Caller, f Filter, w io.Writer) error {
+	lines := json.NewEncoder(w)
 	for last := new(Event); ; {
 		filter, err := f.authorize(caller)
 		if err != nil {
@@ -82,7 +85,11 @@ func (s *Service) Export(ctx context.Context, caller *access.Caller, f Filter, v
 		filter.Where("(created_at, id) > (?, ?)", last.CreatedAt, last.ID)
 		batch, err := db.All[*Event](ctx, s.db, `SELECT * FROM audit_events`, filter, fmt.Sprint("created_at, id LIMIT ", exportBatch))
 		for _, last = range batch {
-			if err := visit(last); err != nil {
+			line := struct {
+				ID string `json:"id"`
+				Published
+			}{last.ID, last.Publish()}
+			if err := lines.Encode(line); err != nil {
 				return err
 			}
 		}

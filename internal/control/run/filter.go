@@ -14,6 +14,8 @@ type Filter struct {
 	// Operations are keys of operations, and Group one of groups.
 	Operations []string
 	Group      string
+	// Current keeps the runs that are their workspaces' current ones.
+	Current bool
 	// Search is a part of a run's identifier or message.
 	Search string
 	// User is a part of the name of the user who started a run.
@@ -55,6 +57,9 @@ func (f Filter) narrow(filter *db.Filter) error {
 		if len(in.values) > 0 {
 			db.In(filter, in.column, in.values)
 		}
+	}
+	if f.Current {
+		filter.Where("r.id = w.current_run_id")
 	}
 	if f.Search != "" {
 		filter.Match("r.id || ' ' || r.message", "*"+f.Search+"*")

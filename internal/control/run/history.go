@@ -25,6 +25,8 @@ type Step struct {
 	Description string  `db:"description"`
 	ActorID     string  `db:"actor_id"`
 	CreatedAt   db.Time `db:"created_at"`
+	// Actor is the name of a user or a team, if one took the step and still exists.
+	Actor string `db:"actor"`
 }
 
 // IsComment reports whether the description is a person's own words.
@@ -32,7 +34,8 @@ func (s *Step) IsComment() bool {
 	return s.Action == Commented || s.Action == string(Confirmed) && s.Description != "" && s.Description != appliedAutomatically
 }
 
-const selectSteps = `SELECT id, run_id, action, description, actor_id, created_at FROM run_events`
+const selectSteps = `SELECT id, run_id, action, description, actor_id, created_at,
+	coalesce((SELECT username FROM users u WHERE u.id = actor_id), (SELECT 'team ' || name FROM teams t WHERE t.id = actor_id), '') AS actor FROM run_events`
 
 // History returns what has happened to a run, in order.
 func (s *Service) History(ctx context.Context, caller *access.Caller, runID string) ([]Step, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
@@ -12,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/events"
 	"github.com/headland-iac/headland/internal/platform/seal"
 )
 
@@ -27,9 +29,22 @@ func (s *Service) AppendLedger(ctx context.Context, token string, position int, 
 	}
 	// A repeat may bring more entries than the first try, and never other ones.
 	return s.DB.Write(ctx, func(tx *db.Tx) error {
+		tx.Announce(events.Topic(j.RunID))
 		return tx.Exec(ctx, `INSERT INTO job_ledger (job_id, position, sealed_entries) VALUES ($1, $2, $3) ON CONFLICT (job_id, position)
 			DO UPDATE SET sealed_entries = $3 WHERE length(job_ledger.sealed_entries) < length(excluded.sealed_entries)`, j.ID, position, sealed)
 	})
+}
+
+// Ledger returns the steps that a run's apply has taken so far.
+func (s *Service) Ledger(ctx context.Context, caller *access.Caller, runID string) ([]agentproto.LedgerEntry, error) {
+	if _, err := s.authorize(ctx, caller, runID, access.ReadRuns); err != nil {
+		return nil, err
+	}
+	j, err := db.Find[job](ctx, s.DB, `SELECT * FROM jobs WHERE run_id = $1 AND phase = 'apply' ORDER BY fence DESC LIMIT 1`, runID)
+	if j == nil {
+		return nil, err
+	}
+	return s.ledger(ctx, j)
 }
 
 func (s *Service) ledger(ctx context.Context, j *job) ([]agentproto.LedgerEntry, error) {
@@ -93,6 +108,17 @@ type Aftermath struct {
 	RecoverableStateID string
 }
 
+// ImportBlocks returns the configuration that brings all the created resources into state.
+func (a Aftermath) ImportBlocks() string {
+	var blocks []string
+	for _, u := range a.Resources {
+		if block := u.ImportBlock(); block != "" {
+			blocks = append(blocks, block)
+		}
+	}
+	return strings.Join(blocks, "\n")
+}
+
 // Unrecorded returns what a run's apply changed since its last saved state. It
 // is empty for an apply that ended in good order.
 func (s *Service) Unrecorded(ctx context.Context, caller *access.Caller, runID string) (Aftermath, error) {
@@ -151,6 +177,9 @@ func unrecorded(ledger []agentproto.LedgerEntry, mark int, saved []state.Instanc
 	slices.Reverse(list)
 	return list
 }
+
+// BriefReason is the run's Reason for where its Aftermath is shown too.
+func (r *Run) BriefReason() string { return strings.Replace(r.Reason, " "+unrecordedHint(r), "", 1) }
 
 func unrecordedHint(r *Run) string {
 	return fmt.Sprintf("What it changed without saving is listed at /api/v2/runs/%s/unrecorded-resources.", r.ID)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -153,6 +154,27 @@ func (s *Service) ReadLog(ctx context.Context, runID string, phase agentproto.Ph
 		_, err = w.Write([]byte{logEnd})
 	}
 	return err
+}
+
+// Log is a phase's log as it stood at one moment, without its framing.
+type Log struct {
+	Size int64
+	// Ended means that the phase is over.
+	Ended bool
+	// Copy writes the bytes from one offset up to another, which is at most Size.
+	Copy func(w io.Writer, from, to int64) error
+}
+
+// Log returns the log of a phase. It can be read for as long as ctx lasts.
+func (s *Service) Log(ctx context.Context, caller *access.Caller, runID string, phase agentproto.Phase) (log Log, err error) {
+	r, err := s.authorize(ctx, caller, runID, access.ReadRuns)
+	if err != nil {
+		return log, err
+	}
+	log.Ended = r.Progress(phase).Status.Final()
+	log.Copy = func(w io.Writer, from, to int64) error { return s.copyLog(ctx, w, runID, phase, from, to) }
+	log.Size, err = logLength(ctx, s.DB, runID, phase)
+	return log, err
 }
 
 func (s *Service) copyLog(ctx context.Context, w io.Writer, runID string, phase agentproto.Phase, from, to int64) error {

@@ -72,8 +72,11 @@ type Run struct {
 
 // Surroundings are what a run shows of the rows around it.
 type Surroundings struct {
-	OrganizationID      string               `db:"organization_id"`
-	ProjectID           string               `db:"project_id"`
+	OrganizationID string `db:"organization_id"`
+	ProjectID      string `db:"project_id"`
+	Workspace      string `db:"workspace"`
+	// Author is the name of the user or team that started the run, if one did and still exists.
+	Author              string               `db:"author"`
 	PoolID              db.Ref               `db:"agent_pool_id"`
 	Pool                db.Ref               `db:"pool"`
 	LockHolderID        string               `db:"lock_holder_id"`
@@ -84,7 +87,9 @@ var runs = db.NewTable[Run]("runs", `id workspace_id configuration_version_id st
 	options plan_only save_plan auto_apply engine working_directory engine_version base_state_id plan_job_id has_changes
 	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at`)
 
-const selectRuns = `SELECT r.*, w.organization_id, w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, c.status AS configuration_status
+const selectRuns = `SELECT r.*, w.name AS workspace,
+	coalesce((SELECT username FROM users WHERE id = r.created_by_id), (SELECT 'team ' || name FROM teams WHERE id = r.created_by_id), '') AS author,
+	w.organization_id, w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, c.status AS configuration_status
 	FROM runs r JOIN workspaces w ON w.id = r.workspace_id JOIN configuration_versions c ON c.id = r.configuration_version_id
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
 
@@ -129,7 +134,8 @@ type Config struct {
 // Service manages runs and jobs.
 type Service struct {
 	Dependencies
-	config Config
+	config   Config
+	outlines outlineCache
 }
 
 // Dependencies are what Service works with.

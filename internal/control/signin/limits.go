@@ -34,7 +34,7 @@ func (l limits) check(session *Session, now db.Time) error {
 
 // keepAlive notes a session's use, or ends it if it is past a limit of any of its
 // user's organizations. Its writes may fail: pages must open on a full disk too.
-func (s *Service) keepAlive(ctx context.Context, session *Session) error {
+func (s *Service) keepAlive(ctx context.Context, session *Session, attended bool) error {
 	all, err := db.Select[limits](ctx, s.DB, `SELECT o.name, o.session_timeout, o.session_remember FROM organizations o
 		JOIN memberships m ON m.organization_id = o.id WHERE m.user_id = $1 AND m.status = 'active' ORDER BY o.name`, session.UserID)
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *Service) keepAlive(ctx context.Context, session *Session) error {
 			return err
 		}
 	}
-	if session.LastSeenAt.Add(lastSeenPrecision) <= now {
+	if attended && session.LastSeenAt.Add(lastSeenPrecision) <= now {
 		_ = s.DB.Write(ctx, func(tx *db.Tx) error {
 			return tx.Exec(ctx, `UPDATE browser_sessions SET last_seen_at = $1 WHERE hash = $2`, tx.Now, session.Hash)
 		})

@@ -87,12 +87,13 @@ func (s *Service) begin(ctx context.Context, tx *db.Tx, user *identity.User, met
 }
 
 // Resume returns the session that has a secret, and its user with their grants as they are now.
-func (s *Service) Resume(ctx context.Context, secret string) (*Session, *access.Caller, error) {
+// Only a request that is attended, by a person, keeps the session from being idle.
+func (s *Service) Resume(ctx context.Context, secret string, attended bool) (*Session, *access.Caller, error) {
 	session, err := db.Find[Session](ctx, s.DB, `SELECT * FROM browser_sessions WHERE hash = $1 AND expires_at > $2`, id.Hash(secret), s.DB.Now())
 	if session == nil {
 		return nil, nil, errs.First(err, errs.New(errs.Unauthenticated, "you are not signed in"))
 	}
-	if err := s.keepAlive(ctx, session); err != nil {
+	if err := s.keepAlive(ctx, session, attended); err != nil {
 		return nil, nil, err
 	}
 	caller, err := s.Identity.UserCaller(ctx, session.UserID)

@@ -47,10 +47,14 @@ func (s *Service) Diff(ctx context.Context, caller *access.Caller, fromID, toID 
 	if err != nil {
 		return nil, err
 	}
+	mask, err := s.mask(ctx, s.db, w)
+	if err != nil {
+		return nil, err
+	}
 	source := func(v *Version) statefile.Source {
 		return func(visitor statefile.Visitor) error { return s.visit(ctx, v, visitor) }
 	}
-	diff, err := statefile.Compare(source(from), source(to), schemas)
+	diff, err := statefile.Compare(source(from), source(to), schemas, mask)
 	if err != nil {
 		return nil, fmt.Errorf("comparing states: %w", err)
 	}

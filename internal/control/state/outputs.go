@@ -13,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/id"
 	"github.com/headland-iac/headland/internal/platform/jsonstream"
 	"github.com/headland-iac/headland/internal/platform/seal"
+	"github.com/headland-iac/headland/internal/statefile"
 )
 
 // outputBudget bounds the values that are copied out of one state. An output
@@ -134,6 +135,29 @@ func (s *Service) CurrentOutputs(ctx context.Context, caller *access.Caller, wor
 		}
 	}
 	return list, err
+}
+
+// VeiledOutputs is CurrentOutputs that also counts as sensitive an output which
+// holds a sensitive variable, whatever the configuration says.
+func (s *Service) VeiledOutputs(ctx context.Context, caller *access.Caller, workspaceID string) ([]Output, error) {
+	list, err := s.CurrentOutputs(ctx, caller, workspaceID)
+	if len(list) == 0 {
+		return nil, err
+	}
+	w, err := workspace.Load(ctx, s.db, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	mask, err := s.mask(ctx, s.db, w)
+	if err != nil {
+		return nil, err
+	}
+	for i, output := range list {
+		if text := string(output.Value); mask(text) != text || statefile.SecretText(text) {
+			list[i].Sensitive, list[i].Value = true, nil
+		}
+	}
+	return list, nil
 }
 
 // Output is Outputs for one.

@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"regexp"
 	"slices"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -21,7 +20,11 @@ type Resources struct {
 // Resources lists what a workspace's state holds, data sources included, in the
 // state's own order.
 func (s *Service) Resources(ctx context.Context, caller *access.Caller, workspaceID string, page db.Page) (Resources, error) {
-	v, err := s.openCurrent(ctx, caller, workspaceID)
+	v, w, err := s.openCurrent(ctx, caller, workspaceID)
+	if err != nil {
+		return Resources{}, err
+	}
+	mask, err := s.mask(ctx, s.db, w)
 	if err != nil {
 		return Resources{}, err
 	}
@@ -31,6 +34,7 @@ func (s *Service) Resources(ctx context.Context, caller *access.Caller, workspac
 			if i.SensitiveID() {
 				i.ID = ""
 			}
+			i.ID, i.Index, i.Module = mask(i.ID), mask(i.Index), statefile.MaskKeys(i.Module, mask)
 			found.Items = append(found.Items, i)
 		}
 		return ctx.Err()
@@ -39,19 +43,19 @@ func (s *Service) Resources(ctx context.Context, caller *access.Caller, workspac
 }
 
 // openCurrent returns a workspace's state, or nil, and records that it is read.
-func (s *Service) openCurrent(ctx context.Context, caller *access.Caller, workspaceID string) (*Version, error) {
+func (s *Service) openCurrent(ctx context.Context, caller *access.Caller, workspaceID string) (*Version, *workspace.Workspace, error) {
 	w, err := workspace.Authorize(ctx, s.db, caller, workspaceID, access.ReadState)
 	if err != nil || w.CurrentStateID == "" {
-		return nil, err
+		return nil, w, err
 	}
 	v, err := Load(ctx, s.db, w.CurrentStateID)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := v.checkReadable(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return v, s.db.Write(ctx, func(tx *db.Tx) error { return w.Record(ctx, tx, caller, "state-version.read", v.ID, "resources") })
+	return v, w, s.db.Write(ctx, func(tx *db.Tx) error { return w.Record(ctx, tx, caller, "state-version.read", v.ID, "resources") })
 }
 
 // maxGraph bounds the nodes of a graph, far above what can be drawn.
@@ -74,12 +78,9 @@ type GraphNode struct {
 	Needs []int
 }
 
-// moduleKey matches the key of a module's instance.
-var moduleKey = regexp.MustCompile(`\[(?:"(?:[^"\\]|\\.)*"|\d+)\]`)
-
 // Graph returns the dependencies in a workspace's state.
 func (s *Service) Graph(ctx context.Context, caller *access.Caller, workspaceID string) (Graph, error) {
-	v, err := s.openCurrent(ctx, caller, workspaceID)
+	v, _, err := s.openCurrent(ctx, caller, workspaceID)
 	if err != nil {
 		return Graph{}, err
 	}
@@ -99,7 +100,7 @@ type graphBuilder struct {
 }
 
 func (b *graphBuilder) add(i statefile.Instance) {
-	i.Module = moduleKey.ReplaceAllString(i.Module, "")
+	i.Module = statefile.WithoutKeys(i.Module)
 	at, known := b.index[i.Resource.Address()]
 	if !known {
 		if at = len(b.Nodes); at == maxGraph {

@@ -71,11 +71,15 @@ type Service struct {
 	blobs *blob.Store
 	keys  *seal.Keys
 	limit size.Bytes
+	mask  Masker
 }
 
+// Masker returns what hides a workspace's sensitive variables in a text.
+type Masker func(ctx context.Context, r db.Reader, w *workspace.Workspace) (func(string) string, error)
+
 // NewService returns a Service that refuses states larger than limit.
-func NewService(database *db.DB, blobs *blob.Store, keys *seal.Keys, limit size.Bytes) *Service {
-	return &Service{db: database, blobs: blobs, keys: keys, limit: limit}
+func NewService(database *db.DB, blobs *blob.Store, keys *seal.Keys, limit size.Bytes, mask Masker) *Service {
+	return &Service{db: database, blobs: blobs, keys: keys, limit: limit, mask: mask}
 }
 
 // Load returns a version, with no check of permission.

@@ -88,6 +88,14 @@ func (s *Service) Token(ctx context.Context, caller *access.Caller, holder Holde
 	return token, err
 }
 
+// TeamTokens lists all of one team's tokens, newest first.
+func (s *Service) TeamTokens(ctx context.Context, caller *access.Caller, teamID string) ([]identity.Token, error) {
+	if err := CheckSteward(ctx, s.db, caller, teamID); err != nil {
+		return nil, err
+	}
+	return db.Select[identity.Token](ctx, s.db, `SELECT * FROM tokens WHERE team_id = $1 ORDER BY created_at DESC`, teamID)
+}
+
 // Tokens lists the tokens of an organization's teams whose names contain search.
 func (s *Service) Tokens(ctx context.Context, caller *access.Caller, organization, search string, sort db.Sort, page db.Page) (db.List[identity.Token], error) {
 	o, err := org.Authorize(ctx, s.db, caller, organization, access.ManageTeams)

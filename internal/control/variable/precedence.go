@@ -15,8 +15,8 @@ import (
 // Contender is a variable that reaches a workspace, from a set or as its own.
 type Contender struct {
 	Variable
-	// Origin says in words where it comes from.
-	Origin string
+	// Origin says in words where it comes from, and SetName names its set if it has one.
+	Origin, SetName string
 	// Winner is the variable of the same key and category that beats it, if one does.
 	Winner *Contender
 	// Why explains that.
@@ -24,8 +24,7 @@ type Contender struct {
 
 	// rank is above zero for a priority set, below for an ordinary one, and zero
 	// for the workspace's own.
-	rank    int
-	setName string
+	rank int
 }
 
 // breadths are the ways in which a set reaches a workspace, narrowest first.
@@ -57,7 +56,7 @@ func (c *Contender) place(set *Set, w *workspace.Workspace) {
 		kind, breadth = "priority variable set", slices.Max(ways)
 		c.rank = breadth + 1
 	}
-	c.Origin, c.setName, c.Priority = fmt.Sprintf("the %s %q, %s", kind, set.Name, breadths[breadth]), set.Name, set.Priority
+	c.Origin, c.SetName, c.Priority = fmt.Sprintf("the %s %q, %s", kind, set.Name, breadths[breadth]), set.Name, set.Priority
 }
 
 func (c *Contender) loseTo(winner *Contender) {
@@ -97,7 +96,7 @@ func (s *Service) contest(ctx context.Context, r db.Reader, w *workspace.Workspa
 			contenders[i].place(byID[string(v.SetID)], w)
 		}
 	}
-	slices.SortStableFunc(contenders, func(a, b *Contender) int { return cmp.Or(b.rank-a.rank, strings.Compare(a.setName, b.setName)) })
+	slices.SortStableFunc(contenders, func(a, b *Contender) int { return cmp.Or(b.rank-a.rank, strings.Compare(a.SetName, b.SetName)) })
 	winners := map[string]*Contender{}
 	for _, c := range contenders {
 		if slot := string(c.Category) + " " + c.Key; winners[slot] == nil {

@@ -19,7 +19,7 @@ type Filter struct {
 	Without []string
 	// RunStatuses keeps workspaces whose current run has one of them.
 	RunStatuses []string
-	// Sort knows "name", "created-at", "current-run.created-at" and ChangedAt.
+	// Sort knows "name", "project", "created-at", "current-run.created-at" and ChangedAt.
 	Sort db.Sort
 }
 
@@ -54,6 +54,7 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 	}
 	order := f.Sort.Order(map[string]string{
 		"name": "lower(w.name)", "created-at": "w.created_at", "current-run.created-at": "(SELECT created_at FROM runs WHERE id = w.current_run_id)",
+		"project": "lower(j.name)",
 		ChangedAt: "coalesce((SELECT created_at FROM state_versions WHERE id = w.current_state_id AND created_at > w.updated_at), w.updated_at)",
 	}, "lower(w.name)")
 	return s.paged(ctx, selectWorkspaces, filter, order, page)

@@ -35,6 +35,16 @@ func (b Bytes) String() string {
 	return fmt.Sprintf("%d bytes", int64(b))
 }
 
+// Rough prints a size for people, to one decimal place.
+func Rough(n int64) string {
+	for _, unit := range units {
+		if Bytes(n) >= unit.size {
+			return fmt.Sprintf("%.1f %s", float64(n)/float64(unit.size), unit.name)
+		}
+	}
+	return Bytes(n).String()
+}
+
 // UnmarshalText reads sizes such as "4096", "256KB" and "4 GiB".
 func (b *Bytes) UnmarshalText(text []byte) error {
 	number := strings.Replace(strings.ToUpper(string(text)), "IB", "B", 1)

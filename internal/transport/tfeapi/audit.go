@@ -1,27 +1,10 @@
 package tfeapi
 
 import (
-	"encoding/json"
-
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
 )
-
-type auditAttributes struct {
-	CreatedAt      db.Time `json:"created-at"`
-	OrganizationID *string `json:"organization-id"`
-	ActorID        string  `json:"actor-id"`
-	ActorName      string  `json:"actor-name"`
-	Address        string  `json:"ip-address"`
-	Action         string  `json:"action"`
-	ResourceID     string  `json:"resource-id"`
-	Detail         string  `json:"detail"`
-}
-
-func auditAttributesOf(e *audit.Event) auditAttributes {
-	return auditAttributes{e.CreatedAt, orNull(e.OrganizationID), e.ActorID, e.ActorName, e.Address, e.Action, e.ResourceID, e.Detail}
-}
 
 // auditFilter is for the organization in the path, or else for the whole site.
 func (a *API) auditFilter(c *call) (filter audit.Filter, err error) {
@@ -46,7 +29,7 @@ func (a *API) listAuditEvents(c *call) error {
 		return err
 	}
 	render := func(e *audit.Event) jsonapi.Resource {
-		return jsonapi.New("audit-events", e.ID, auditAttributesOf(e), nil)
+		return jsonapi.New("audit-events", e.ID, e.Publish(), nil)
 	}
 	return answerPage(c, render, func(page db.Page) (db.List[audit.Event], error) { return a.Audit.List(c.ctx, c.caller, filter, page) })
 }
@@ -57,11 +40,5 @@ func (a *API) exportAuditEvents(c *call) error {
 		return err
 	}
 	c.w.Header().Set("Content-Type", "application/jsonl")
-	lines := json.NewEncoder(c.w)
-	return a.Audit.Export(c.ctx, c.caller, filter, func(e *audit.Event) error {
-		return lines.Encode(struct {
-			ID string `json:"id"`
-			auditAttributes
-		}{e.ID, auditAttributesOf(e)})
-	})
+	return a.Audit.Export(c.ctx, c.caller, filter, c.w)
 }

@@ -27,7 +27,7 @@ func (w *world) age(secret string, signedIn, used int) {
 }
 
 func (w *world) signedIn(secret string) bool {
-	_, _, err := w.api.SignIn.Resume(w.t.Context(), secret)
+	_, _, err := w.api.SignIn.Resume(w.t.Context(), secret, true)
 	if !errs.Is(err, errs.Unauthenticated) {
 		check(err)
 	}
@@ -74,7 +74,7 @@ func TestUseOfASessionIsNotedOnceAMinute(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		secret := w.browser(w.token(member))
 		lastSeen := func() db.Time {
-			session, _, err := w.api.SignIn.Resume(w.t.Context(), secret)
+			session, _, err := w.api.SignIn.Resume(w.t.Context(), secret, true)
 			check(err)
 			return session.LastSeenAt
 		}
@@ -99,7 +99,7 @@ func TestOrganizationCanShutOutUserTokens(t *testing.T) {
 			w.expect(200, token, "GET account/details", "")
 			w.equal("it is listed", strings.Contains(w.expect(200, token, "GET organizations", "").Body.String(), `"`+w.ids["org"]+`"`), false)
 
-			_, caller, err := w.api.SignIn.Resume(w.t.Context(), browsers[i])
+			_, caller, err := w.api.SignIn.Resume(w.t.Context(), browsers[i], true)
 			check(err)
 			must(w.api.Organizations.Get(w.t.Context(), caller, w.ids["org"]))
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
@@ -119,22 +118,17 @@ func (a *API) listUnrecorded(c *call) error {
 		ImportBlocks string  `json:"import-blocks"`
 		Recoverable  *string `json:"recoverable-state-version-id"`
 	}
-	var blocks []string
 	resources := jsonapi.Map(aftermath.Resources, func(u *run.Unrecorded) jsonapi.Resource {
-		block := u.ImportBlock()
-		if block != "" {
-			blocks = append(blocks, block)
-		}
 		return jsonapi.New("unrecorded-resources", id.Derive("ures", c.id(), u.Address, string(u.Action)), struct {
 			Address     string            `json:"address"`
 			Action      agentproto.Action `json:"action"`
 			Status      string            `json:"status"`
 			ResourceID  *string           `json:"resource-id"`
 			ImportBlock *string           `json:"import-block"`
-		}{u.Address, u.Action, u.Outcome(), orNull(u.ID), orNull(block)}, nil)
+		}{u.Address, u.Action, u.Outcome(), orNull(u.ID), orNull(u.ImportBlock())}, nil)
 	})
 	return jsonapi.Write(c.w, http.StatusOK, struct {
 		Data []jsonapi.Resource `json:"data"`
 		Meta meta               `json:"meta"`
-	}{resources, meta{strings.Join(blocks, "\n"), orNull(aftermath.RecoverableStateID)}})
+	}{resources, meta{aftermath.ImportBlocks(), orNull(aftermath.RecoverableStateID)}})
 }

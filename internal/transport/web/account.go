@@ -4,7 +4,6 @@ import (
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/control/team"
-	"github.com/headland-iac/headland/internal/platform/db"
 )
 
 type account struct {
@@ -31,11 +30,6 @@ func showAccount(v *visit) (err error) {
 	return v.show(accountPage(v, a))
 }
 
-// everything is the page for a list that is short in practice.
-var everything = db.Page{Number: 1, Size: 1000}
-
-func items[T any](list db.List[T], err error) ([]T, error) { return list.Items, err }
-
 func updateAccount(v *visit) (result, error) {
 	_, err := v.Identity.UpdateUser(v.ctx, v.caller, v.caller.ID, settings[identity.UserSettings](v))
 	return result{to: "/account", notice: "Your profile is saved."}, err
@@ -55,7 +49,7 @@ func acceptInvitation(v *visit) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	return result{to: "/account", notice: "You have joined " + m.Organization + "."}, nil
+	return result{to: orgURL(m.Organization), notice: "You have joined " + m.Organization + "."}, nil
 }
 
 func leaveOrganization(v *visit) (result, error) {

@@ -1,11 +1,13 @@
 package web
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -45,7 +47,7 @@ func (v *visit) chosen(name string) *[]string {
 	return new(slices.DeleteFunc(slices.Clone(v.form[name]), func(value string) bool { return value == "" }))
 }
 
-// settings fills the text and switches of a control method's settings from the
+// settings fills the texts, numbers and switches of a control method's settings from the
 // fields that have their JSON names. What the form lacks is left alone.
 func settings[S any](v *visit) (s S) {
 	target := reflect.ValueOf(&s).Elem()
@@ -64,6 +66,13 @@ func settings[S any](v *visit) (s S) {
 			value.Elem().SetString(v.field(name))
 		case reflect.Bool:
 			value.Elem().SetBool(v.checked(name))
+		case reflect.Int:
+			// What is no number is out of every range, and so gets the setting's own refusal.
+			number, err := strconv.ParseInt(cmp.Or(strings.TrimSpace(v.field(name)), "0"), 10, 32)
+			if err != nil {
+				number = -1
+			}
+			value.Elem().SetInt(number)
 		default:
 			continue
 		}
@@ -73,4 +82,31 @@ func settings[S any](v *visit) (s S) {
 		target.FieldByIndex(field.Index).Set(value)
 	}
 	return s
+}
+
+// lines returns those of a field that are not blank.
+func (v *visit) lines(name string) []string {
+	lines := []string{}
+	for line := range strings.Lines(v.field(name)) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// confirmed refuses a deletion for which the name was not typed.
+func (v *visit) confirmed(name string) error {
+	if strings.TrimSpace(v.field("confirmation")) != name {
+		return errs.Field("confirmation", "must be the name, %s", name)
+	}
+	return nil
+}
+
+// keepIfBlank is for a secret, which an edit form cannot show.
+func keepIfBlank(value *string) *string {
+	if value == nil || *value == "" {
+		return nil
+	}
+	return value
 }

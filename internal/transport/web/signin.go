@@ -47,7 +47,7 @@ func openLink(v *visit) error {
 }
 
 func signInWithLink(v *visit) (result, error) {
-	next := "/"
+	next := v.next()
 	if signin.Sent.Made(v.path("secret")) {
 		next = "/account" // to choose a password
 	}

@@ -16,6 +16,9 @@ type lifetimes []ui.Option
 
 var yearly = lifetimes{{Value: "365", Label: "1 year"}, {Value: "7", Label: "7 days"}, {Value: "30", Label: "30 days"}, {Value: "90", Label: "90 days"}, {Value: "730", Label: "2 years"}}
 
+// lasting is for agents, which nobody is there to give a new token.
+var lasting = append(lifetimes{{Label: "Never"}}, yearly...)
+
 func (v *visit) tokenOptions() identity.TokenOptions {
 	options := identity.TokenOptions{Description: v.field("description")}
 	if days, _ := strconv.Atoi(v.field("expired-at")); days != 0 {
@@ -40,8 +43,8 @@ func (v *visit) revealToken(token *identity.Token, err error) (result, error) {
 	}}, nil
 }
 
-// revokeToken serves every list of tokens, at LIST/tokens/{id}/revoke.
+// revokeToken serves every list of tokens, at LIST/tokens/{token}/revoke.
 func revokeToken(v *visit) (result, error) {
-	list := strings.TrimSuffix(v.r.URL.Path, "/tokens/"+v.path("id")+"/revoke")
-	return result{to: local(list), notice: "The token is revoked."}, v.Identity.RevokeToken(v.ctx, v.caller, v.id())
+	list := strings.TrimSuffix(v.r.URL.Path, "/tokens/"+v.path("token")+"/revoke")
+	return result{to: local(list), notice: "The token is revoked."}, v.Identity.RevokeToken(v.ctx, v.caller, v.path("token"))
 }

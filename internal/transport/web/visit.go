@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"mime"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,7 +14,9 @@ import (
 	"github.com/a-h/templ"
 
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/signin"
+	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/transport/edge"
 	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
@@ -30,6 +33,10 @@ type visit struct {
 	caller  *access.Caller
 	session *signin.Session
 
+	// These two are what the path names, if it does.
+	org *org.Organization
+	ws  *workspace.Workspace
+
 	status   int
 	feedback ui.Feedback
 }
@@ -43,7 +50,7 @@ const (
 )
 
 func (v *visit) resume() error {
-	session, caller, err := v.SignIn.Resume(v.ctx, v.cookie(sessionCookie))
+	session, caller, err := v.SignIn.Resume(v.ctx, v.cookie(sessionCookie), !v.background())
 	if err == nil {
 		v.session, v.caller, caller.Address = session, caller, edge.Address(v.r)
 	}
@@ -95,6 +102,11 @@ func (v *visit) takeCookie(name string) string {
 // scripted reports whether htmx makes the request.
 func (v *visit) scripted() bool { return v.r.Header.Get("HX-Request") != "" }
 
+// background reports whether a page makes the request by itself, with nobody there.
+func (v *visit) background() bool {
+	return v.r.Method == http.MethodGet && (v.scripted() || v.r.Header.Get("Accept") == "text/event-stream")
+}
+
 func (v *visit) redirect(to string) error {
 	if v.scripted() {
 		v.w.Header().Set("HX-Redirect", to)
@@ -137,10 +149,22 @@ func (v *visit) show(page templ.Component) error {
 	return err
 }
 
+// fail answers with an error. A script's page stays as it is beneath that, with all that was typed.
 func (v *visit) fail(w http.ResponseWriter, failure edge.Failure) {
 	v.w, v.status, v.feedback = w, failure.Status, ui.Feedback{}
-	for name, value := range map[string]string{"HX-Retarget": "main", "HX-Reselect": "main", "HX-Reswap": "outerHTML"} {
-		w.Header().Set(name, value)
+	w.Header().Del("Content-Disposition")
+	page := failurePage(v.frame(http.StatusText(failure.Status)), failure)
+	if v.scripted() {
+		page, v.feedback.Refusal = ui.FeedbackPart(), &ui.Refusal{Message: failure.Message}
+		w.Header().Set("HX-Retarget", "#feedback")
+		w.Header().Set("HX-Reselect", "#feedback")
+		w.Header().Set("HX-Reswap", "outerHTML")
 	}
-	_ = v.show(failurePage(v.frame(http.StatusText(failure.Status)), failure)) // the browser is gone if this fails
+	_ = v.show(page) // the browser is gone if this fails
+}
+
+// download has the browser save the answer, and never show it.
+func (v *visit) download(name, contentType string) {
+	v.w.Header().Set("Content-Type", contentType)
+	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 }

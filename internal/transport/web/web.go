@@ -11,6 +11,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control"
@@ -27,9 +28,9 @@ type App struct {
 	Log *slog.Logger
 	// URL is the site's. If it is empty, it is the host that a request names.
 	URL string
-	// OwnCA means that the server's certificate is from its own authority, which
-	// the commands on a page must mention.
-	OwnCA bool
+	// CAFile holds the server's own certificate authority, if it uses that. The
+	// commands on a page then need it.
+	CAFile string
 
 	MaxRequest size.Bytes
 	// Requests limits each browser.
@@ -42,17 +43,42 @@ type handler func(*visit) error
 func (a *App) Register(mux *http.ServeMux) {
 	pages := http.NewServeMux()
 	pages.HandleFunc(ui.AssetPattern, ui.Assets)
-	pages.Handle("/", a.open(func(v *visit) error {
-		_ = v.resume() // it only decides the header
-		return errs.New(errs.NotFound, "there is no page at this address")
-	}))
+	pages.Handle("/", a.open(showUnknown))
 	for route, h := range openRoutes() {
 		pages.Handle(route, a.open(h))
 	}
 	for route, h := range routes() {
 		pages.Handle(route, a.open(signedIn(h)))
 	}
-	mux.Handle("/", pages)
+	// The CLIs print a run's URL with the workspace where other pages have a fixed
+	// word. Only the run's identifier tells them apart, which no pattern can say.
+	runs := http.NewServeMux()
+	runs.Handle("/", pages)
+	for route, h := range runRoutes() {
+		runs.Handle(route, a.open(signedIn(h)))
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/runs/run-") {
+			runs.ServeHTTP(w, r)
+		} else {
+			pages.ServeHTTP(w, r)
+		}
+	})
+}
+
+// shortened matches what is left of a run's URL when someone trims it by hand.
+var shortened = regexp.MustCompile(`^(/app/[\w-]+)/([\w-]+(?:/runs)?)$`)
+
+func showUnknown(v *visit) error {
+	switch path := v.r.URL.EscapedPath(); {
+	case v.r.Method != http.MethodGet:
+	case strings.HasSuffix(path, "/"):
+		return v.redirect(local(strings.TrimRight(path, "/")))
+	case shortened.MatchString(path):
+		return v.redirect(shortened.ReplaceAllString(path, "$1/workspaces/$2"))
+	}
+	_ = v.resume() // it only decides the header
+	return errs.New(errs.NotFound, "there is no page at this address")
 }
 
 // policy lets a page use nothing but the site's own files.
@@ -95,6 +121,9 @@ func signedIn(h handler) handler {
 		if v.Requests.Take(v.session.Hash) > 0 {
 			return errs.New(errs.TooOften, "this browser has made too many requests: wait a moment")
 		}
+		if err := v.locate(); err != nil {
+			return v.refuse(err)
+		}
 		return v.refuse(h(v))
 	}
 }
@@ -118,7 +147,7 @@ type result struct {
 }
 
 // action adapts what a form does. page is the one that the form is on.
-func action(page handler, do func(*visit) (result, error)) handler {
+func action(page handler, do deed) handler {
 	return func(v *visit) error {
 		done, err := do(v)
 		refusal, refused := errors.AsType[*errs.Error](err)

@@ -107,4 +107,14 @@ func (f Field) in(ctx context.Context, chosen ...string) control {
 	return c
 }
 
+// offering adds to options what is chosen but not among them, so that saving a
+// form cannot drop it.
+func (c control) offering(options []Option) []Option {
+	listed := map[string]bool{"": true}
+	for _, option := range options {
+		listed[option.Value] = true
+	}
+	return slices.Concat(options, Options(slices.DeleteFunc(slices.Clone(c.chosen), func(value string) bool { return listed[value] })...))
+}
+
 func (c control) has(value string) bool { return slices.Contains(c.chosen, value) }

@@ -55,3 +55,11 @@ func Distance(t, now time.Time) string {
 	}
 	return span + " ago"
 }
+
+// Clip shortens a text to a number of characters, and says so.
+func Clip(text string, length int) string {
+	if clipped := fmt.Sprintf("%.*s", length, text); len(clipped) < len(text) {
+		return clipped + "…"
+	}
+	return text
+}

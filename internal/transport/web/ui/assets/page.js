@@ -70,12 +70,7 @@ function focusResult() {
   }
 }
 
-document.addEventListener("DOMContentLoaded", () => {
-  focusResult();
-  for (const link of document.querySelectorAll(".tabs [aria-current], .side [aria-current]")) {
-    if (link instanceof HTMLElement) link.parentElement?.scrollTo({ left: link.offsetLeft - innerWidth / 3 });
-  }
-});
+document.addEventListener("DOMContentLoaded", focusResult);
 
 /**
  * The server never sends a secret back, so a refused form gets it from here.
@@ -85,7 +80,7 @@ const typed = new Map();
 
 delegate("htmx:beforeSwap", "main", (main, event) => {
   if (event.target !== main) return;
-  for (const field of main.querySelectorAll("[data-secret]")) {
+  for (const field of main.querySelectorAll("textarea, [data-secret]")) {
     if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) typed.set(field.id, field.value);
   }
 });
@@ -93,11 +88,23 @@ delegate("htmx:afterSettle", "main", (main, event) => {
   if (event.target !== main) return;
   for (const [id, value] of document.getElementById("refusal") ? typed : []) {
     const field = document.getElementById(id);
-    if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.value = value;
+    if ((field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) && "secret" in field.dataset) field.value = value;
   }
   typed.clear();
   focusResult();
 });
 
-document.addEventListener("htmx:sendError", () => showOffline(true));
+// Only a proxy answers a script with an error. The server itself sends words to show.
+for (const type of ["htmx:sendError", "htmx:responseError"]) document.addEventListener(type, () => showOffline(true));
 document.addEventListener("htmx:beforeOnLoad", () => showOffline(false));
+
+/** Hides the parts of forms that do not apply to what is chosen. */
+function showRelevant() {
+  for (const part of document.querySelectorAll("[data-only]")) {
+    const form = part.closest("form");
+    if (!(part instanceof HTMLElement) || !form) continue;
+    const chosen = String(new FormData(form).getAll(part.dataset.only ?? "").at(-1));
+    part.hidden = !part.dataset.values?.split(" ").includes(chosen);
+  }
+}
+for (const type of ["DOMContentLoaded", "change", "htmx:afterSettle"]) document.addEventListener(type, showRelevant);

@@ -1,0 +1,81 @@
+package web
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+)
+
+// home answers "what needs me?".
+type home struct {
+	concerns   []concern
+	recent     []run.Run
+	workspaces int
+}
+
+// concern is the first of the runs in one group of statuses.
+type concern struct {
+	statusGroup
+	db.List[run.Run]
+	// all is where the rest are.
+	all string
+}
+
+func showHome(v *visit) error {
+	first := db.Page{Number: 1, Size: 8}
+	var h home
+	for _, group := range []statusGroup{awaiting, failed, running, waiting} {
+		// The group lets the database pass over all finished runs.
+		filter, all := run.Filter{Statuses: texts(group.statuses), Group: "non_final"}, v.orgURL("runs")
+		if group.name == failed.name {
+			// A failure matters until another run takes its place.
+			filter, all = run.Filter{Statuses: texts(group.statuses), Current: true}, v.orgURL("workspaces")
+		}
+		list, err := v.Runs.ListOrganization(v.ctx, v.caller, v.org.Name, filter, first)
+		if err != nil {
+			return err
+		}
+		h.concerns = append(h.concerns, concern{group, list, all + "?status=" + group.name})
+	}
+	workspaces, err := v.Workspaces.List(v.ctx, v.caller, v.org.Name, workspace.Filter{}, db.Page{Number: 1, Size: 1})
+	if err != nil {
+		return err
+	}
+	h.workspaces = workspaces.Total
+	if h.recent, err = items(v.Runs.ListOrganization(v.ctx, v.caller, v.org.Name, run.Filter{Group: "final"}, first)); err != nil {
+		return err
+	}
+	return v.show(homePage(v, h))
+}
+
+const caName = "headland-ca.pem"
+
+func downloadCA(v *visit) error {
+	if v.CAFile == "" {
+		return errs.New(errs.NotFound, "this server has no certificate authority of its own")
+	}
+	certificate, err := os.ReadFile(v.CAFile)
+	if err != nil {
+		return err
+	}
+	v.download(caName, "application/x-pem-file")
+	_, err = v.w.Write(certificate)
+	return err
+}
+
+// cloudBlock points a configuration at a workspace.
+func (v *visit) cloudBlock(workspace string) string {
+	return fmt.Sprintf(`terraform {
+  cloud {
+    hostname     = %q
+    organization = %q
+    workspaces {
+      name = %q
+    }
+  }
+}`, v.host(), v.org.Name, workspace)
+}

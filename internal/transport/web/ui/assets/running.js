@@ -1,0 +1,97 @@
+// What keeps a page up to date. It is joined after page.js, and uses its functions.
+// @ts-check
+
+/** @type {{ajax(verb: string, url: string, options: object): Promise<void>, trigger(target: Element, name: string): void}} */
+const ajax = Reflect.get(globalThis, "htmx");
+
+const pollInterval = 4000;
+
+setInterval(() => {
+  if (document.hidden || getSelection()?.isCollapsed === false) return;
+  for (const part of document.querySelectorAll("[data-poll]")) {
+    if (!part.matches(":active, :has(:focus-visible)")) ajax.trigger(part, "poll");
+  }
+}, pollInterval);
+
+/** @type {EventSource | undefined} */
+let stream;
+/** @type {Element | null} */
+let streamOwner = null;
+
+/** Follows the run on the page. A hidden tab lets go, since a browser has few connections to a host. */
+function follow() {
+  const owner = document.hidden ? null : document.querySelector("[data-live]");
+  if (owner === streamOwner) return;
+  stream?.close();
+  streamOwner = owner;
+  if (!(owner instanceof HTMLElement)) return;
+  const source = (stream = new EventSource(owner.dataset.live ?? ""));
+  let failures = 0;
+  source.onopen = () => {
+    failures = 0;
+    showOffline(false);
+  };
+  source.onerror = () => {
+    // The server ends a quiet stream, which is the first.
+    showOffline(++failures > 1);
+    if (source.readyState === EventSource.CLOSED) setTimeout(reloadRun, pollInterval);
+  };
+  source.onmessage = (event) => (event.data === "stage" ? reloadRun() : ajax.trigger(document.body, "live-" + event.data));
+}
+
+/** Reads the whole run again, and keeps what is being typed. */
+async function reloadRun() {
+  stream?.close();
+  const drafts = [...document.querySelectorAll("textarea")].filter((area) => area.value);
+  const focused = document.activeElement?.id ?? "";
+  try {
+    await ajax.ajax("get", location.href, { source: document.body, target: "main", select: "main", swap: "outerHTML" });
+  } catch {
+    // The page says that the server did not answer.
+  }
+  for (const draft of drafts) {
+    const area = document.getElementById(draft.id);
+    if (!(area instanceof HTMLTextAreaElement)) continue;
+    area.value = draft.value;
+    area.closest("details")?.setAttribute("open", "");
+  }
+  document.getElementById(focused)?.focus({ preventScroll: true });
+  const owner = document.querySelector("[data-live]");
+  if (owner instanceof HTMLElement && stream?.readyState !== EventSource.CLOSED) announce(owner.dataset.status ?? "");
+  else if (owner === streamOwner && owner) setTimeout(reloadRun, pollInterval);
+}
+
+/** Copies each resource's step from the progress to its row. */
+function markSteps() {
+  const steps = document.getElementById("progress")?.dataset.steps;
+  if (!steps) return;
+  for (const mark of document.querySelectorAll("[data-step]")) {
+    if (!(mark instanceof HTMLElement)) continue;
+    const step = steps[Number(mark.dataset.step)];
+    const look = mark.dataset.shown !== step && document.querySelector(`[data-step-look="${step}"]`);
+    if (!(look instanceof HTMLTemplateElement)) continue;
+    mark.dataset.shown = step;
+    mark.replaceChildren(look.content.cloneNode(true));
+  }
+}
+
+// A log stays at its end until its reader scrolls away, and again once they are back.
+document.addEventListener("scroll", ({ target: log }) => {
+  if (!(log instanceof HTMLElement) || !("tail" in log.dataset)) return;
+  log.dataset.tail = log.scrollHeight - log.scrollTop - log.clientHeight < 40 ? "" : "left";
+}, true);
+
+function showTail() {
+  const log = document.querySelector('.log[data-tail=""]');
+  log?.scrollTo({ top: log.scrollHeight });
+}
+
+for (const type of ["DOMContentLoaded", "htmx:afterSettle", "visibilitychange"]) {
+  document.addEventListener(type, () => {
+    follow();
+    markSteps();
+    showTail();
+  });
+}
+
+delegate("click", "[data-in-place]", (_, event) => event.preventDefault());
