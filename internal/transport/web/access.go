@@ -51,13 +51,18 @@ func (g *grants) levels() []ui.Option {
 	custom := ui.Option{Value: string(access.Custom), Label: "Custom", Hint: "Choose each right."}
 	if g.ProjectID == "" {
 		return []ui.Option{
-			read, {Value: string(access.Plan), Label: "Plan", Hint: "Also start plans, which can read the workspace's secrets."},
-			write, {Value: string(access.Admin), Label: "Admin", Hint: "Also change settings and access, and delete the workspace."}, custom,
+			read,
+			{Value: string(access.Plan), Label: "Plan", Hint: "Also start plans, which can read the workspace's secrets."},
+			write,
+			{Value: string(access.Admin), Label: "Admin", Hint: "Also change settings and access, and delete the workspace."},
+			custom,
 		}
 	}
 	return []ui.Option{
-		read, write, {Value: string(access.Maintain), Label: "Maintain", Hint: "Also create and administer workspaces and variable sets."},
-		{Value: string(access.Admin), Label: "Admin", Hint: "Also change the project and its access, and move workspaces."}, custom,
+		read, write,
+		{Value: string(access.Maintain), Label: "Maintain", Hint: "Also create and administer workspaces and variable sets."},
+		{Value: string(access.Admin), Label: "Admin", Hint: "Also change the project and its access, and move workspaces."},
+		custom,
 	}
 }
 

@@ -115,11 +115,15 @@ func (v *visit) decisions(r runView) []decision {
 		{"acknowledge", "Acknowledge and free the workspace", "primary", "", r.HoldsLost() && v.can(access.ApplyRun)},
 		{"discard", "Discard", "", "", r.Status.Allows(run.Discard) && stops},
 		{"cancel", "Cancel run", "danger", "", r.Status.Allows(run.Cancel) && !r.Status.Allows(run.Discard) && r.CancelRequestedAt == 0 && stops},
-		{"force-cancel", "Force cancel", "danger", "Kill the engine? What it has changed may not be recorded in the state.",
+		{
+			"force-cancel", "Force cancel", "danger", "Kill the engine? What it has changed may not be recorded in the state.",
 			// It is offered during the cool-off too, whose refusal says how long is left.
-			r.Status.Allows(run.ForceCancel) && r.CancelRequestedAt != 0 && manages},
-		{"force-execute", "Run it next", "danger", "Discard or cancel the runs ahead of this one, and break any user's lock?",
-			r.Status == run.Pending && r.LockHolderID != "" && !r.PlanOnly && !r.SavePlan && manages},
+			r.Status.Allows(run.ForceCancel) && r.CancelRequestedAt != 0 && manages,
+		},
+		{
+			"force-execute", "Run it next", "danger", "Discard or cancel the runs ahead of this one, and break any user's lock?",
+			r.Status == run.Pending && r.LockHolderID != "" && !r.PlanOnly && !r.SavePlan && manages,
+		},
 	} {
 		if d.offered {
 			offered = append(offered, d)

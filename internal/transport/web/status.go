@@ -80,8 +80,12 @@ func kindsOf(r *run.Run) []string {
 		is   bool
 		name string
 	}{
-		{r.Options.V.Destroy, "destroy"}, {r.Options.V.RefreshOnly, "refresh only"}, {r.PlanOnly, "plan only"},
-		{len(r.Options.V.Targets) > 0, "targeted"}, {r.Options.V.SkipRefresh, "no refresh"}, {r.AutoApply, "auto-apply"},
+		{r.Options.V.Destroy, "destroy"},
+		{r.Options.V.RefreshOnly, "refresh only"},
+		{r.PlanOnly, "plan only"},
+		{len(r.Options.V.Targets) > 0, "targeted"},
+		{r.Options.V.SkipRefresh, "no refresh"},
+		{r.AutoApply, "auto-apply"},
 	} {
 		if kind.is {
 			kinds = append(kinds, kind.name)
@@ -93,8 +97,13 @@ func kindsOf(r *run.Run) []string {
 const sourceUI = "tfe-ui"
 
 var sources = []ui.Option{
-	{Value: sourceUI, Label: "the browser"}, {Value: "tfe-api", Label: "the API"}, {Value: "terraform", Label: "the CLI"}, {Value: "terraform+cloud", Label: "the CLI"},
-	{Value: "tfe-configuration-version", Label: "an upload"}, {Value: "tfe-run-trigger", Label: "a run trigger"}, {Value: "tfe-auto-destroy", Label: "auto-destroy"},
+	{Value: sourceUI, Label: "the browser"},
+	{Value: "tfe-api", Label: "the API"},
+	{Value: "terraform", Label: "the CLI"},
+	{Value: "terraform+cloud", Label: "the CLI"},
+	{Value: "tfe-configuration-version", Label: "an upload"},
+	{Value: "tfe-run-trigger", Label: "a run trigger"},
+	{Value: "tfe-auto-destroy", Label: "auto-destroy"},
 }
 
 // origin says who started a run, and how.
