@@ -2,6 +2,7 @@ package varfile
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -64,16 +65,29 @@ func inKey(r rune) bool {
 	return r < unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_.:-", r))
 }
 
+var (
+	closedQuotes = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'`)
+	// shellSyntax is where a shell would end a value that has no quotes, and go on to something else.
+	shellSyntax = regexp.MustCompile(`;|&&|\s[A-Za-z_]\w*=`)
+)
+
 func (p *envParser) value(entry Entry, text string) (string, error) {
 	start := strings.TrimLeftFunc(text, unicode.IsSpace)
 	if strings.HasPrefix(start, `"`) || strings.HasPrefix(start, "'") {
 		return p.quoted(entry, start[0], start[1:])
 	}
 	// A # within a word is a part of it, as in a password or a URL.
+	whole := text
 	for _, comment := range []string{" #", "\t#"} {
 		text, _, _ = strings.Cut(text, comment)
 	}
+	if text != whole && strings.ContainsAny(closedQuotes.ReplaceAllString(text, ""), `"'`) {
+		p.warn(entry, "is cut at a # that seems to be within quotes: to keep the rest, quote the whole value")
+	}
 	text = strings.TrimSpace(text)
+	if shellSyntax.MatchString(text) {
+		p.warn(entry, "has a ;, a && or a second NAME=, which is kept in the value: put each variable on a line of its own, or quote the value")
+	}
 	if strings.IndexAny(text, "“”„‘’`") == 0 {
 		p.warn(entry, `starts with a quote that is neither " nor ', which is kept in the value`)
 	}

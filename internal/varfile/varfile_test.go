@@ -138,6 +138,18 @@ func TestDoubtfulLinesAreReadWithAWarning(t *testing.T) {
 	}
 }
 
+func TestShellSyntaxAndCutQuotesAreReadWithAWarning(t *testing.T) {
+	for line, want := range map[string]string{
+		"export X=1 Y=2": "second NAME=", "export Z=3;": "has a ;", "X=1 && run": "a &&", `J={"a": "b #c"}`: "is cut at a #", `J=['a #b']`: "is cut at a #",
+		`J={"a": "it's"} # a "comment`: "", "OPTS=-Xmx1g -Da=b": "", `Q="a; B=c #d"`: "",
+	} {
+		file, err := Parse(".env", Env, []byte(line))
+		if got := strings.Join(file.Warnings, "\n"); err != nil || !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s gave %q (%v), want %q", line, got, err, want)
+		}
+	}
+}
+
 func TestConstantsMeanWhatTheFileDid(t *testing.T) {
 	for _, value := range []string{
 		`"$${a} ${b} %{c} %%{d} $$${e} $"`, `"\u0000\u0008\t\r\n\"\\😀"`, `{"for":1,"if":{"a b":null,"null":[]}}`, `{"${k}":[{},-0.5]}`,
