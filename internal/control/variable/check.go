@@ -55,7 +55,7 @@ func (d Definition) checkValue(field, value string, limit size.Bytes) error {
 	case size.Bytes(len(value)) > limit:
 		err = fmt.Errorf("is larger than the limit of %s", limit)
 	case d.Category == Environment:
-		err = checkEnvironment(d.Key, value)
+		err = checkEnvironment(d.Key, value, d.Sensitive)
 	case d.HCL:
 		_, err = constantJSON(value, d.Sensitive)
 	}
@@ -75,7 +75,7 @@ func reserved(key string) bool {
 		}, key)
 }
 
-func checkEnvironment(key, value string) error {
+func checkEnvironment(key, value string, sensitive bool) error {
 	switch {
 	case strings.ContainsRune(value, 0):
 		return errors.New("holds a NUL character, which no environment variable can")
@@ -86,7 +86,7 @@ func checkEnvironment(key, value string) error {
 			return errors.New("must be a number from 1 to 256")
 		}
 	case strings.HasPrefix(key, "TF_CLI_ARGS"):
-		return checkArguments(key, value)
+		return checkArguments(key, value, sensitive)
 	}
 	return nil
 }
@@ -109,8 +109,15 @@ func allowedFlags(key string) []string {
 // shellWord matches one argument as the engine splits them.
 var shellWord = regexp.MustCompile(`(?s)(?:[^\s"'\\]|\\.|"(?:[^"\\]|\\.)*"|'[^']*')+`)
 
-func checkArguments(key, value string) error {
+// checkArguments quotes nothing of a sensitive value, which whoever renames a variable need not know.
+func checkArguments(key, value string, sensitive bool) error {
 	allowed := allowedFlags(key)
+	name := func(flag string) string {
+		if sensitive {
+			return "one of its flags"
+		}
+		return flag
+	}
 	words := shellWord.FindAllString(value, -1)
 	for i := 0; i < len(words); i++ {
 		flag, _, inline := strings.Cut(strings.NewReplacer(`"`, "", "'", "", `\`, "").Replace(words[i]), "=")
@@ -119,11 +126,11 @@ func checkArguments(key, value string) error {
 		}
 		flag = "-" + strings.TrimLeft(flag, "-")
 		if !slices.Contains(allowed, flag) {
-			return fmt.Errorf("may not hold %.40s: it allows only %s; set the rest on the run, or in the variable of one command", flag, strings.Join(allowed, ", "))
+			return fmt.Errorf("may not hold %.40s: it allows only %s; set the rest on the run, or in the variable of one command", name(flag), strings.Join(allowed, ", "))
 		}
 		if takesValue := slices.Contains([]string{"-parallelism", "-lock-timeout", "-lockfile", "-var-file", "-var"}, flag); takesValue && !inline {
 			if i++; i == len(words) {
-				return fmt.Errorf("ends in %s, which needs a value", flag)
+				return fmt.Errorf("ends in %s, which needs a value", name(flag))
 			}
 		}
 	}

@@ -108,3 +108,12 @@ func TestEachPhaseGetsItsOwnValues(t *testing.T) {
 		}
 	}
 }
+
+func TestRefusedArgumentsOfASensitiveValueAreNotQuoted(t *testing.T) {
+	for value, part := range map[string]string{"-----BEGIN-marker": "marker", "-no-color -var": "-var"} {
+		err := Definition{Key: "TF_CLI_ARGS_plan", Category: Environment, Sensitive: true, Values: Values{Value: value}}.check(size.MB)
+		if err == nil || strings.Contains(err.Error(), part) {
+			t.Errorf("%q gave %v", value, err)
+		}
+	}
+}
