@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -54,10 +55,19 @@ func (e *Event) Publish() Published {
 
 var table = db.NewTable[Event]("audit_events", `id organization_id actor_id actor_name address action resource_id detail created_at`)
 
+type addressKey struct{}
+
+// From notes where a request came from. That stands in for the address of a caller
+// who is known only by a signed URL or a job's token.
+func From(ctx context.Context, address string) context.Context {
+	return context.WithValue(ctx, addressKey{}, address)
+}
+
 // Record writes an entry.
 func Record(ctx context.Context, tx *db.Tx, caller *access.Caller, entry Entry) error {
+	origin, _ := ctx.Value(addressKey{}).(string)
 	err := table.Insert(ctx, tx, &Event{
-		Entry: entry, ID: id.New("audit"), ActorID: caller.ID, ActorName: caller.Name, Address: caller.Address, CreatedAt: tx.Now,
+		Entry: entry, ID: id.New("audit"), ActorID: caller.ID, ActorName: caller.Name, Address: cmp.Or(caller.Address, origin), CreatedAt: tx.Now,
 	})
 	if err != nil {
 		return fmt.Errorf("recording %s: %w", entry.Action, err)

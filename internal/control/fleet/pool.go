@@ -18,9 +18,9 @@ import (
 type Pool struct {
 	ID             string `db:"id"`
 	OrganizationID string `db:"organization_id"`
-	Name           string `db:"name"`
+	Name           string `db:"name" audit:"name"`
 	// OrganizationScoped opens the pool to every workspace that is not excluded.
-	OrganizationScoped bool    `db:"organization_scoped"`
+	OrganizationScoped bool    `db:"organization_scoped" audit:"organization-scoped"`
 	CreatedAt          db.Time `db:"created_at"`
 
 	Organization string `db:"organization"`
@@ -64,10 +64,11 @@ func (s *Service) CreatePool(ctx context.Context, caller *access.Caller, organiz
 			return nil, err
 		}
 		p := &Pool{ID: id.New("apool"), OrganizationID: o.ID, Organization: o.Name, OrganizationScoped: true, CreatedAt: tx.Now}
+		before := *p
 		if err := p.save(ctx, tx, settings, pools.Insert); err != nil {
 			return nil, err
 		}
-		return p, p.record(ctx, tx, caller, "agent-pool.create")
+		return p, p.record(ctx, tx, caller, "agent-pool.create", audit.Changes(&before, p))
 	})
 }
 
@@ -78,10 +79,11 @@ func (s *Service) UpdatePool(ctx context.Context, caller *access.Caller, poolID 
 		if err != nil {
 			return nil, err
 		}
+		before := *p
 		if err := p.save(ctx, tx, settings, pools.Update); err != nil {
 			return nil, err
 		}
-		return p, p.record(ctx, tx, caller, "agent-pool.update")
+		return p, p.record(ctx, tx, caller, "agent-pool.update", audit.Changes(&before, p))
 	})
 }
 
@@ -124,7 +126,7 @@ func (s *Service) DeletePool(ctx context.Context, caller *access.Caller, poolID 
 		if err := tx.Exec(ctx, `DELETE FROM agent_pools WHERE id = $1`, p.ID); err != nil {
 			return err
 		}
-		return p.record(ctx, tx, caller, "agent-pool.delete")
+		return p.record(ctx, tx, caller, "agent-pool.delete", "")
 	})
 }
 
@@ -208,6 +210,6 @@ func editPool(ctx context.Context, tx *db.Tx, caller *access.Caller, poolID stri
 	return p, describe(ctx, tx, tx.Now, p)
 }
 
-func (p *Pool) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {
-	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: p.OrganizationID, Action: action, ResourceID: p.ID, Detail: p.Name})
+func (p *Pool) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action, changes string) error {
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: p.OrganizationID, Action: action, ResourceID: p.ID, Detail: audit.About(p.Name, changes)})
 }

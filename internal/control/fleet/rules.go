@@ -12,7 +12,9 @@ import (
 // Rules say which workspaces may be assigned to a pool. They are checked when a
 // workspace or a pool changes, so every assignment is always an allowed one.
 type Rules struct {
-	AllowedWorkspaces, AllowedProjects, ExcludedWorkspaces []string
+	AllowedWorkspaces  []string `audit:"allowed-workspaces"`
+	AllowedProjects    []string `audit:"allowed-projects"`
+	ExcludedWorkspaces []string `audit:"excluded-workspaces"`
 }
 
 type rule struct {

@@ -21,8 +21,8 @@ const (
 // Execution is a mode, with its pool if that is Agent. It passes from an
 // organization to its projects and on to their workspaces, unless they have their own.
 type Execution struct {
-	Mode   Mode   `db:"execution_mode"`
-	PoolID db.Ref `db:"agent_pool_id"`
+	Mode   Mode   `db:"execution_mode" audit:"execution-mode"`
+	PoolID db.Ref `db:"agent_pool_id" audit:"agent-pool-id"`
 }
 
 // Overwrites says whether an Execution is one's own or inherited. The API has
@@ -85,7 +85,8 @@ func (e *Execution) CheckPool(ctx context.Context, r db.Reader, organizationID, 
 }
 
 // HoldDefaults keeps an organization's and its projects' defaults as they are
-// until tx ends. Whoever changes or copies one calls it before any other lock.
+// until tx ends. Whoever changes or copies one calls it before any other lock. So
+// does whoever locks several workspaces, whose order then cannot cause a deadlock.
 func HoldDefaults(ctx context.Context, tx *db.Tx, organizationID string) error {
 	return tx.Lock(ctx, "organizations", organizationID)
 }

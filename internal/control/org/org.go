@@ -18,27 +18,27 @@ import (
 // Organization owns projects, workspaces and agent pools.
 type Organization struct {
 	ID               string            `db:"id"`
-	Name             string            `db:"name"`
-	Email            string            `db:"email"`
-	DefaultEngine    agentproto.Engine `db:"default_engine"`
+	Name             string            `db:"name" audit:"name"`
+	Email            string            `db:"email" audit:"email"`
+	DefaultEngine    agentproto.Engine `db:"default_engine" audit:"default-engine"`
 	DefaultProjectID string            `db:"default_project_id"`
 	// AllowForceDelete lets those who may delete a workspace do so whatever it holds.
-	AllowForceDelete bool    `db:"allow_force_delete"`
+	AllowForceDelete bool    `db:"allow_force_delete" audit:"allow-force-delete-workspaces"`
 	CreatedAt        db.Time `db:"created_at"`
 	// Execution is the default of the organization's projects.
 	Execution
 
 	// A member's browser must sign in again when it has been idle for
 	// SessionTimeout, and SessionRemember after it last did.
-	SessionTimeout  Minutes `db:"session_timeout"`
-	SessionRemember Minutes `db:"session_remember"`
+	SessionTimeout  Minutes `db:"session_timeout" audit:"session-timeout"`
+	SessionRemember Minutes `db:"session_remember" audit:"session-remember"`
 	// UserTokens lets in the API tokens of users.
-	UserTokens bool `db:"user_tokens"`
+	UserTokens bool `db:"user_tokens" audit:"user-tokens-enabled"`
 
 	// These three govern only the runs that a repository starts.
-	AggregateStatuses   bool `db:"aggregate_statuses"`
-	PassUntriggered     bool `db:"pass_untriggered"`
-	CancelOutdatedPlans bool `db:"cancel_outdated_plans"`
+	AggregateStatuses   bool `db:"aggregate_statuses" audit:"aggregated-commit-status-enabled"`
+	PassUntriggered     bool `db:"pass_untriggered" audit:"send-passing-statuses-for-untriggered-speculative-plans"`
+	CancelOutdatedPlans bool `db:"cancel_outdated_plans" audit:"speculative-plan-management-enabled"`
 }
 
 var organizations = db.NewTable[Organization]("organizations", `id name email default_engine default_project_id allow_force_delete created_at
@@ -187,7 +187,7 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, settings Se
 		if err := s.found(ctx, tx, caller, o.ID); err != nil {
 			return err
 		}
-		return o.record(ctx, tx, caller, "organization.create")
+		return o.record(ctx, tx, caller, "organization.create", "")
 	})
 }
 
@@ -198,6 +198,7 @@ func (s *Service) Update(ctx context.Context, caller *access.Caller, name string
 		if err != nil {
 			return nil, err
 		}
+		before := *o
 		if err := errs.First(settings.applyTo(o), o.CheckPool(ctx, tx, o.ID, "default-agent-pool")); err != nil {
 			return nil, err
 		}
@@ -207,7 +208,7 @@ func (s *Service) Update(ctx context.Context, caller *access.Caller, name string
 		if err := s.passDown(ctx, tx, caller, o); err != nil {
 			return nil, err
 		}
-		return o, o.record(ctx, tx, caller, "organization.update")
+		return o, o.record(ctx, tx, caller, "organization.update", audit.Changes(&before, o))
 	})
 }
 
@@ -248,7 +249,7 @@ func (s *Service) Delete(ctx context.Context, caller *access.Caller, name string
 		if err := tx.Exec(ctx, `DELETE FROM organizations WHERE id = $1`, o.ID); err != nil {
 			return err
 		}
-		return o.record(ctx, tx, caller, "organization.delete")
+		return o.record(ctx, tx, caller, "organization.delete", "")
 	})
 }
 
@@ -271,6 +272,6 @@ func RemoveWorkspace(ctx context.Context, tx *db.Tx, workspaceID string) error {
 	return tx.Exec(ctx, `DELETE FROM workspaces WHERE id = $1`, workspaceID)
 }
 
-func (o *Organization) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {
-	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: o.ID, Action: action, ResourceID: o.ID, Detail: o.Name})
+func (o *Organization) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action, changes string) error {
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: o.ID, Action: action, ResourceID: o.ID, Detail: audit.About(o.Name, changes)})
 }

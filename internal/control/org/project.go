@@ -17,18 +17,18 @@ import (
 type Project struct {
 	ID             string  `db:"id"`
 	OrganizationID string  `db:"organization_id"`
-	Name           string  `db:"name"`
-	Description    string  `db:"description"`
+	Name           string  `db:"name" audit:"name"`
+	Description    string  `db:"description" audit:"description"`
 	CreatedAt      db.Time `db:"created_at"`
 	// Execution and DestroyWhenIdle are the defaults of the project's workspaces.
 	Execution
-	OwnExecution    bool `db:"own_execution"`
-	DestroyWhenIdle Idle `db:"auto_destroy_idle"`
+	OwnExecution    bool `db:"own_execution" audit:"setting-overwrites"`
+	DestroyWhenIdle Idle `db:"auto_destroy_idle" audit:"auto-destroy-activity-duration"`
 
 	Organization string `db:"organization"`
 	IsDefault    bool   `db:"is_default"`
 	// Tags are filled in by Service. The project's workspaces inherit them.
-	Tags []Tag `db:"-"`
+	Tags []Tag `db:"-" audit:"tags"`
 }
 
 var projects = db.NewTable[Project]("projects", `id organization_id name description created_at
@@ -137,10 +137,11 @@ func (s *Service) CreateProject(ctx context.Context, caller *access.Caller, orga
 			return nil, err
 		}
 		p := &Project{ID: id.New("prj"), OrganizationID: o.ID, Organization: o.Name, Execution: o.Execution, CreatedAt: tx.Now}
+		before := *p
 		if err := p.configure(ctx, tx, o, settings, projects.Insert); err != nil {
 			return nil, err
 		}
-		return p, p.record(ctx, tx, caller, "project.create")
+		return p, p.record(ctx, tx, caller, "project.create", audit.Changes(&before, p))
 	})
 }
 
@@ -164,7 +165,7 @@ func (s *Service) UpdateProject(ctx context.Context, caller *access.Caller, proj
 				return nil, err
 			}
 		}
-		return p, p.record(ctx, tx, caller, "project.update")
+		return p, p.record(ctx, tx, caller, "project.update", audit.Changes(&before, p))
 	})
 }
 
@@ -175,10 +176,11 @@ func (s *Service) ChangeProjectTags(ctx context.Context, caller *access.Caller, 
 		if err != nil {
 			return nil, err
 		}
+		before := *p
 		if p.Tags, err = ProjectTags.Edit(ctx, tx, p.OrganizationID, p.ID, change, tags); err != nil {
 			return nil, err
 		}
-		return p.Tags, p.record(ctx, tx, caller, "project.tags."+string(change))
+		return p.Tags, p.record(ctx, tx, caller, "project.tags."+string(change), audit.Changes(&before, p))
 	})
 }
 
@@ -192,8 +194,10 @@ func editProject(ctx context.Context, tx *db.Tx, caller *access.Caller, projectI
 	if err != nil {
 		return nil, nil, err
 	}
-	p, err = LoadProject(ctx, tx, projectID)
-	return p, o, err
+	if p, err = LoadProject(ctx, tx, projectID); err != nil {
+		return nil, nil, err
+	}
+	return p, o, loadTags(ctx, tx, p)
 }
 
 func (p *Project) configure(ctx context.Context, tx *db.Tx, o *Organization, settings ProjectSettings, write func(context.Context, *db.Tx, *Project) error) error {
@@ -230,7 +234,7 @@ func (s *Service) DeleteProject(ctx context.Context, caller *access.Caller, proj
 		if err := tx.Exec(ctx, `DELETE FROM projects WHERE id = $1`, p.ID); err != nil {
 			return err
 		}
-		return p.record(ctx, tx, caller, "project.delete")
+		return p.record(ctx, tx, caller, "project.delete", "")
 	})
 }
 
@@ -267,6 +271,6 @@ func AuthorizeProject(ctx context.Context, r db.Reader, caller *access.Caller, p
 	return p, caller.Check(permission, p.Scope())
 }
 
-func (p *Project) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {
-	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: p.OrganizationID, Action: action, ResourceID: p.ID, Detail: p.Name})
+func (p *Project) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action, changes string) error {
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: p.OrganizationID, Action: action, ResourceID: p.ID, Detail: audit.About(p.Name, changes)})
 }

@@ -21,6 +21,13 @@ type Tag struct {
 	Value string `db:"value"`
 }
 
+func (t Tag) String() string {
+	if t.Value == "" {
+		return t.Key
+	}
+	return t.Key + "=" + t.Value
+}
+
 // SetChange is how a request changes a set.
 type SetChange string
 

@@ -42,6 +42,7 @@ func (s *Service) Rollback(ctx context.Context, caller *access.Caller, workspace
 		serial = current.Serial + 1
 	}
 	return s.Create(ctx, caller, w.ID, func(u *Upload) (Claim, error) {
+		u.copyOf = old.ID
 		err := s.copyWithSerial(ctx, u, old, serial)
 		return Claim{Serial: &serial, MD5: u.state.md5, Lineage: old.Lineage, Force: true}, err
 	})

@@ -26,6 +26,8 @@ type Upload struct {
 	// outputs are those that the writer sent apart, which count only if the
 	// state cannot be read.
 	outputs []Output
+	// address and copyOf, the version that a rollback copies, are for the audit trail.
+	address, copyOf string
 }
 
 type file struct {
@@ -147,8 +149,12 @@ func (u *Upload) keep(ctx context.Context, tx *db.Tx, w *workspace.Workspace, v 
 			return err
 		}
 	}
-	writer := &access.Caller{ID: v.CreatedByID, Name: v.CreatedByName}
-	return w.Record(ctx, tx, writer, "state-version.create", v.ID, v.note())
+	writer := &access.Caller{ID: v.CreatedByID, Name: v.CreatedByName, Address: u.address}
+	note := v.note()
+	if u.copyOf != "" {
+		note += ", a rollback to " + u.copyOf
+	}
+	return w.Record(ctx, tx, writer, "state-version.create", v.ID, note)
 }
 
 type counter int64

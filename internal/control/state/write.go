@@ -19,6 +19,7 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID
 		return nil, err
 	}
 	u := s.NewUpload(workspaceID)
+	u.address = caller.Address
 	defer u.Close(ctx)
 	claim, err := read(u)
 	if err != nil {

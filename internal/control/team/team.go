@@ -30,12 +30,12 @@ const (
 type Team struct {
 	ID             string     `db:"id"`
 	OrganizationID string     `db:"organization_id"`
-	Name           string     `db:"name"`
-	Visibility     Visibility `db:"visibility"`
+	Name           string     `db:"name" audit:"name"`
+	Visibility     Visibility `db:"visibility" audit:"visibility"`
 	// SSOTeamID is the group at the identity provider whose members are the team's.
-	SSOTeamID           string                             `db:"sso_team_id"`
-	Rights              db.JSON[access.OrganizationRights] `db:"organization_access"`
-	MembersManageTokens bool                               `db:"members_manage_tokens"`
+	SSOTeamID           string                             `db:"sso_team_id" audit:"sso-team-id"`
+	Rights              db.JSON[access.OrganizationRights] `db:"organization_access" audit:"organization-access"`
+	MembersManageTokens bool                               `db:"members_manage_tokens" audit:"allow-member-token-management"`
 	CreatedAt           db.Time                            `db:"created_at"`
 
 	Members []Membership `db:"-"`
@@ -136,13 +136,14 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, organizatio
 		if !caller.Can(access.SeeSecretTeams, o.Scope()) {
 			t.Visibility = Open // or it would vanish from its maker's sight
 		}
+		before := *t
 		if err := settings.applyTo(t, caller); err != nil {
 			return nil, err
 		}
 		if err := teams.Insert(ctx, tx, t); err != nil {
 			return nil, db.Taken(err, "name", t.Name)
 		}
-		return t, t.record(ctx, tx, caller, "team.create", string(settings.Rights))
+		return t, t.record(ctx, tx, caller, "team.create", audit.Changes(&before, t))
 	})
 }
 
@@ -210,13 +211,14 @@ func (s *Service) Update(ctx context.Context, caller *access.Caller, teamID stri
 		if err != nil {
 			return nil, err
 		}
+		before := *t
 		if err := settings.applyTo(t, caller); err != nil {
 			return nil, err
 		}
 		if err := teams.Update(ctx, tx, t); err != nil {
 			return nil, db.Taken(err, "name", t.Name)
 		}
-		return t, errs.First(loadMembers(ctx, tx, t), t.record(ctx, tx, caller, "team.update", string(settings.Rights)))
+		return t, errs.First(loadMembers(ctx, tx, t), t.record(ctx, tx, caller, "team.update", audit.Changes(&before, t)))
 	})
 }
 
@@ -265,8 +267,5 @@ func edit(ctx context.Context, tx *db.Tx, caller *access.Caller, teamID string, 
 }
 
 func (t *Team) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action, detail string) error {
-	if detail != "" {
-		detail = ": " + detail
-	}
-	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: t.OrganizationID, Action: action, ResourceID: t.ID, Detail: t.Name + detail})
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: t.OrganizationID, Action: action, ResourceID: t.ID, Detail: audit.About(t.Name, detail)})
 }

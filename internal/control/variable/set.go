@@ -19,17 +19,19 @@ type Set struct {
 	OrganizationID string `db:"organization_id"`
 	// ProjectID is set if a project owns the set, which then reaches no further.
 	ProjectID   db.Ref `db:"project_id"`
-	Name        string `db:"name"`
-	Description string `db:"description"`
+	Name        string `db:"name" audit:"name"`
+	Description string `db:"description" audit:"description"`
 	// Global applies it to every workspace in the organization.
-	Global bool `db:"global"`
+	Global bool `db:"global" audit:"global"`
 	// Priority makes it beat the variables of workspaces and runs.
-	Priority  bool    `db:"priority"`
+	Priority  bool    `db:"priority" audit:"priority"`
 	CreatedAt db.Time `db:"created_at"`
 
 	Organization string `db:"organization"`
 	// Workspaces and Projects list what it is applied to, and VariableIDs what it holds.
-	Workspaces, Projects, VariableIDs []string `db:"-"`
+	Workspaces  []string `db:"-" audit:"workspaces"`
+	Projects    []string `db:"-" audit:"projects"`
+	VariableIDs []string `db:"-"`
 }
 
 var sets = db.NewTable[Set]("variable_sets", `id organization_id project_id name description global priority created_at`)
@@ -95,10 +97,11 @@ func (s *Service) CreateSet(ctx context.Context, caller *access.Caller, organiza
 				return nil, err
 			}
 		}
+		before := *set
 		if err := set.save(ctx, tx, settings, sets.Insert); err != nil {
 			return nil, err
 		}
-		return set, set.record(ctx, tx, caller, "variable-set.create")
+		return set, set.record(ctx, tx, caller, "variable-set.create", audit.Changes(&before, set))
 	})
 }
 
@@ -118,10 +121,11 @@ func (s *Service) UpdateSet(ctx context.Context, caller *access.Caller, setID st
 		if err != nil {
 			return nil, err
 		}
-		if err := set.save(ctx, tx, settings, sets.Update); err != nil {
+		before := *set
+		if err := errs.First(describeSets(ctx, tx, &before), set.save(ctx, tx, settings, sets.Update)); err != nil {
 			return nil, err
 		}
-		return set, set.record(ctx, tx, caller, "variable-set.update")
+		return set, set.record(ctx, tx, caller, "variable-set.update", audit.Changes(&before, set))
 	})
 }
 
@@ -132,7 +136,7 @@ func (s *Service) DeleteSet(ctx context.Context, caller *access.Caller, setID st
 		if err != nil {
 			return err
 		}
-		return errs.First(tx.Exec(ctx, `DELETE FROM variable_sets WHERE id = $1`, set.ID), set.record(ctx, tx, caller, "variable-set.delete"))
+		return errs.First(tx.Exec(ctx, `DELETE FROM variable_sets WHERE id = $1`, set.ID), set.record(ctx, tx, caller, "variable-set.delete", ""))
 	})
 }
 
@@ -212,6 +216,6 @@ func editSet(ctx context.Context, tx *db.Tx, caller *access.Caller, setID string
 	return authorizeSet(ctx, tx, caller, setID, access.ManageVariableSets)
 }
 
-func (s *Set) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {
-	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: s.OrganizationID, Action: action, ResourceID: s.ID, Detail: s.Name})
+func (s *Set) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action, changes string) error {
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: s.OrganizationID, Action: action, ResourceID: s.ID, Detail: audit.About(s.Name, changes)})
 }

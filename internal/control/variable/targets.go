@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -26,10 +27,11 @@ func (s *Service) Retarget(ctx context.Context, caller *access.Caller, setID str
 		if err != nil {
 			return err
 		}
-		if err := set.retarget(ctx, tx, kind, change, ids); err != nil {
+		before := *set
+		if err := errs.First(describeSets(ctx, tx, &before), set.retarget(ctx, tx, kind, change, ids), describeSets(ctx, tx, set)); err != nil {
 			return err
 		}
-		return set.record(ctx, tx, caller, "variable-set."+string(kind)+"."+string(change))
+		return set.record(ctx, tx, caller, "variable-set."+string(kind)+"."+string(change), audit.Changes(&before, set))
 	})
 }
 

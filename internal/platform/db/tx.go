@@ -47,10 +47,18 @@ func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
 	return nil
 }
 
-// raced explains the breach of a foreign key. Work checks what it refers to, so
-// that means a transaction beside it, which only PostgreSQL has.
+// ErrDeadlock means that PostgreSQL undid a transaction to let another go on. It is
+// no refusal, which an agent would take as final. Write does not try again, since
+// work may have changed what it closes over.
+var ErrDeadlock = errors.New("the request collided with another in the database, and changed nothing: send it again")
+
+// raced explains what comes of a transaction beside this one, which only PostgreSQL
+// has. Work checks what it refers to, so that includes the breach of a foreign key.
 func raced(err error) error {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "23503" {
+	switch e, ok := errors.AsType[*pgconn.PgError](err); {
+	case ok && e.Code == "40P01":
+		return fmt.Errorf("%w: %w", ErrDeadlock, err)
+	case ok && e.Code == "23503":
 		return errs.New(errs.Conflict, "another request deleted or took into use what this one refers to (in %s): read it again", e.TableName)
 	}
 	return err

@@ -12,10 +12,17 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
+
+// Mux is what routes are added to: an http.ServeMux, or a test that lists them.
+type Mux interface {
+	Handle(pattern string, handler http.Handler)
+}
 
 // Bearer returns the token of a request, or "".
 func Bearer(r *http.Request) string {
@@ -87,6 +94,10 @@ func Explain(log *slog.Logger, r *http.Request, err error) Failure {
 	if errors.Is(err, errBrokenBody) || r.Context().Err() != nil {
 		return Failure{Status: http.StatusRequestTimeout, Message: errBrokenBody.Error()}
 	}
+	if errors.Is(err, db.ErrDeadlock) {
+		log.WarnContext(r.Context(), "request gave way to another", "route", r.Pattern, "error", err)
+		return Failure{Status: http.StatusServiceUnavailable, Message: db.ErrDeadlock.Error()}
+	}
 	reference := id.New("error")
 	log.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "reference", reference, "error", err)
 	cause := "the server failed"
@@ -125,7 +136,7 @@ func status(code errs.Code) int {
 func Handle(log *slog.Logger, fail func(http.ResponseWriter, Failure), handler func(http.ResponseWriter, *http.Request) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer := &Recorder{ResponseWriter: w}
-		err := handler(answer, r)
+		err := handler(answer, r.WithContext(audit.From(r.Context(), Address(r))))
 		if err == nil {
 			return
 		}
