@@ -32,7 +32,7 @@ type API struct {
 type handler = func(http.ResponseWriter, *http.Request) error
 
 // Register adds the protocol's routes to mux.
-func (a *API) Register(mux *http.ServeMux) {
+func (a *API) Register(mux edge.Mux) {
 	for route, h := range map[string]handler{
 		agentproto.RouteAnnounce:      exchange(a.announce),
 		agentproto.RouteClaim:         exchange(a.claim),

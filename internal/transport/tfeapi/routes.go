@@ -10,10 +10,11 @@ import (
 	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/transport/edge"
 )
 
 // Register adds the API's routes to mux.
-func (a *API) Register(mux *http.ServeMux) {
+func (a *API) Register(mux edge.Mux) {
 	mux.Handle("GET /.well-known/terraform.json", a.open(discover))
 	mux.Handle("GET "+basePath+"ping", a.open(func(c *call) error { return c.done(http.StatusNoContent, nil) }))
 	mux.Handle("/api/", a.open(func(c *call) error {
