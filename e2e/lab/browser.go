@@ -49,12 +49,9 @@ func (s *Server) BrowserOf(userID string) *Browser {
 	return b
 }
 
-// Browser returns a browser in which the administrator is signed in. A new link
-// voids the last, so the tests of a shared server take turns.
+// Browser returns a browser in which the administrator is signed in.
 func (s *Server) Browser() *Browser {
 	s.t.Helper()
-	s.signingIn.Lock()
-	defer s.signingIn.Unlock()
 	return s.BrowserOf(s.Get("account/details").ID)
 }
 

@@ -53,8 +53,6 @@ type instance struct {
 	command  Command
 	child    *child
 	http     *http.Client
-
-	signingIn sync.Mutex
 }
 
 // StartServer starts a server for this test alone.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/mail"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -29,7 +30,22 @@ var usernamePattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
 const maxUsername = 64
 
+var identifierPattern = regexp.MustCompile(`(?i)^(ou|user|team|org|run)-[a-z0-9]{16}$`)
+
+// IsIdentifier reports whether text has the shape of the identifier of a membership,
+// or of anyone who can act. Where either is accepted, such text is never a name.
+func IsIdentifier(text string) bool { return identifierPattern.MatchString(text) }
+
+// reserved reports whether a user of this name could pass for someone else, or for the server.
+func reserved(name string) bool {
+	return IsIdentifier(name) || slices.Contains([]string{"headland", "system", "anonymous"}, strings.ToLower(name))
+}
+
 func (s UserSettings) applyTo(u *User) error {
+	// Whoever has such a name already can still be changed, and suspended.
+	if s.Username != nil && *s.Username != u.Username && reserved(*s.Username) {
+		return errs.Field("username", "cannot be %q, which reads as an identifier or as the server itself: choose another", *s.Username)
+	}
 	db.Set(&u.Username, s.Username)
 	db.Set(&u.Email, s.Email)
 	db.Set(&u.SiteAdmin, s.SiteAdmin)
@@ -51,13 +67,24 @@ func CheckEmail(email string) error {
 	return nil
 }
 
-func (u *User) save(ctx context.Context, tx *db.Tx, caller *access.Caller, action string, write func(context.Context, *db.Tx, *User) error) error {
+func (u *User) save(ctx context.Context, tx *db.Tx, caller *access.Caller, action, changes string, write func(context.Context, *db.Tx, *User) error) error {
 	if err := write(ctx, tx, u); db.IsDuplicate(err) {
 		return errs.New(errs.Invalid, "the username %q or the email %q has already been taken", u.Username, u.Email)
 	} else if err != nil {
 		return err
 	}
-	return audit.Record(ctx, tx, caller, audit.Entry{Action: action, ResourceID: u.ID, Detail: u.describe()})
+	return audit.Record(ctx, tx, caller, audit.Entry{Action: action, ResourceID: u.ID, Detail: audit.About(u.describe(), changes)})
+}
+
+// update writes a user who has changed. Links went to the old address, which may
+// have been someone else's, so they end with it, as do the sessions that they began.
+func (u *User) update(ctx context.Context, tx *db.Tx, caller *access.Caller, before *User) error {
+	err := u.save(ctx, tx, caller, "user.update", audit.Changes(before, u), users.Update)
+	if err != nil || before.Email == "" || before.Email == u.Email {
+		return err
+	}
+	return errs.First(tx.Exec(ctx, `DELETE FROM tickets WHERE user_id = $1`, u.ID),
+		tx.Exec(ctx, `DELETE FROM browser_sessions WHERE user_id = $1 AND user_id <> $2`, u.ID, caller.ID))
 }
 
 func (u *User) describe() string {
@@ -87,7 +114,7 @@ func (s *Service) CreateUser(ctx context.Context, caller *access.Caller, setting
 	}
 	return u, s.db.Write(ctx, func(tx *db.Tx) error {
 		u.CreatedAt = tx.Now
-		return u.save(ctx, tx, caller, "user.create", users.Insert)
+		return u.save(ctx, tx, caller, "user.create", "", users.Insert)
 	})
 }
 
@@ -102,7 +129,7 @@ func (s *Service) UpdateUser(ctx context.Context, caller *access.Caller, userID 
 		if err := settings.applyTo(u); err != nil {
 			return nil, err
 		}
-		if before.Username = u.Username; before != *u {
+		if u.Email != before.Email || u.SiteAdmin != before.SiteAdmin || u.Suspended != before.Suspended {
 			if err := caller.Check(access.ManageUsers, access.Scope{}); err != nil {
 				return nil, err
 			}
@@ -110,7 +137,7 @@ func (s *Service) UpdateUser(ctx context.Context, caller *access.Caller, userID 
 		if caller.ID == u.ID && (u.Suspended || before.SiteAdmin && !u.SiteAdmin) {
 			return nil, errLockOut
 		}
-		return u, u.save(ctx, tx, caller, "user.update", users.Update)
+		return u, u.update(ctx, tx, caller, &before)
 	})
 }
 
@@ -129,7 +156,7 @@ func (s *Service) DeleteUser(ctx context.Context, caller *access.Caller, userID 
 		if err != nil {
 			return err
 		}
-		return u.save(ctx, tx, caller, "user.delete", func(ctx context.Context, tx *db.Tx, u *User) error {
+		return u.save(ctx, tx, caller, "user.delete", "", func(ctx context.Context, tx *db.Tx, u *User) error {
 			return tx.Exec(ctx, `DELETE FROM users WHERE id = $1`, u.ID)
 		})
 	})

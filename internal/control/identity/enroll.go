@@ -52,10 +52,11 @@ func Enroll(ctx context.Context, tx *db.Tx, caller *access.Caller, wanted, email
 	if err != nil {
 		return nil, err
 	}
-	if namesake != nil || u.Username == "" {
-		u.Username = strings.TrimLeft(id.Rename(u.ID, u.Username), "-")
+	if namesake != nil || u.Username == "" || reserved(u.Username) {
+		// With all of the identifier's characters, "user" would become an identifier.
+		u.Username = strings.TrimLeft(u.Username+"-"+u.ID[len(u.ID)-8:], "-")
 	}
-	return u, errs.First(UserSettings{}.applyTo(u), u.save(ctx, tx, caller, "user.create", users.Insert))
+	return u, errs.First(UserSettings{}.applyTo(u), u.save(ctx, tx, caller, "user.create", "", users.Insert))
 }
 
 // Change applies settings to a user, and records that if it changes anything.
@@ -64,7 +65,7 @@ func (u *User) Change(ctx context.Context, tx *db.Tx, caller *access.Caller, set
 	if err := settings.applyTo(u); err != nil || *u == before {
 		return err
 	}
-	return u.save(ctx, tx, caller, "user.update", users.Update)
+	return u.update(ctx, tx, caller, &before)
 }
 
 // Actor returns the user as the author of audit entries, with no grants.

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -40,6 +41,14 @@ type Token struct {
 }
 
 var tokens = db.NewTable[Token]("tokens", `id hash user_id agent_pool_id team_id organization_id description created_by created_at expires_at last_used_at audit_only`)
+
+func (t *Token) describe() string {
+	owner := "of " + string(cmp.Or(t.UserID, t.PoolID, t.TeamID, t.OrganizationID))
+	if t.AuditOnly {
+		owner += ", for its audit trail"
+	}
+	return audit.About(owner, t.Description)
+}
 
 // TokenOptions describe a new token.
 type TokenOptions struct {
@@ -102,7 +111,7 @@ func Issue(ctx context.Context, tx *db.Tx, caller *access.Caller, owner Owner, o
 		return nil, err
 	}
 	return token, audit.Record(ctx, tx, caller, audit.Entry{
-		OrganizationID: owner.OrganizationID, Action: "token.create", ResourceID: token.ID, Detail: token.Description,
+		OrganizationID: owner.OrganizationID, Action: "token.create", ResourceID: token.ID, Detail: token.describe(),
 	})
 }
 
@@ -139,7 +148,7 @@ func Revoke(ctx context.Context, tx *db.Tx, caller *access.Caller, organizationI
 	if err := tx.Exec(ctx, `DELETE FROM tokens WHERE id = $1`, token.ID); err != nil {
 		return err
 	}
-	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: organizationID, Action: "token.revoke", ResourceID: token.ID, Detail: token.Description})
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: organizationID, Action: "token.revoke", ResourceID: token.ID, Detail: token.describe()})
 }
 
 func (s *Service) managedToken(ctx context.Context, r db.Reader, caller *access.Caller, tokenID string) (token *Token, organizationID string, err error) {

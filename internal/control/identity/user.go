@@ -17,10 +17,10 @@ import (
 // User is a person.
 type User struct {
 	ID        string  `db:"id"`
-	Username  string  `db:"username"`
-	Email     string  `db:"email"`
-	SiteAdmin bool    `db:"site_admin"`
-	Suspended bool    `db:"suspended"`
+	Username  string  `db:"username" audit:"username"`
+	Email     string  `db:"email" audit:"email"`
+	SiteAdmin bool    `db:"site_admin" audit:"is-admin"`
+	Suspended bool    `db:"suspended" audit:"is-suspended"`
 	CreatedAt db.Time `db:"created_at"`
 }
 
@@ -96,6 +96,6 @@ func (s *Service) EnsureAdministrator(ctx context.Context, chosen string, greet 
 		if err != nil {
 			return "", err
 		}
-		return generated, audit.Record(ctx, tx, access.System(), audit.Entry{Action: "token.create", ResourceID: tokenID, Detail: "start-up token"})
+		return generated, audit.Record(ctx, tx, access.System(), audit.Entry{Action: "token.create", ResourceID: tokenID, Detail: audit.About("of "+userID, "start-up token")})
 	})
 }

@@ -21,7 +21,12 @@ func (s *Service) MailInvitation(ctx context.Context, tx *db.Tx, inviter *access
 	}
 	advice, path := "Sign in to accept.", "/account"
 	if password == nil && !s.HasProvider() {
-		link, err := NewLink(ctx, tx, inviter, invitee, Sent)
+		membershipID, err := db.Get[db.Ref](ctx, tx, `SELECT m.id FROM memberships m JOIN organizations o ON o.id = m.organization_id
+			WHERE m.user_id = $1 AND o.name = $2`, invitee.ID, organization)
+		if err != nil {
+			return err
+		}
+		link, err := newLink(ctx, tx, inviter, invitee, Sent, membershipID)
 		if err != nil {
 			return err
 		}

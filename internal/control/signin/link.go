@@ -16,7 +16,11 @@ import (
 // LinkPath is where a link's secret is presented.
 const LinkPath = "/sign-in/link/"
 
-const linkPurpose = "link"
+const (
+	linkPurpose = "link"
+	// maxLinks bounds a user's unused links. Past it, those nearest to expiry go.
+	maxLinks = 50
+)
 
 // LinkKind is how a link reaches its user.
 type LinkKind struct {
@@ -41,12 +45,17 @@ type Link struct {
 	ExpiresAt db.Time
 }
 
-// NewLink makes a link for a user, which voids their earlier ones. It checks no permission.
+// NewLink makes a link for a user. It checks no permission.
 func NewLink(ctx context.Context, tx *db.Tx, caller *access.Caller, user *identity.User, kind LinkKind) (*Link, error) {
+	return newLink(ctx, tx, caller, user, kind, "")
+}
+
+func newLink(ctx context.Context, tx *db.Tx, caller *access.Caller, user *identity.User, kind LinkKind, membershipID db.Ref) (*Link, error) {
 	secret := id.NewSecret(kind.prefix)
 	return &Link{Path: LinkPath + secret, ExpiresAt: tx.Now.Add(kind.lifetime)}, errs.First(
-		tx.Exec(ctx, `DELETE FROM tickets WHERE user_id = $1 AND purpose = $2`, user.ID, linkPurpose),
-		ticket{Purpose: linkPurpose, UserID: user.ID}.issue(ctx, tx, secret, kind.lifetime),
+		tx.Exec(ctx, `DELETE FROM tickets WHERE user_id = $1 AND purpose = $2 AND hash NOT IN (
+			SELECT hash FROM tickets WHERE user_id = $1 AND purpose = $2 ORDER BY expires_at DESC LIMIT $3)`, user.ID, linkPurpose, maxLinks-1),
+		ticket{Purpose: linkPurpose, UserID: user.ID, MembershipID: membershipID}.issue(ctx, tx, secret, kind.lifetime),
 		audit.Record(ctx, tx, caller, audit.Entry{Action: "sign-in.link", ResourceID: user.ID, Detail: user.Username}),
 	)
 }
@@ -67,7 +76,7 @@ func (s *Service) CreateLink(ctx context.Context, caller *access.Caller, userID 
 
 // WithLink signs in the user of a link, and uses it up.
 func (s *Service) WithLink(ctx context.Context, secret, address string) (session *Session, err error) {
-	void := errs.New(errs.Unauthenticated, "the link has expired or was used already: ask an administrator for another, or run `headland admin link` on the server's host")
+	void := errs.New(errs.Unauthenticated, "the link has expired, was withdrawn or was used already: ask an administrator for another, or run `headland admin link` on the server's host")
 	err = s.try(ctx, attempt{method: ByLink, address: address}, func() error {
 		return s.DB.Write(ctx, func(tx *db.Tx) error {
 			user, err := redeem(ctx, tx, linkPurpose, secret, "", void)

@@ -18,9 +18,11 @@ type ticket struct {
 	// Binding is what its bearer must present with it.
 	Binding   string  `db:"binding"`
 	ExpiresAt db.Time `db:"expires_at"`
+	// MembershipID is that of an invitation, with which the ticket is deleted.
+	MembershipID db.Ref `db:"membership_id"`
 }
 
-var tickets = db.NewTable[ticket]("tickets", `hash purpose user_id binding expires_at`)
+var tickets = db.NewTable[ticket]("tickets", `hash purpose user_id binding expires_at membership_id`)
 
 func (t ticket) issue(ctx context.Context, tx *db.Tx, secret string, lifetime time.Duration) error {
 	t.Hash, t.ExpiresAt = id.Hash(secret), tx.Now.Add(lifetime)

@@ -151,7 +151,7 @@ func (s *Service) Remove(ctx context.Context, caller *access.Caller, membershipI
 }
 
 // ChangeMembers adds members to a team, or removes them. Each is named by a
-// membership's identifier or by a username.
+// membership's or a user's identifier, or by a username.
 func (s *Service) ChangeMembers(ctx context.Context, caller *access.Caller, teamID string, add bool, members []string) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		t, err := edit(ctx, tx, caller, teamID, access.ManageMembership)
@@ -159,8 +159,11 @@ func (s *Service) ChangeMembers(ctx context.Context, caller *access.Caller, team
 			return err
 		}
 		for _, member := range members {
-			m, err := db.Find[Membership](ctx, tx, selectMemberships+` WHERE m.organization_id = $1 AND (m.id = $2 OR u.id = $2 OR lower(u.username) = lower($2))`,
-				t.OrganizationID, member)
+			named := `lower(u.username) = lower($2)`
+			if identity.IsIdentifier(member) {
+				named = `$2 IN (m.id, u.id)`
+			}
+			m, err := db.Find[Membership](ctx, tx, selectMemberships+` WHERE m.organization_id = $1 AND `+named, t.OrganizationID, member)
 			if err != nil {
 				return err
 			}
