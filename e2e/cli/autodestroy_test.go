@@ -25,3 +25,17 @@ func TestWorkspaceIsDestroyedAtItsTime(t *testing.T) {
 		org.Server.Request("GET", "organizations/"+org.Name+"/audit-events?filter[action]=workspace.auto-destroy", nil).Text().Has("Started " + destroy.ID)
 	})
 }
+
+func TestWorkspaceCommandsShowAnAutoDestroyAndItsOrigin(t *testing.T) {
+	t.Parallel()
+	org := newOrg(t)
+	headland, slug := org.Server.Headland(nil), org.Name+"/app"
+	org.Server.Request("POST", org.Path("projects"), lab.Document("projects", lab.Attrs{"name": "previews", "auto-destroy-activity-duration": "14d"})).OK()
+	headland.OK("workspace", "create", slug, "--project=previews").Has("Auto-destroy: at 2", "after 14d", "inherited from the project")
+
+	ws := org.Workspace("app")
+	ws.Patch(lab.Attrs{"auto-destroy-at": "2090-06-15T12:00:00Z"}).OK()
+	headland.OK("workspace", "update", slug, "--auto-apply").Has("Auto-destroy: at 2090-06-1", "set on the workspace")
+	ws.Patch(lab.Attrs{"auto-destroy-at": nil}).OK()
+	headland.OK("workspace", "show", slug).Lacks("Auto-destroy")
+}

@@ -48,6 +48,23 @@ func TestHeadlandRunAppliesNothingWithoutAYes(t *testing.T) {
 	})
 }
 
+func TestHeadlandRunMakesCurrentOnlyWhatWasAccepted(t *testing.T) {
+	t.Parallel()
+	ws := newWorkspace(t, nil)
+	run := func(config string) *lab.Process { return headlandIn(ws, lab.Config(config)).Start("run") }
+	current := func() string { return ws.Read().CurrentConfigurationVersion.ID }
+	last := func() string {
+		return got(ws.Org.API.Runs.Read(t.Context(), ws.LastRun().ID)).ConfigurationVersion.ID
+	}
+
+	run(pair).Answer("yes").Wait().Exits(0)
+	confirmed := last()
+	run(alwaysChanges).Answer("no").Wait().Exits(1)
+	lab.Equal(t, "the version after a no", current(), confirmed)
+	run(pair + "\n# reworded").Wait().Exits(0).Has("No changes.")
+	lab.Equal(t, "the version after an empty plan", current(), last())
+}
+
 func TestHeadlandRunUploadsTheNamedDirectoryLessWhatIsIgnored(t *testing.T) {
 	t.Parallel()
 	ws := newWorkspace(t, nil)

@@ -33,7 +33,8 @@ func TestApplyStartsOneRunInEachDependent(t *testing.T) {
 		cluster.LastRun().Await(tfe.RunApplied)
 		app.LastRun().Await(tfe.RunPlanned)
 		lab.Equal(t, "the runs", []int{len(cluster.Runs()), len(app.Runs()), len(empty.Runs())}, []int{1, 1, 0})
-		org.Server.Request("GET", "runs/"+source.ID+"/run-events", nil).Text().Has(cluster.LastRun().ID, "Started nothing in empty")
+		org.Server.Request("GET", "runs/"+source.ID+"/run-events", nil).Text().
+			Has(cluster.LastRun().ID+" in "+cluster.ID, "Started nothing in "+empty.ID).Lacks("in cluster", "in empty")
 
 		waiting := got(org.API.Runs.ListForOrganization(t.Context(), org.Name, &tfe.RunListForOrganizationOptions{
 			StatusGroup: "non_final", Operation: "plan_and_apply,destroy", WorkspaceNames: "app,network", Basic: "triggered by",

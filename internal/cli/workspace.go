@@ -105,6 +105,8 @@ func (r remote) showWorkspace(ctx context.Context, server *client.Client, w clie
 	t.Field("Applies", cmp.Or(when(w.AutoApply, "automatically"), "once confirmed"))
 	t.Field("Plan timeout", w.PlanTimeout)
 	t.Field("Apply timeout", w.ApplyTimeout)
+	t.Field("Auto-destroy", autoDestroy(w))
+	t.Field("Last auto-destroy", w.DestroyOutcome)
 	t.Field("Resources", strconv.Itoa(w.Resources))
 	t.Field("State", w.StateID)
 	t.Field("Current run", w.RunID)
@@ -113,6 +115,15 @@ func (r remote) showWorkspace(ctx context.Context, server *client.Client, w clie
 		client.Workspace
 		Tags []client.Tag `json:"tags"`
 	}{w, tags}, phrase("\n\n", headline, t.String()))
+}
+
+// autoDestroy says when the workspace's resources are destroyed unasked, and by whose setting.
+func autoDestroy(w client.Workspace) string {
+	if w.DestroyAt == nil {
+		return ""
+	}
+	return phrase(", ", "at "+console.Time(*w.DestroyAt), when(w.DestroyWhenIdle != "", "after "+w.DestroyWhenIdle+" without a change of state"),
+		cmp.Or(when(w.InheritsAutoDestroy, "inherited from the project"), "set on the workspace"))
 }
 
 func lockHolder(ctx context.Context, server *client.Client, w client.Workspace) string {

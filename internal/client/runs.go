@@ -63,10 +63,13 @@ func (c *Client) StartRun(ctx context.Context, workspaceID string, archive *io.S
 	type version struct {
 		Identity      `json:"-"`
 		Speculative   bool   `json:"speculative"`
+		Provisional   bool   `json:"provisional"`
 		AutoQueueRuns bool   `json:"auto-queue-runs"`
 		UploadURL     string `json:"upload-url,omitempty"`
 	}
-	created, err := one[version](c.send(ctx, http.MethodPost, "workspaces/"+workspaceID+"/configuration-versions", body(version{Speculative: options.PlanOnly}, nil)))
+	// Provisional, so that a configuration whose plan is declined never becomes the workspace's.
+	wanted := version{Speculative: options.PlanOnly, Provisional: !options.PlanOnly}
+	created, err := one[version](c.send(ctx, http.MethodPost, "workspaces/"+workspaceID+"/configuration-versions", body(wanted, nil)))
 	if err != nil {
 		return Run{}, err
 	}

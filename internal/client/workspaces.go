@@ -78,6 +78,11 @@ type Workspace struct {
 	PoolID           string            `json:"agent-pool-id"`
 	RunID            string            `json:"current-run-id"`
 	StateID          string            `json:"current-state-version-id"`
+
+	DestroyAt           *time.Time `json:"auto-destroy-at"`
+	DestroyWhenIdle     string     `json:"auto-destroy-activity-duration"`
+	InheritsAutoDestroy bool       `json:"inherits-project-auto-destroy"`
+	DestroyOutcome      string     `json:"auto-destroy-outcome"`
 }
 
 func (w *Workspace) link(id string, r relationships) {

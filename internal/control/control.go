@@ -65,10 +65,8 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	mail := mailer.New(queue, config.Relay)
 	s := Services{
 		Identity:       identity.NewService(database, team.CheckSteward),
-		Organizations:  org.NewService(database, team.Found, workspace.Inherit),
 		Audit:          audit.NewService(database),
 		Fleet:          fleet.NewService(database),
-		Workspaces:     workspace.NewService(database),
 		Variables:      variable.NewService(database, keys, config.MaxVariable),
 		SSHKeys:        sshkey.NewService(database, keys),
 		Configurations: configuration.NewService(database, blobs, config.Archives),
@@ -83,5 +81,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States,
 		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Notifications: s.Notifications,
 	}, config.Runs)
+	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction)
+	s.Organizations = org.NewService(database, team.Found, s.Workspaces.Inherit)
 	return s
 }

@@ -156,3 +156,11 @@ func Through(err error, noun, name string) error {
 	}
 	return err
 }
+
+// Explain adds to a denial why the permission is needed, where that is not plain.
+func Explain(err error, why string) error {
+	if denial, ok := errors.AsType[*Denial](err); ok && errs.Is(err, errs.Forbidden) {
+		return &Denial{denial.Permission, denial.Scope, errs.New(errs.Forbidden, "%v, %s", err, why)}
+	}
+	return err
+}

@@ -36,19 +36,20 @@ type Version struct {
 	// Speculative versions can only be planned.
 	Speculative bool `db:"speculative"`
 	// Provisional versions become the workspace's own only when a plan of
-	// theirs is confirmed.
-	Provisional   bool     `db:"provisional"`
-	AutoQueueRuns bool     `db:"auto_queue_runs"`
-	Source        string   `db:"source"`
-	Archive       blob.Key `db:"archive_blob"`
-	SHA256        string   `db:"archive_sha256"`
-	CreatedByID   string   `db:"created_by_id"`
-	CreatedByName string   `db:"created_by_name"`
-	CreatedAt     db.Time  `db:"created_at"`
-	FinishedAt    db.Time  `db:"finished_at"`
+	// theirs is confirmed, or is empty and AuthorMayApply.
+	Provisional    bool     `db:"provisional"`
+	AuthorMayApply bool     `db:"author_may_apply"`
+	AutoQueueRuns  bool     `db:"auto_queue_runs"`
+	Source         string   `db:"source"`
+	Archive        blob.Key `db:"archive_blob"`
+	SHA256         string   `db:"archive_sha256"`
+	CreatedByID    string   `db:"created_by_id"`
+	CreatedByName  string   `db:"created_by_name"`
+	CreatedAt      db.Time  `db:"created_at"`
+	FinishedAt     db.Time  `db:"finished_at"`
 }
 
-var table = db.NewTable[Version]("configuration_versions", `id workspace_id status error_message speculative provisional
+var table = db.NewTable[Version]("configuration_versions", `id workspace_id status error_message speculative provisional author_may_apply
 	auto_queue_runs source archive_blob archive_sha256 created_by_id created_by_name created_at finished_at`)
 
 // Options describe a new version.
@@ -88,10 +89,10 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID
 		v := &Version{
 			ID: id.New("cv"), WorkspaceID: w.ID, Status: Pending, Source: options.Source,
 			Speculative: options.Speculative, Provisional: options.Provisional, AutoQueueRuns: true,
-			CreatedByID: caller.ID, CreatedByName: caller.Name, CreatedAt: tx.Now,
+			CreatedByID: caller.ID, CreatedByName: caller.Name, CreatedAt: tx.Now, AuthorMayApply: caller.Can(access.ApplyRun, w.Scope()),
 		}
 		// Or a later run, which names no version, could apply what nobody has approved.
-		v.Provisional = v.Provisional || !caller.Can(access.ApplyRun, w.Scope())
+		v.Provisional = v.Provisional || !v.AuthorMayApply
 		db.Set(&v.AutoQueueRuns, options.AutoQueueRuns)
 		if err := table.Insert(ctx, tx, v); err != nil {
 			return nil, err
@@ -149,4 +150,11 @@ func Current(ctx context.Context, r db.Reader, workspaceID string) (*Version, er
 // Accept makes a provisional version an ordinary one.
 func Accept(ctx context.Context, tx *db.Tx, versionID string) error {
 	return tx.Exec(ctx, `UPDATE configuration_versions SET provisional = FALSE WHERE id = $1 AND provisional`, versionID)
+}
+
+// AcceptUnchanging is Accept for a version in which someone's plan found nothing to
+// confirm. That counts only for its author, and only if they could have confirmed.
+func AcceptUnchanging(ctx context.Context, tx *db.Tx, versionID, plannerID string) error {
+	return tx.Exec(ctx, `UPDATE configuration_versions SET provisional = FALSE
+		WHERE id = $1 AND provisional AND author_may_apply AND created_by_id = $2`, versionID, plannerID)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -69,6 +70,28 @@ func (s *Service) startDestruction(ctx context.Context, c *change) (string, erro
 	}
 	runID := id.New("run")
 	return fmt.Sprintf("Started %s.", runID), s.insert(ctx, c, runID, version, request)
+}
+
+// RecallDestruction is a workspace.Recaller.
+func (s *Service) RecallDestruction(ctx context.Context, tx *db.Tx, caller *access.Caller, w *workspace.Workspace, why string) error {
+	open, err := db.Select[*Run](ctx, tx, selectRuns+` WHERE r.workspace_id = $1 AND r.finished_at = 0 AND r.source = $2 ORDER BY r.created_at`, w.ID, autoDestroySource)
+	if len(open) == 0 {
+		return err
+	}
+	return s.begin(tx, w, caller).do(ctx, func(c *change) error {
+		var outcomes []string
+		for _, r := range open {
+			if !r.Status.Allows(recall) {
+				outcomes = append(outcomes, fmt.Sprintf("Left %s to go on, since it was already applying when %s.", r.ID, why))
+				continue
+			}
+			if err := c.end(ctx, r, recall, fmt.Sprintf("Discarded, because %s.", why)); err != nil {
+				return err
+			}
+			outcomes = append(outcomes, fmt.Sprintf("Discarded %s, because %s.", r.ID, why))
+		}
+		return c.noteDestruction(ctx, strings.Join(outcomes, " "))
+	})
 }
 
 func (c *change) noteDestruction(ctx context.Context, outcome string) error {

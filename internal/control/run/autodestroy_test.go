@@ -8,6 +8,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
@@ -102,4 +103,71 @@ func TestAutoDestroySaysWhyItStartsNothing(t *testing.T) {
 		w.manage(1)
 		w.sweepAndExpect(t, now, 0, "upload one first")
 	})
+}
+
+func TestCallingOffAnAutoDestroyDiscardsItsRun(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w, now := newWorld(t, database), time.Now()
+		for name, settings := range map[string]workspace.Settings{
+			"cleared":   {DestroyAt: new(db.Time(0))},
+			"moved":     {DestroyAt: new(db.At(now.Add(time.Hour)))},
+			"replaced":  {DestroyWhenIdle: new(org.Idle("1d"))},
+			"forbidden": {AllowDestroyPlan: new(false)},
+		} {
+			for status, reach := range map[run.Status]func(){
+				run.Pending:     func() {},
+				run.PlanQueued:  func() {},
+				run.Planning:    func() { w.start() },
+				run.ApplyQueued: func() { w.succeed(w.start()) },
+			} {
+				w.newWorkspace()
+				w.manage(1)
+				must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{DestroyAt: new(db.At(now))}))
+				if status == run.Pending {
+					check(w.Runs.Lock(w.ctx, w.admin, w.ws, ""))
+				}
+				w.sweepAndExpect(t, now, 1, "Started run-")
+				reach()
+				must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{Description: new("no reason to stop")}))
+				w.expectStatus(t, status)
+
+				outcome := must(w.Workspaces.Update(w.ctx, w.admin, w.ws, settings)).DestroyOutcome
+				r := w.expectStatus(t, run.Discarded)
+				if !strings.Contains(r.Reason, "because admin") || !strings.Contains(outcome, "Discarded "+r.ID) || w.workspace().HeldByRun() || w.claim() != nil {
+					t.Errorf("%s while %s: the reason is %q, the outcome %q, and the lock %+v", name, status, r.Reason, outcome, w.workspace().Lock)
+				}
+			}
+		}
+	})
+}
+
+func TestProjectCallsOffAnAutoDestroyUnlessItIsApplying(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		w.manage(1)
+		inherit := func(idle org.Idle) {
+			must(w.Organizations.UpdateProject(w.ctx, w.admin, w.workspace().ProjectID, org.ProjectSettings{DestroyWhenIdle: &idle}))
+		}
+		inherit("1h")
+		w.sweepAndExpect(t, time.Now().Add(time.Hour), 1, "Started run-")
+		inherit("2h")
+		w.expectStatus(t, run.Discarded)
+
+		w.sweepAndExpect(t, time.Now().Add(2*time.Hour), 2, "Started run-")
+		w.succeed(w.start())
+		w.start()
+		inherit("")
+		w.expectStatus(t, run.Applying)
+		w.sweepAndExpect(t, time.Now(), 2, "already applying")
+	})
+}
+
+// expectStatus checks the workspace's newest run, and returns it.
+func (w *world) expectStatus(t *testing.T, want run.Status) run.Run {
+	t.Helper()
+	r := w.runs()[0]
+	if r.Status != want {
+		t.Fatalf("the run is %s, want %s", r.Status, want)
+	}
+	return r
 }

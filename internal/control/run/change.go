@@ -28,13 +28,25 @@ func (s *Service) begin(tx *db.Tx, w *workspace.Workspace, caller *access.Caller
 
 // change runs work with the workspace held, then moves its queue along.
 func (s *Service) change(ctx context.Context, caller *access.Caller, workspaceID string, work func(*change) error) error {
+	return s.DB.Write(ctx, func(tx *db.Tx) error { return s.changeIn(ctx, tx, caller, workspaceID, work) })
+}
+
+// changeWithNeighbours is change for work that may acquire other workspaces too.
+func (s *Service) changeWithNeighbours(ctx context.Context, caller *access.Caller, workspaceID string, work func(*change) error) error {
 	return s.DB.Write(ctx, func(tx *db.Tx) error {
-		w, err := workspace.Acquire(ctx, tx, workspaceID)
-		if err != nil {
+		if err := workspace.HoldNeighbours(ctx, tx, workspaceID); err != nil {
 			return err
 		}
-		return s.begin(tx, w, caller).do(ctx, work)
+		return s.changeIn(ctx, tx, caller, workspaceID, work)
 	})
+}
+
+func (s *Service) changeIn(ctx context.Context, tx *db.Tx, caller *access.Caller, workspaceID string, work func(*change) error) error {
+	w, err := workspace.Acquire(ctx, tx, workspaceID)
+	if err != nil {
+		return err
+	}
+	return s.begin(tx, w, caller).do(ctx, work)
 }
 
 func (c *change) do(ctx context.Context, work func(*change) error) error {

@@ -110,7 +110,11 @@ func (j *job) caller() *access.Caller {
 
 // changeJob is change for a job and its run, as they are once the workspace is held.
 func (s *Service) changeJob(ctx context.Context, j *job, work func(*change, *Run, *job) error) error {
-	return s.change(ctx, j.caller(), j.WorkspaceID, func(c *change) error {
+	return s.change(ctx, j.caller(), j.WorkspaceID, j.afresh(ctx, work))
+}
+
+func (j *job) afresh(ctx context.Context, work func(*change, *Run, *job) error) func(*change) error {
+	return func(c *change) error {
 		j, err := loadJob(ctx, c.tx, j.ID)
 		if err != nil {
 			return err
@@ -120,7 +124,7 @@ func (s *Service) changeJob(ctx context.Context, j *job, work func(*change, *Run
 			return err
 		}
 		return work(c, r, j)
-	})
+	}
 }
 
 // touchJob is a lighter changeJob, for what cannot move a run.

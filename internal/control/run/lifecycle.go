@@ -50,19 +50,20 @@ const (
 	fail    Event = "fail"
 	stop    Event = "stop"    // the engine obeyed a cancel
 	outdate Event = "outdate" // the state moved on
+	recall  Event = "recall"  // the auto-destroy that started it was called off
 	recoup  Event = "recoup"  // a lost apply came back, and had succeeded
 )
 
 // lifecycle is every way in which a run's status can change. Cancel leaves a
 // working run as it is: its engine is interrupted, and its job then reports.
 var lifecycle = map[Status]map[Event]Status{
-	Pending:         {enqueue: PlanQueued, fail: Errored, Discard: Discarded, Cancel: Canceled, ForceCancel: Canceled},
-	PlanQueued:      {start: Planning, fail: Errored, Cancel: Canceled, ForceCancel: Canceled},
-	Planning:        {propose: Planned, save: PlannedAndSaved, finish: PlannedAndFinished, retry: PlanQueued, fail: Errored, stop: Canceled, Cancel: Planning, ForceCancel: Canceled},
-	Planned:         {Confirm: Confirmed, outdate: Discarded, Discard: Discarded, ForceCancel: Canceled},
+	Pending:         {enqueue: PlanQueued, recall: Discarded, fail: Errored, Discard: Discarded, Cancel: Canceled, ForceCancel: Canceled},
+	PlanQueued:      {start: Planning, recall: Discarded, fail: Errored, Cancel: Canceled, ForceCancel: Canceled},
+	Planning:        {propose: Planned, save: PlannedAndSaved, finish: PlannedAndFinished, retry: PlanQueued, recall: Discarded, fail: Errored, stop: Canceled, Cancel: Planning, ForceCancel: Canceled},
+	Planned:         {Confirm: Confirmed, recall: Discarded, outdate: Discarded, Discard: Discarded, ForceCancel: Canceled},
 	PlannedAndSaved: {Confirm: Confirmed, outdate: Discarded, Discard: Discarded, ForceCancel: Canceled},
-	Confirmed:       {enqueue: ApplyQueued, outdate: Discarded, Discard: Discarded, Cancel: Canceled, ForceCancel: Canceled},
-	ApplyQueued:     {start: Applying, fail: Errored, outdate: Discarded, Cancel: Canceled, ForceCancel: Canceled},
+	Confirmed:       {enqueue: ApplyQueued, recall: Discarded, outdate: Discarded, Discard: Discarded, Cancel: Canceled, ForceCancel: Canceled},
+	ApplyQueued:     {start: Applying, recall: Discarded, fail: Errored, outdate: Discarded, Cancel: Canceled, ForceCancel: Canceled},
 	Applying:        {finish: Applied, fail: Errored, stop: Canceled, Cancel: Applying, ForceCancel: Canceled},
 	Errored:         {recoup: Applied},
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
@@ -85,7 +86,11 @@ func (s *Service) Finish(ctx context.Context, token string, outcome agentproto.O
 		return receipt, err
 	}
 	outcome.Reason = errs.Scrub(outcome.Reason[:min(len(outcome.Reason), maxReason)])
-	err = s.changeJob(ctx, j, func(c *change, r *Run, j *job) error {
+	transact := s.change
+	if j.Phase == agentproto.Apply {
+		transact = s.changeWithNeighbours // which its triggers reach
+	}
+	err = transact(ctx, j.caller(), j.WorkspaceID, j.afresh(ctx, func(c *change, r *Run, j *job) error {
 		if j.ReportedAt == 0 {
 			before := r.Status
 			if err := errs.First(s.keepDiagnostics(ctx, c.tx, j, outcome.Diagnostics), c.report(ctx, r, j, outcome)); err != nil {
@@ -97,7 +102,7 @@ func (s *Service) Finish(ctx context.Context, token string, outcome agentproto.O
 		}
 		receipt.ApplyMayFollow = j.ID == r.PlanJobID && j.Status == jobDone && !r.Status.Final()
 		return nil
-	})
+	}))
 	return receipt, err
 }
 
@@ -139,11 +144,14 @@ func (c *change) reportPlan(ctx context.Context, r *Run, outcome agentproto.Outc
 	r.EngineVersion = cmp.Or(outcome.EngineVersion, r.EngineVersion)
 	switch {
 	case r.PlanOnly || !r.HasChanges && !r.Options.V.AllowEmptyApply:
-		return c.move(ctx, r, finish, "")
+		if err := c.move(ctx, r, finish, ""); err != nil || !r.queues() || !r.plansEverything() {
+			return err
+		}
+		return configuration.AcceptUnchanging(ctx, c.tx, r.ConfigurationID, r.CreatedByID)
 	case r.SavePlan:
 		return c.move(ctx, r, save, "")
 	}
-	if err := c.move(ctx, r, propose, ""); err != nil || !r.AutoApply {
+	if err := errs.First(c.withhold(ctx, r), c.move(ctx, r, propose, "")); err != nil || !r.AutoApply {
 		return err
 	}
 	return c.confirm(ctx, r, appliedAutomatically)

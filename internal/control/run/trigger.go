@@ -10,8 +10,11 @@ import (
 	"github.com/headland-iac/headland/internal/platform/id"
 )
 
+const triggerSource = "tfe-run-trigger"
+
 // trigger starts the runs that an apply sets off. It is part of the transaction
-// that ends the apply, so each starts exactly once.
+// that ends the apply, so each starts exactly once. Its notes name no workspace,
+// since their readers may not be allowed to see it.
 func (s *Service) trigger(ctx context.Context, c *change, applied *Run) error {
 	dependents, err := c.ws.Dependents(ctx, c.tx)
 	if err != nil {
@@ -29,11 +32,11 @@ func (s *Service) trigger(ctx context.Context, c *change, applied *Run) error {
 			return err
 		}
 		runID := id.New("run")
-		note := fmt.Sprintf("Started %s in %s.", runID, w.Name)
+		note := fmt.Sprintf("Started %s in %s.", runID, w.ID)
 		if version == nil || w.Mode == workspace.Local {
-			note = fmt.Sprintf("Started nothing in %s, which has no configuration or runs locally.", w.Name)
+			note = fmt.Sprintf("Started nothing in %s, which has no configuration or runs locally.", w.ID)
 		} else {
-			request := Request{Message: fmt.Sprintf("Triggered by %s in %s", applied.ID, c.ws.Name), Source: "tfe-run-trigger", AutoApply: &w.AutoApplyTriggered}
+			request := Request{Message: fmt.Sprintf("Triggered by %s in %s", applied.ID, c.ws.Name), Source: triggerSource, AutoApply: &w.AutoApplyTriggered}
 			err = s.begin(c.tx, w, c.caller).do(ctx, func(c *change) error { return s.insert(ctx, c, runID, version, request) })
 		}
 		if err := errs.First(err, c.remember(ctx, applied, "triggered", note)); err != nil {

@@ -84,12 +84,17 @@ func newWorld(t *testing.T, database *db.DB) *world {
 
 func (w *world) newWorkspace() {
 	w.ws = must(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: new(id.New("name"))})).ID
-	version := must(w.Configurations.Create(w.ctx, w.admin, w.ws, configuration.Options{AutoQueueRuns: new(false)}))
+	w.upload(w.admin, false)
+}
+
+func (w *world) upload(author *access.Caller, provisional bool) string {
+	version := must(w.Configurations.Create(w.ctx, author, w.ws, configuration.Options{AutoQueueRuns: new(false), Provisional: provisional}))
 	var archive bytes.Buffer
 	packed := gzip.NewWriter(&archive)
 	check(tar.NewWriter(packed).Close())
 	check(packed.Close())
 	check(w.Runs.UploadConfiguration(w.ctx, version.ID, &archive))
+	return version.ID
 }
 
 func (w *world) workspace() *workspace.Workspace { return must(workspace.Load(w.ctx, w.db, w.ws)) }

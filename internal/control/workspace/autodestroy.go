@@ -3,6 +3,7 @@ package workspace
 import (
 	"context"
 
+	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -12,11 +13,11 @@ import (
 // once at a fixed time, or whenever its state has been idle for a period.
 type AutoDestroy struct {
 	// InheritsAutoDestroy makes DestroyWhenIdle a copy of the project's.
-	InheritsAutoDestroy bool     `db:"auto_destroy_inherited"`
-	DestroyWhenIdle     org.Idle `db:"auto_destroy_idle"`
+	InheritsAutoDestroy bool     `db:"auto_destroy_inherited" audit:"inherits-project-auto-destroy"`
+	DestroyWhenIdle     org.Idle `db:"auto_destroy_idle" audit:"auto-destroy-activity-duration"`
 	// DestroyNotBefore is the fixed time, or the end of a period that began when
 	// it was set. Workspace.DestroyAt takes later states into account.
-	DestroyNotBefore db.Time `db:"auto_destroy_at"`
+	DestroyNotBefore db.Time `db:"auto_destroy_at" audit:"auto-destroy-at"`
 	// DestroyArmed is off once a fixed time has been dealt with. The time itself
 	// stays, or a tool that keeps settings in step would set it, and destroy, again.
 	DestroyArmed bool `db:"auto_destroy_armed"`
@@ -35,6 +36,21 @@ func (w *Workspace) DestroyAt() db.Time {
 // DueForDestruction lists the workspaces whose time may have come.
 func DueForDestruction(ctx context.Context, r db.Reader, now db.Time) ([]string, error) {
 	return db.Select[string](ctx, r, `SELECT id FROM workspaces WHERE auto_destroy_armed AND auto_destroy_at <= $1 ORDER BY auto_destroy_at`, now)
+}
+
+// Recaller ends the runs that a workspace's auto-destroy has started, and that are not
+// applying yet. tx has acquired the workspace. why completes "because ...".
+type Recaller func(ctx context.Context, tx *db.Tx, caller *access.Caller, w *Workspace, why string) error
+
+// recallDestruction keeps a run from outliving the settings that started it.
+func (s *Service) recallDestruction(ctx context.Context, tx *db.Tx, caller *access.Caller, before, w *Workspace) error {
+	switch {
+	case w.DestroyWhenIdle != before.DestroyWhenIdle, w.DestroyNotBefore != before.DestroyNotBefore:
+		return s.recall(ctx, tx, caller, w, caller.Name+" changed or called off the auto-destroy")
+	case before.AllowDestroyPlan && !w.AllowDestroyPlan:
+		return s.recall(ctx, tx, caller, w, caller.Name+" switched off allow-destroy-plan")
+	}
+	return nil
 }
 
 // Rearm moves on from a time that has been dealt with.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -13,7 +14,7 @@ import (
 
 // Inherit is an org.Heir. It refuses what any of the workspaces would refuse as
 // a setting of its own.
-func Inherit(ctx context.Context, tx *db.Tx, caller *access.Caller, project *org.Project) error {
+func (s *Service) Inherit(ctx context.Context, tx *db.Tx, caller *access.Caller, project *org.Project) error {
 	behind, err := db.Select[string](ctx, tx, `SELECT id FROM workspaces WHERE project_id = $1 AND (
 		NOT own_execution AND (execution_mode <> $2 OR coalesce(agent_pool_id, '') <> $3)
 		OR auto_destroy_inherited AND auto_destroy_idle <> $4) ORDER BY id`,
@@ -28,11 +29,15 @@ func Inherit(ctx context.Context, tx *db.Tx, caller *access.Caller, project *org
 		} else if err != nil {
 			return err
 		}
+		before := *w
 		w.UpdatedAt = tx.Now
-		if err := errs.First(Settings{}.applyInheritable(w, project, tx.Now), w.checkIdleIfLocal(ctx, tx), w.Save(ctx, tx)); err != nil {
+		if err := errs.First(Settings{}.applyInheritable(w, project, tx.Now), w.Save(ctx, tx)); err != nil {
 			return err
 		}
-		if err := w.Record(ctx, tx, caller, "workspace.update", w.ID, fmt.Sprintf("inherited from project %q", project.Name)); err != nil {
+		if err := errs.First(s.recallDestruction(ctx, tx, caller, &before, w), w.checkIdleIfLocal(ctx, tx)); err != nil {
+			return err
+		}
+		if err := w.Record(ctx, tx, caller, "workspace.update", w.ID, fmt.Sprintf("inherited from project %q: %s", project.Name, audit.Changes(&before, w))); err != nil {
 			return err
 		}
 	}

@@ -3,8 +3,11 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"reflect"
+	"slices"
 
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -14,12 +17,13 @@ import (
 
 // Service manages workspaces.
 type Service struct {
-	db *db.DB
+	db     *db.DB
+	recall Recaller
 }
 
 // NewService returns a Service.
-func NewService(database *db.DB) *Service {
-	return &Service{db: database}
+func NewService(database *db.DB, recall Recaller) *Service {
+	return &Service{db: database, recall: recall}
 }
 
 // Get returns a workspace.
@@ -65,39 +69,59 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, organizatio
 		if w.Engine, err = settings.defaultEngine(ctx, tx, o); err != nil {
 			return nil, err
 		}
+		before := *w
 		if w, err = w.configure(ctx, tx, settings, table.Insert); err != nil {
 			return nil, err
 		}
-		return w, w.Record(ctx, tx, caller, "workspace.create", w.ID, "")
+		return w, w.Record(ctx, tx, caller, "workspace.create", w.ID, audit.Changes(&before, w))
 	})
 }
 
 // Update changes a workspace's settings.
 func (s *Service) Update(ctx context.Context, caller *access.Caller, workspaceID string, settings Settings) (*Workspace, error) {
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Workspace, error) {
-		w, err := Authorize(ctx, tx, caller, workspaceID, access.ManageWorkspace)
+		w, err := Authorize(ctx, tx, caller, workspaceID, access.SeeWorkspace)
 		if err != nil {
 			return nil, err
 		}
 		if err := org.HoldDefaults(ctx, tx, w.OrganizationID); err != nil {
 			return nil, err
 		}
-		if w, err = Edit(ctx, tx, caller, workspaceID, access.ManageWorkspace); err != nil {
+		if w, err = Acquire(ctx, tx, workspaceID); err != nil {
 			return nil, err
 		}
-		if to := settings.ProjectID; to != nil && *to != w.ProjectID {
-			if err := errs.First(caller.Check(access.MoveWorkspace, w.Scope()), checkProject(ctx, tx, caller, w.OrganizationID, *to, access.MoveWorkspace)); err != nil {
-				return nil, err
-			}
+		if err := errs.First(w.checkUpdate(ctx, tx, caller, settings), loadTags(ctx, tx, w)); err != nil {
+			return nil, err
 		}
+		before := *w
 		if w, err = w.configure(ctx, tx, settings, table.Update); err != nil {
 			return nil, err
 		}
-		if err := w.checkIdleIfLocal(ctx, tx); err != nil {
+		if err := caller.Check(access.ManageWorkspace, before.Scope()); err != nil && !reflect.DeepEqual(before.unplaced(), w.unplaced()) {
+			return nil, access.Explain(err, "which a move needs if it changes anything else, even an inherited execution mode or auto-destroy")
+		}
+		if err := errs.First(s.recallDestruction(ctx, tx, caller, &before, w), w.checkIdleIfLocal(ctx, tx)); err != nil {
 			return nil, err
 		}
-		return w, w.Record(ctx, tx, caller, "workspace.update", w.ID, "")
+		return w, w.Record(ctx, tx, caller, "workspace.update", w.ID, audit.Changes(&before, w))
 	})
+}
+
+// checkUpdate asks of a move only the right to move. Whether it changes more shows once it is made.
+func (w *Workspace) checkUpdate(ctx context.Context, tx *db.Tx, caller *access.Caller, settings Settings) error {
+	to := settings.ProjectID
+	if to == nil || *to == w.ProjectID {
+		return caller.Check(access.ManageWorkspace, w.Scope())
+	}
+	return errs.First(caller.Check(access.MoveWorkspace, w.Scope()), checkProject(ctx, tx, caller, w.OrganizationID, *to, access.MoveWorkspace))
+}
+
+// unplaced returns the workspace without what any move changes, for comparison.
+func (w Workspace) unplaced() Workspace {
+	w.ProjectID, w.Project, w.InheritedTags, w.UpdatedAt, w.Summary = "", "", nil, 0, Summary{}
+	// Clients send an empty list for none.
+	w.TriggerPrefixes.V, w.TriggerPatterns.V = slices.Concat(w.TriggerPrefixes.V), slices.Concat(w.TriggerPatterns.V)
+	return w
 }
 
 // checkIdleIfLocal keeps a workspace from turning Local under its runs. They

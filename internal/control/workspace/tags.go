@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
@@ -31,10 +32,14 @@ func (s *Service) ChangeTags(ctx context.Context, caller *access.Caller, workspa
 		if err != nil {
 			return nil, err
 		}
+		if err := loadTags(ctx, tx, w); err != nil {
+			return nil, err
+		}
+		before := *w
 		if w.Tags, err = org.WorkspaceTags.Edit(ctx, tx, w.OrganizationID, w.ID, change, tags); err != nil {
 			return nil, err
 		}
-		return w.Tags, w.Record(ctx, tx, caller, "workspace.tags."+string(change), w.ID, "")
+		return w.Tags, w.Record(ctx, tx, caller, "workspace.tags."+string(change), w.ID, audit.Changes(&before, w))
 	})
 }
 

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -42,7 +43,7 @@ func (s *Service) AddTrigger(ctx context.Context, caller *access.Caller, workspa
 			return nil, err
 		}
 		t := &Trigger{ID: id.New("rt"), WorkspaceID: w.ID, SourceID: source.ID, CreatedAt: tx.Now, Workspace: w.Name, Source: source.Name}
-		if err := t.check(ctx, tx, w.OrganizationID); err != nil {
+		if err := t.check(ctx, tx, caller, w.OrganizationID); err != nil {
 			return nil, err
 		}
 		if err := triggers.Insert(ctx, tx, t); err != nil {
@@ -52,7 +53,7 @@ func (s *Service) AddTrigger(ctx context.Context, caller *access.Caller, workspa
 	})
 }
 
-func (t *Trigger) check(ctx context.Context, tx *db.Tx, organizationID string) error {
+func (t *Trigger) check(ctx context.Context, tx *db.Tx, caller *access.Caller, organizationID string) error {
 	// Two triggers that are added at once could make a cycle between them.
 	if err := tx.Lock(ctx, "organizations", organizationID); err != nil {
 		return err
@@ -70,10 +71,17 @@ func (t *Trigger) check(ctx context.Context, tx *db.Tx, organizationID string) e
 	if sources >= maxSources {
 		return errs.Field("sourceable", "is past the limit of %d sources for one workspace", maxSources)
 	}
-	if back := route(next, t.Workspace, t.Source); back != nil {
-		return errs.Field("sourceable", "would make a cycle: %s -> %s", t.Source, strings.Join(back, " -> "))
+	back := route(next, t.Workspace, t.Source)
+	if back == nil {
+		return nil
 	}
-	return nil
+	seen, err := db.All[string](ctx, tx, `SELECT w.name FROM workspaces w`, db.In(Visible(caller, organizationID), "w.name", back), "w.name")
+	for i, name := range back {
+		if !slices.Contains(seen, name) {
+			back[i] = "(hidden)"
+		}
+	}
+	return errs.First(err, errs.Field("sourceable", "would make a cycle: %s -> %s", t.Source, strings.Join(back, " -> ")))
 }
 
 // route returns a way between two workspaces, ends included, or nil. It uses up next.

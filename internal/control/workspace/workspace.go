@@ -32,38 +32,38 @@ const (
 type Workspace struct {
 	ID               string            `db:"id"`
 	OrganizationID   string            `db:"organization_id"`
-	ProjectID        string            `db:"project_id"`
-	SSHKeyID         db.Ref            `db:"ssh_key_id"`
-	Name             string            `db:"name"`
-	Description      string            `db:"description"`
-	Engine           agentproto.Engine `db:"engine"`
-	EngineVersion    string            `db:"engine_version"`
-	WorkingDirectory string            `db:"working_directory"`
-	AutoApply        bool              `db:"auto_apply"`
+	ProjectID        string            `db:"project_id" audit:"project"`
+	SSHKeyID         db.Ref            `db:"ssh_key_id" audit:"ssh-key"`
+	Name             string            `db:"name" audit:"name"`
+	Description      string            `db:"description" audit:"description"`
+	Engine           agentproto.Engine `db:"engine" audit:"engine"`
+	EngineVersion    string            `db:"engine_version" audit:"terraform-version"`
+	WorkingDirectory string            `db:"working_directory" audit:"working-directory"`
+	AutoApply        bool              `db:"auto_apply" audit:"auto-apply"`
 	// AutoApplyTriggered is AutoApply for the runs that triggers start.
-	AutoApplyTriggered bool `db:"auto_apply_triggered"`
-	AllowDestroyPlan   bool `db:"allow_destroy_plan"`
+	AutoApplyTriggered bool `db:"auto_apply_triggered" audit:"auto-apply-run-trigger"`
+	AllowDestroyPlan   bool `db:"allow_destroy_plan" audit:"allow-destroy-plan"`
 	// These five govern only the runs that a repository starts.
-	SpeculativeEnabled  bool              `db:"speculative_enabled"`
-	FileTriggersEnabled bool              `db:"file_triggers_enabled"`
-	QueueAllRuns        bool              `db:"queue_all_runs"`
-	TriggerPrefixes     db.JSON[[]string] `db:"trigger_prefixes"`
-	TriggerPatterns     db.JSON[[]string] `db:"trigger_patterns"`
+	SpeculativeEnabled  bool              `db:"speculative_enabled" audit:"speculative-enabled"`
+	FileTriggersEnabled bool              `db:"file_triggers_enabled" audit:"file-triggers-enabled"`
+	QueueAllRuns        bool              `db:"queue_all_runs" audit:"queue-all-runs"`
+	TriggerPrefixes     db.JSON[[]string] `db:"trigger_prefixes" audit:"trigger-prefixes"`
+	TriggerPatterns     db.JSON[[]string] `db:"trigger_patterns" audit:"trigger-patterns"`
 
 	// Execution is a copy of the project's, unless OwnExecution.
 	org.Execution
-	OwnExecution bool `db:"own_execution"`
+	OwnExecution bool `db:"own_execution" audit:"setting-overwrites"`
 	AutoDestroy
 
 	// StructuredOutput has a CLI with a cloud block render plans itself.
-	StructuredOutput  bool   `db:"structured_output"`
-	GlobalRemoteState bool   `db:"global_remote_state"`
+	StructuredOutput  bool   `db:"structured_output" audit:"structured-run-output-enabled"`
+	GlobalRemoteState bool   `db:"global_remote_state" audit:"global-remote-state"`
 	Source            string `db:"source"`
-	SourceName        string `db:"source_name"`
-	SourceURL         string `db:"source_url"`
+	SourceName        string `db:"source_name" audit:"source-name"`
+	SourceURL         string `db:"source_url" audit:"source-url"`
 	// A time-out of zero leaves the choice to the server.
-	PlanTimeout  time.Duration `db:"plan_timeout"`
-	ApplyTimeout time.Duration `db:"apply_timeout"`
+	PlanTimeout  time.Duration `db:"plan_timeout" audit:"plan-timeout"`
+	ApplyTimeout time.Duration `db:"apply_timeout" audit:"apply-timeout"`
 	CreatedAt    db.Time       `db:"created_at"`
 	// UpdatedAt follows the settings only: operators rewrite a workspace when it moves.
 	UpdatedAt db.Time `db:"updated_at"`
@@ -77,8 +77,9 @@ type Workspace struct {
 
 	// The rest is filled in by Service, not by Load. InheritedTags are those of
 	// the project for whose keys the workspace has none of its own.
-	Tags, InheritedTags []Tag `db:"-"`
-	Summary             `db:"-"`
+	Tags          []Tag `db:"-" audit:"tags"`
+	InheritedTags []Tag `db:"-"`
+	Summary       `db:"-"`
 }
 
 // Summary is what a workspace shows of the rows within it.
@@ -179,6 +180,16 @@ func Acquire(ctx context.Context, tx *db.Tx, workspaceID string) (*Workspace, er
 	return Load(ctx, tx, workspaceID)
 }
 
+// HoldNeighbours comes before Acquire in a transaction that may go on to acquire
+// other workspaces of the organization. See org.HoldDefaults.
+func HoldNeighbours(ctx context.Context, tx *db.Tx, workspaceID string) error {
+	organizationID, err := db.Need[string](ctx, tx, "workspace", `SELECT organization_id FROM workspaces WHERE id = $1`, workspaceID)
+	if err != nil {
+		return err
+	}
+	return org.HoldDefaults(ctx, tx, *organizationID)
+}
+
 // Edit is Authorize that keeps other writers out until tx ends.
 func Edit(ctx context.Context, tx *db.Tx, caller *access.Caller, workspaceID string, p access.Permission) (*Workspace, error) {
 	w, err := Acquire(ctx, tx, workspaceID)
@@ -195,8 +206,5 @@ func (w *Workspace) Save(ctx context.Context, tx *db.Tx) error {
 
 // Record writes the audit entry of a deed to the workspace or to something in it.
 func (w *Workspace) Record(ctx context.Context, tx *db.Tx, caller *access.Caller, action, resourceID, detail string) error {
-	if detail != "" {
-		detail = ": " + detail
-	}
-	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: w.OrganizationID, Action: action, ResourceID: resourceID, Detail: w.Name + detail})
+	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: w.OrganizationID, Action: action, ResourceID: resourceID, Detail: audit.About(w.Name, detail)})
 }

@@ -126,6 +126,29 @@ func TestRightToRenameAProjectIsNoRightToDestroyItsWorkspaces(t *testing.T) {
 	})
 }
 
+func TestRightToMoveMovesAndChangesNothingElse(t *testing.T) {
+	eachWorld(t, func(w *world) {
+		w.create("movers", "organizations/$org/teams", attrs(`"name": "movers"`))
+		w.create("heir", "organizations/$org/workspaces", attrs(`"name": "heir", "tag-names": ["web"]`, "project", "$project"))
+		for name, settings := range map[string]string{"plain": "", "closed": "", "fleeting": `, "auto-destroy-activity-duration": "1h"`, "local": `, "default-execution-mode": "local"`} {
+			w.create(name, "organizations/$org/projects", attrs(`"name": "`+name+`"`+settings))
+		}
+		for _, project := range []string{"$project", "$plain", "$fleeting", "$local"} {
+			w.do("POST team-projects", attrs(`"access": "custom", "workspace-access": {"move": true}`, "team", "$movers", "project", project))
+		}
+		token := w.do("POST teams/$movers/authentication-token", "").one().Attributes["token"].(string)
+		for _, body := range []string{
+			attrs("", "project", "$closed"), attrs("", "project", "$fleeting"), attrs("", "project", "$local"),
+			attrs(`"auto-apply": true`, "project", "$plain"), attrs(`"tag-names": []`, "project", "$plain"), attrs(`"auto-apply": true`, "project", "$project"),
+		} {
+			w.expect(403, token, "PATCH workspaces/$heir", body)
+		}
+		// The tfe provider sends every setting, changed or not.
+		w.expect(200, token, "PATCH workspaces/$heir", attrs(`"name": "heir", "auto-apply": false, "trigger-prefixes": []`, "project", "$plain"))
+		w.equal("what was moved", w.do("GET organizations/$org/workspaces?filter[project][id]=$plain", "").each("name"), []any{"heir"})
+	})
+}
+
 // includedTypes returns the types of an answer's included resources, each once.
 func (r reply) includedTypes() []string {
 	var document struct{ Included []struct{ Type string } }
