@@ -27,8 +27,10 @@ func (s *Service) Archive(ctx context.Context, caller *access.Caller, versionID 
 		if err := v.checkUnused(ctx, tx); err != nil {
 			return err
 		}
-		if err := blob.Trash(ctx, tx, string(v.Archive)); err != nil {
-			return err
+		if v.CommitID == "" { // else the archive is shared, and is left to TrashCommits
+			if err := blob.Trash(ctx, tx, string(v.Archive)); err != nil {
+				return err
+			}
 		}
 		v.Status, v.Archive = Archived, ""
 		return errs.First(table.Update(ctx, tx, v), w.Record(ctx, tx, caller, "configuration-version.archive", v.ID, ""))

@@ -47,10 +47,13 @@ type Version struct {
 	CreatedByName  string   `db:"created_by_name"`
 	CreatedAt      db.Time  `db:"created_at"`
 	FinishedAt     db.Time  `db:"finished_at"`
+	// CommitID is empty, and Ingress too, unless the version came from a repository.
+	CommitID string           `db:"commit_id"`
+	Ingress  db.JSON[Ingress] `db:"ingress"`
 }
 
 var table = db.NewTable[Version]("configuration_versions", `id workspace_id status error_message speculative provisional author_may_apply
-	auto_queue_runs source archive_blob archive_sha256 created_by_id created_by_name created_at finished_at`)
+	auto_queue_runs source archive_blob archive_sha256 created_by_id created_by_name created_at finished_at commit_id ingress`)
 
 // Options describe a new version.
 type Options struct {

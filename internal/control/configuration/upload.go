@@ -58,9 +58,9 @@ func (s *Service) Upload(ctx context.Context, versionID string, content io.Reade
 	return errs.First(err, refusal)
 }
 
-func (s *Service) receive(ctx context.Context, workspaceID string, content io.Reader) (blob.Key, string, error) {
+func (s *Service) receive(ctx context.Context, owner string, content io.Reader) (blob.Key, string, error) {
 	hash := sha256.New()
-	key, err := s.blobs.PutChecked(ctx, workspaceID, io.TeeReader(s.limits.Packed.Limit(content, "the configuration archive"), hash),
+	key, err := s.blobs.PutChecked(ctx, owner, io.TeeReader(s.limits.Packed.Limit(content, "the configuration archive"), hash),
 		func(r io.Reader) error { return archive.Check(r, s.limits.Limits) })
 	if fault, ok := errors.AsType[*archive.Error](err); ok {
 		code := errs.Invalid

@@ -54,6 +54,7 @@ type Workspace struct {
 	org.Execution
 	OwnExecution bool `db:"own_execution" audit:"setting-overwrites"`
 	AutoDestroy
+	Following
 
 	// StructuredOutput has a CLI with a cloud block render plans itself.
 	StructuredOutput  bool   `db:"structured_output" audit:"structured-run-output-enabled"`
@@ -137,12 +138,18 @@ var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id 
 	structured_output global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
 	own_execution source trigger_prefixes trigger_patterns
 	auto_destroy_inherited auto_destroy_idle auto_destroy_at auto_destroy_armed auto_destroy_outcome
+	repository_id repository_spelling branch tag_pattern submodules apply_as_reviewed apply_before_merge
+	seen_commit seen_tags vcs_trouble held_by_request held_by_name
 	lock_holder_id lock_holder_name lock_reason current_run_id current_state_id resource_count`)
 
 const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project, p.name AS pool,
+	coalesce(repo.identifier, '') AS repository, coalesce(repo.web_url, '') AS repository_url, coalesce(repo.trouble, '') AS repository_trouble,
+	coalesce(repo.default_branch, '') AS default_branch,
+	coalesce(conn.id, '') AS connection_id, coalesce(conn.token_id, '') AS token_id, coalesce(conn.provider, '') AS provider,
 	coalesce((SELECT created_at FROM state_versions WHERE id = w.current_state_id), 0) AS state_written_at FROM workspaces w
 	JOIN organizations o ON o.id = w.organization_id JOIN projects j ON j.id = w.project_id
-	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
+	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id
+	LEFT JOIN repositories repo ON repo.id = w.repository_id LEFT JOIN vcs_connections conn ON conn.id = repo.connection_id`
 
 // Slug is ORGANIZATION/NAME.
 func (w *Workspace) Slug() string { return w.Organization + "/" + w.Name }

@@ -42,6 +42,9 @@ type Policy struct {
 	Timeout time.Duration
 	// Patience is the age after which a job that fails is given up.
 	Patience time.Duration
+	// Coalesce is for jobs that all do the same in a lane. An attempt first drops
+	// those that wait behind it, whose work it is about to do.
+	Coalesce bool
 }
 
 // Status is how far a job has come.
@@ -84,7 +87,8 @@ type Kind[T any] struct {
 
 // Register adds a kind of job, before Run. Its name and the JSON of T are stored
 // formats. An error from work is logged and kept in clear, so it must hold no
-// secret; the job is then retried, unless the error is Final.
+// secret; the job is then retried, unless the error is Final. An error with a
+// method RetryAfter() time.Duration says when.
 func Register[T any](q *Queue, name string, policy Policy, work func(context.Context, Job[T]) error) Kind[T] {
 	k := Kind[T]{q, name}
 	q.handlers[name] = handler{policy, func(ctx context.Context, r *row) error {

@@ -63,17 +63,15 @@ func (q *Queue) await(ctx context.Context, log *slog.Logger) (job *row) {
 func (q *Queue) claim(ctx context.Context) (*row, error) {
 	for {
 		filter := db.In(new(db.Filter), "kind", slices.Sorted(maps.Keys(q.handlers))).Where("due_at <= ?", q.db.Now()).
-			Where(`NOT EXISTS (SELECT 1 FROM queued_jobs ahead WHERE ahead.kind = j.kind AND ahead.lane = j.lane AND ahead.position < j.position)`)
+			Where(`NOT EXISTS (SELECT 1 FROM queued_jobs ahead WHERE ahead.kind = j.kind AND ahead.lane = j.lane AND ahead.id <> j.id
+				AND (ahead.position < j.position OR ahead.leased AND ahead.due_at > ?))`, q.db.Now())
 		due, err := db.All[*row](ctx, q.db, `SELECT `+columns+` FROM queued_jobs j`, filter, "due_at LIMIT 1")
 		if len(due) == 0 {
 			return nil, err
 		}
 		policy := q.handlers[due[0].Kind].Policy
-		job, err := db.Change(ctx, q.db, func(tx *db.Tx) (*row, error) {
-			return db.Find[row](ctx, tx, `UPDATE queued_jobs SET attempts = attempts + 1, leased = TRUE, due_at = $3
-				WHERE id = $1 AND attempts = $2 RETURNING `+columns, due[0].ID, due[0].Attempts, tx.Now.Add(policy.Timeout+settleTime))
-		})
-		if err != nil {
+		job, err := db.Change(ctx, q.db, func(tx *db.Tx) (*row, error) { return due[0].lease(ctx, tx, policy) })
+		if err != nil && !errors.Is(err, errLaneBusy) {
 			return nil, err
 		}
 		if job != nil { // else another server was quicker
@@ -81,6 +79,29 @@ func (q *Queue) claim(ctx context.Context) (*row, error) {
 			return job, nil
 		}
 	}
+}
+
+var errLaneBusy = errors.New("another job of the lane is under way")
+
+// lease begins an attempt, or returns nil if another server has.
+func (r *row) lease(ctx context.Context, tx *db.Tx, policy Policy) (*row, error) {
+	job, err := db.Find[row](ctx, tx, `UPDATE queued_jobs SET attempts = attempts + 1, leased = TRUE, due_at = $3
+		WHERE id = $1 AND attempts = $2 RETURNING `+columns, r.ID, r.Attempts, tx.Now.Add(policy.Timeout+settleTime))
+	if job == nil || !policy.Coalesce {
+		return job, err
+	}
+	const others, running = `FROM queued_jobs WHERE kind = $1 AND lane = $2 AND id <> $3`, `(leased AND due_at > $4)`
+	dropped, err := db.Select[db.Time](ctx, tx, `DELETE `+others+` AND NOT `+running+` RETURNING created_at`, job.Kind, job.Lane, job.ID, tx.Now)
+	if err != nil {
+		return nil, err
+	}
+	// Transactions that overlapped may each have put a job at the head.
+	if rival, err := db.Find[string](ctx, tx, `SELECT id `+others+` AND `+running, job.Kind, job.Lane, job.ID, tx.Now); err != nil || rival != nil {
+		return nil, errs.First(err, errLaneBusy)
+	}
+	// It stands for the newest of them, and has that one's patience.
+	job.CreatedAt = slices.Max(append(dropped, job.CreatedAt))
+	return job, tx.Exec(ctx, `UPDATE queued_jobs SET created_at = $2 WHERE id = $1`, job.ID, job.CreatedAt)
 }
 
 // attempt runs a job and records the outcome. The count of attempts fences it,
@@ -102,7 +123,7 @@ func (q *Queue) attempt(ctx context.Context, log *slog.Logger, job *row) error {
 		return q.remove(ctx, job)
 	default:
 		log.WarnContext(ctx, "a background job failed, and will be retried")
-		return q.postpone(ctx, job, backoff(job.Attempts), fmt.Sprintf("%.1000s", errs.Scrub(failure.Error())))
+		return q.postpone(ctx, job, delay(job.Attempts, failure), fmt.Sprintf("%.1000s", errs.Scrub(failure.Error())))
 	}
 }
 
@@ -131,6 +152,15 @@ func (q *Queue) postpone(ctx context.Context, job *row, wait time.Duration, reas
 		return tx.Exec(ctx, `UPDATE queued_jobs SET leased = FALSE, due_at = $3, last_error = $4 WHERE id = $1 AND attempts = $2`,
 			job.ID, job.Attempts, tx.Now.Add(wait), reason)
 	})
+}
+
+// delay is the wait after a failure, which may name its own.
+func delay(attempts int, failure error) time.Duration {
+	var told interface{ RetryAfter() time.Duration }
+	if errors.As(failure, &told) && told.RetryAfter() > 0 {
+		return told.RetryAfter()
+	}
+	return backoff(attempts)
 }
 
 // backoff doubles with each attempt. A quarter of it is random, so that jobs
