@@ -30,10 +30,13 @@ type Forge interface {
 	// RemoveHook removes the hooks to url, if there are any.
 	RemoveHook(ctx context.Context, repository, url string) error
 
+	// OpenRequests lists them by number. One that is missing need not be closed,
+	// as the list can change between its pages: ask Request.
 	OpenRequests(ctx context.Context, repository string) ([]Request, error)
 	// Request returns one, open or not.
 	Request(ctx context.Context, repository string, number int) (Request, error)
-	// Readiness says whether a request could be merged at this head.
+	// Readiness says whether a request could be merged at this head, leaving aside
+	// the checks whose names start with "headland". It may wait a few seconds.
 	Readiness(ctx context.Context, repository string, number int, head string) (Readiness, error)
 	// CanWrite reports whether a user may push to the repository.
 	CanWrite(ctx context.Context, repository string, user User) (bool, error)
@@ -101,7 +104,8 @@ type Request struct {
 // Readiness is the forge's judgement of a request.
 type Readiness struct {
 	// Approved means that someone other than the author, who may write to the
-	// repository, approves, and that nobody asks for changes.
+	// repository, approves, and that no such person asks for changes. An approval
+	// of an older commit counts for as long as the forge counts it.
 	Approved  bool
 	Mergeable bool
 	// Why says in a few words what is lacking.
