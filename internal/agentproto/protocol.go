@@ -185,6 +185,8 @@ type Spec struct {
 	HasState         bool       `json:"has_state"`
 	// SSHKey, if set, is the private key with which init fetches modules.
 	SSHKey string `json:"ssh_key,omitempty"`
+	// Git is zero unless the configuration came from a repository.
+	Git Git `json:"git,omitzero"`
 	// PlanOnly means that no apply can follow.
 	PlanOnly bool `json:"plan_only"`
 	// WantSchemas asks a plan for ArtifactSchemas, if it has providers.
@@ -196,6 +198,13 @@ type Spec struct {
 	// CancelGrace is the time between interrupting the engine and killing it.
 	CancelGrace time.Duration `json:"cancel_grace"`
 	MaxLog      int64         `json:"max_log"`
+}
+
+// Git says which commit a configuration is, and by which branch or tag it came.
+type Git struct {
+	Branch string `json:"branch,omitempty"`
+	Commit string `json:"commit,omitempty"`
+	Tag    string `json:"tag,omitempty"`
 }
 
 // Options shape a plan.

@@ -41,10 +41,15 @@ func (e environment) list() []string {
 func (j *job) buildEnvironment() {
 	j.env = environment{"HOME": j.dir.join(homeDir), "TMPDIR": j.dir.join(tempDir), "CHECKPOINT_DISABLE": "1"}
 	j.env.set(j.Environment...)
-	for name, value := range map[string]string{
+	facts := environment{
 		"TFC_RUN_ID": j.spool.Job.RunID, "TFC_WORKSPACE_NAME": j.spec.Workspace, "TFC_WORKSPACE_ID": j.spec.WorkspaceID,
 		"TFC_WORKSPACE_SLUG": j.slug(), "TFC_PROJECT_NAME": j.spec.Project, "TFC_PROJECT_ID": j.spec.ProjectID,
-	} {
+	}
+	if git := j.spec.Git; git.Commit != "" {
+		const prefix = "TFC_CONFIGURATION_VERSION_GIT_"
+		facts.set(prefix+"BRANCH="+git.Branch, prefix+"COMMIT_SHA="+git.Commit, prefix+"TAG="+git.Tag)
+	}
+	for name, value := range facts {
 		j.env[name], j.env["TF_VAR_"+name] = value, value
 	}
 	for _, v := range j.spec.Variables {
