@@ -142,3 +142,9 @@ func (b *Tab) Await(what, script string) *Tab {
 		}
 	}
 }
+
+// settle waits out a navigation that a click has begun.
+func (b *Tab) settle() *Tab {
+	b.t.Helper()
+	return b.Await("the page to settle", "document.body")
+}

@@ -22,6 +22,7 @@ var inspection string
 // labels, and anything that sticks out of the screen.
 func (b *Tab) Inspect(name string) *Tab {
 	b.t.Helper()
+	b.settle()
 	for _, view := range []struct {
 		name, theme string
 		width       int64
@@ -44,5 +45,5 @@ func (b *Tab) Inspect(name string) *Tab {
 // Faults returns what Inspect finds in the page as it is shown now.
 func (b *Tab) Faults() []string {
 	b.t.Helper()
-	return Eval[[]string](b, inspection)
+	return Eval[[]string](b.settle(), inspection)
 }

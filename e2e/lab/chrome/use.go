@@ -29,13 +29,13 @@ func (b *Tab) URL() string {
 // Text returns what can be seen.
 func (b *Tab) Text() lab.Text {
 	b.t.Helper()
-	return lab.NewText(b.t, "the page", Eval[string](b, "document.body.innerText"))
+	return lab.NewText(b.t, "the page", Eval[string](b, "document.body?.innerText ?? ''"))
 }
 
 // HTML returns all that the page holds, seen or not.
 func (b *Tab) HTML() lab.Text {
 	b.t.Helper()
-	return lab.NewText(b.t, "the page's HTML", Eval[string](b, "document.documentElement.outerHTML"))
+	return lab.NewText(b.t, "the page's HTML", Eval[string](b.settle(), "document.documentElement.outerHTML"))
 }
 
 // See waits until the page shows each phrase.
