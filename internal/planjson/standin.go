@@ -84,7 +84,13 @@ func (r *redactor) redact(p part, depth int) part {
 		p[before], p[beforeMarks] = one[before], one[beforeMarks]
 		return p
 	}
-	return r.descend(p, r.maskKey, func(inner part) part { return r.redact(inner, depth+1) })
+	rename := func(key string) string {
+		if depth > 0 && r.copies.HasKey(key) {
+			return r.hideKey(key)
+		}
+		return r.maskKey(key)
+	}
+	return r.descend(p, rename, func(inner part) part { return r.redact(inner, depth+1) })
 }
 
 // leaf masks a string. It returns nil for a value that must be hidden whole.
@@ -93,7 +99,7 @@ func (r *redactor) leaf(value json.RawMessage) json.RawMessage {
 		return value
 	}
 	if value[0] != '"' {
-		if r.mask != nil && r.mask(string(value)) != string(value) {
+		if r.copies.In(string(value)) || r.mask != nil && r.mask(string(value)) != string(value) {
 			return nil
 		}
 		return value

@@ -175,7 +175,8 @@ func (d *differ) add(before, after *item) error {
 		change.Diff, d.Truncated = valuediff.Node{Kind: valuediff.Large, Action: change.Action}, true
 	} else {
 		var err error
-		if change.Diff, err = valuediff.Compare(values, valuediff.Options{Secrets: &d.secrets, SecretName: SecretName, SecretText: d.isSecret}); err != nil {
+		options := valuediff.Options{Secrets: &d.secrets, Resource: !it.output, SecretName: SecretName, SecretText: d.isSecret}
+		if change.Diff, err = valuediff.Compare(values, options); err != nil {
 			return err
 		}
 		nodes, text := change.Diff.Size()

@@ -8,14 +8,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/platform/jsonstream"
 )
-
-// maxLiteral bounds one literal, line or key, in bytes before escaping.
-const maxLiteral = 4096
 
 // budget is the room that is left in a result.
 type budget struct{ nodes, bytes int }
@@ -24,6 +20,7 @@ func (b *budget) spent() bool { return b.nodes <= 0 || b.bytes <= 0 }
 
 type comparer struct {
 	Options
+	root   pair
 	marked Secrets
 	// What is folded away has a budget of its own, so that it crowds out no change.
 	shown, folded budget
@@ -56,8 +53,9 @@ func Compare(change Change, options Options) (Node, error) {
 			}
 		}
 		side.seal()
-		c.marked.collect(side, false)
+		c.marked.collect(side)
 	}
+	c.root = pair{before: before, after: after}.present()
 	return c.named(pair{before: before, after: after}, &c.shown), nil
 }
 
@@ -135,19 +133,31 @@ func (c *comparer) named(p pair, room *budget) Node {
 	return c.node(p, hidden, room)
 }
 
+// member is named for a key that may itself be a secret.
+func (c *comparer) member(p pair, room *budget) Node {
+	copied := func(v *value) bool {
+		return !v.sensitive && (c.marked.hasMember(p.key, v) || c.Secrets.hasMember(p.key, v))
+	}
+	if !p.either(copied) && !c.secretText(p.key) {
+		return c.named(p, room)
+	}
+	p.key = "***"
+	return c.node(p.present(), true, room)
+}
+
 func (c *comparer) unnamed(p pair, room *budget) Node { return c.node(p, false, room) }
 
 func (c *comparer) secret(v *value) bool {
-	if v.sensitive || v.kind != jsonstream.KindString {
-		return v.sensitive
-	}
-	text := v.text()
-	return c.marked.In(text) || c.Secrets.In(text) || c.SecretText != nil && c.SecretText(text)
+	return v.sensitive || c.secretText(v.scalar())
+}
+
+func (c *comparer) secretText(text string) bool {
+	return text != "" && (c.marked.In(text) || c.Secrets.In(text) || c.SecretText != nil && c.SecretText(text))
 }
 
 func (c *comparer) node(p pair, hidden bool, room *budget) Node {
 	n := Node{Action: p.action(), Unknown: p.after != nil && p.after.unknown, ForcesReplacement: p.either(func(v *value) bool { return v.forces })}
-	n.Key, _ = clip(p.key)
+	n.Key = clip(p.key, "")
 	room.nodes--
 	switch {
 	case p.before == nil && p.after == nil:
@@ -159,9 +169,12 @@ func (c *comparer) node(p pair, hidden bool, room *budget) Node {
 		n.Kind = Large
 	case p.are(kindLine):
 		n.Kind = Line
-		n.Text, n.Clipped = clip(string(cmp.Or(p.after, p.before).raw))
-	case p.are(jsonstream.KindObject):
+		line := cmp.Or(p.after, p.before)
+		n.Text, n.Clipped = clip(string(line.raw), string(cmp.Or(line.rival, line).raw)), len(line.raw) > maxLiteral
+	case p.are(jsonstream.KindObject) && c.Resource && p == c.root:
 		n.Kind, n.Children = Object, c.children(members(p), false, c.named, room)
+	case p.are(jsonstream.KindObject):
+		n.Kind, n.Children = Object, c.children(members(p), false, c.member, room)
 	case p.are(jsonstream.KindArray):
 		n.Kind, n.Children = List, c.children(c.align(p.before.list(), p.after.list(), c.alike), true, c.unnamed, room)
 	case p.are(jsonstream.KindString) && (c.document(&n, p, room) || c.lines(&n, p, room)):
@@ -172,9 +185,9 @@ func (c *comparer) node(p pair, hidden bool, room *budget) Node {
 	default:
 		n.Kind = Scalar
 		if n.Action != Unchanged {
-			n.Before = n.literal(p.before)
+			n.Before = n.literal(p.before, p.after)
 		}
-		n.After = n.literal(p.after)
+		n.After = n.literal(p.after, p.before)
 	}
 	room.bytes -= n.ownBytes()
 	return n
@@ -280,28 +293,6 @@ func (c *comparer) lines(n *Node, p pair, room *budget) bool {
 		}
 		return lines
 	}
-	n.Kind, n.Children = Text, c.children(c.align(split(p.before), split(p.after), apart), true, c.unnamed, room)
+	n.Kind, n.Children = Text, c.children(c.align(split(p.before), split(p.after), rivals), true, c.unnamed, room)
 	return true
-}
-
-func (n *Node) literal(v *value) string {
-	if v == nil || v.unknown {
-		return ""
-	}
-	if v.kind != jsonstream.KindString {
-		number, clipped := clip(string(v.raw))
-		n.Clipped = n.Clipped || clipped
-		return number
-	}
-	text, clipped := clip(v.text())
-	n.Clipped = n.Clipped || clipped
-	return strconv.Quote(text)
-}
-
-// clip copies what it keeps, so that a result does not hold on to its source.
-func clip(text string) (string, bool) {
-	if len(text) <= maxLiteral {
-		return text, false
-	}
-	return strings.ToValidUTF8(text[:maxLiteral], "") + "…", true
 }

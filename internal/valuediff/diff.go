@@ -25,6 +25,8 @@ type Change struct {
 type Options struct {
 	// Secrets are hidden wherever they turn up, as are those that the change marks.
 	Secrets *Secrets
+	// Resource means that the outermost keys are a schema's names, which are never secret.
+	Resource bool
 	// SecretName reports whether a member is hidden for its name. Booleans never are.
 	SecretName func(name string) bool
 	// SecretText reports whether a string is hidden for what it looks like.
@@ -80,7 +82,7 @@ type Node struct {
 	// Cosmetic means that a Sensitive value changed only in being marked so, or
 	// a JSON string only in its layout.
 	Cosmetic bool `json:"cosmetic,omitempty"`
-	// Clipped means that only the start of a literal or a line is given.
+	// Clipped means that only a part of a literal or a line is given: where it differs, if it does.
 	Clipped bool `json:"clipped,omitempty"`
 }
 

@@ -151,3 +151,43 @@ func TestHugeValues(t *testing.T) {
 		})
 	}
 }
+
+func TestALongTextIsClippedAroundItsChange(t *testing.T) {
+	long := strings.Repeat("é", 5000)
+	for name, layout := range map[string]string{
+		"at the end": "%[1]s%[2]s", "in the middle": "%[1]s%[2]s%[1]s", "in a line": `first\n%[1]s%[2]s%[1]s\nlast`, "after another": "%.1[2]s%[1]s%[2]s%[1]s",
+	} {
+		n := compare(t, fmt.Sprintf(`{"before": "%s", "after": "%s"}`, fmt.Sprintf(layout, long, "deny"), fmt.Sprintf(layout, long, "allow")), Options{})
+		if text := n.String(); !strings.Contains(text, "édeny") || !strings.Contains(text, "éallow") || len(text) > 2*maxLiteral+100 {
+			t.Errorf("%s:\n%s", name, text)
+		}
+	}
+}
+
+func TestCopiesOfSecretsAreHidden(t *testing.T) {
+	var secrets Secrets
+	err := secrets.Collect([]byte(`{"pin": 314159265, "map": {"secret-key": 1, "username": "root"}, "password": "hunter2222"}`), []byte(`{"pin": true, "map": true, "password": true}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := compare(t, `{"after": {"username": "root", "output": {
+		"pin": 314159265, "map": {"secret-key": 1, "more": 2}, "url": "db://u:hunter2222@host", "for hunter2222": true, "username": "other"}}}`,
+		Options{Secrets: &secrets, Resource: true})
+	want := `+ {
+    + output   = {
+        + "***"    = (sensitive value)
+        + map      = {
+            + more  = 2
+            + "***" = (sensitive value)
+          }
+        + pin      = (sensitive value)
+        + url      = (sensitive value)
+        + username = "other"
+      }
+    + username = "root"
+  }
+`
+	if diff := cmp.Diff(want, got.String()); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -34,6 +34,8 @@ type value struct {
 	elements []*value
 	// sum is equal for equal content, whatever its layout and its sensitivity.
 	sum digest
+	// rival is, for a line that is removed or added, the one that stands in its place.
+	rival *value
 
 	sensitive, unknown, forces bool
 	// literal means that the value lies in a string's JSON, where null is not absence.
@@ -54,6 +56,14 @@ func (v *value) text() (text string) {
 		_ = json.Unmarshal(v.raw, &text) // the parser has validated it
 	}
 	return text
+}
+
+// scalar returns a string's text or a number's digits, and "" for anything else.
+func (v *value) scalar() string {
+	if v.is(jsonstream.KindNumber) {
+		return string(v.raw)
+	}
+	return v.text()
 }
 
 func (v *value) each(visit func(*value)) {
