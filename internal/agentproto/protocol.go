@@ -183,6 +183,8 @@ type Spec struct {
 	Options          Options    `json:"options"`
 	Variables        []Variable `json:"variables"`
 	HasState         bool       `json:"has_state"`
+	// FormerSecrets are masked too: sensitive values of earlier applies that the state still holds.
+	FormerSecrets []string `json:"former_secrets,omitempty"`
 	// SSHKey, if set, is the private key with which init fetches modules.
 	SSHKey string `json:"ssh_key,omitempty"`
 	// Git is zero unless the configuration came from a repository.

@@ -88,7 +88,7 @@ func (j *job) work(ctx context.Context) (err error) {
 		return err
 	}
 	defer endpoint.Close()
-	j.masker.Add(slices.Concat(secretsOf(j.spec.Variables), likelySecrets(j.Environment), []string{endpoint.Secret, j.spec.SSHKey})...)
+	j.masker.Add(slices.Concat(secretsOf(j.spec.Variables), j.spec.FormerSecrets, likelySecrets(j.Environment), []string{endpoint.Secret, j.spec.SSHKey})...)
 	if err := j.furnish(ctx, endpoint); err != nil {
 		return err
 	}

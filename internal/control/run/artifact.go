@@ -126,19 +126,22 @@ func (s *Service) RedactedPlan(ctx context.Context, caller *access.Caller, runID
 	return redaction.Write(w, plan)
 }
 
-// maskOf returns what hides a plan's sensitive variables as its log does, or nil
-// if it has none. The engine marks only those that the configuration calls sensitive.
+// maskOf returns what hides a plan's sensitive variables, and those of earlier applies, as its
+// log does, or nil if there are none. The engine marks only those that the configuration calls sensitive.
 func (s *Service) maskOf(ctx context.Context, r *Run) (func(string) string, error) {
 	inputs, err := s.inputs(ctx, s.DB, r.ID)
 	if err != nil {
 		return nil, err
 	}
 	variables, err := inputs.For(agentproto.Plan, r.PlanOnly)
-	secrets := agentproto.Secrets(variables)
-	if len(secrets) == 0 {
+	if err != nil {
 		return nil, err
 	}
-	return mask.New(secrets...).String, nil
+	secrets, err := s.Variables.FormerSecrets(ctx, s.DB, r.WorkspaceID, variables)
+	if secrets = append(secrets, agentproto.Secrets(variables)...); len(secrets) == 0 {
+		return nil, err
+	}
+	return mask.New(secrets...).String, err
 }
 
 func (s *Service) openArtifact(ctx context.Context, r *Run, name agentproto.Artifact) (io.ReadCloser, error) {

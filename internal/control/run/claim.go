@@ -117,10 +117,30 @@ func (s *Service) Start(ctx context.Context, token string) (spec *agentproto.Spe
 		default:
 			return errs.New(errs.Conflict, "the job was withdrawn, and run %s is %s", r.ID, r.Status)
 		}
-		spec, err = s.specify(ctx, c, r, j)
-		return err
+		if spec, err = s.specify(ctx, c, r, j); err != nil || j.Phase != agentproto.Apply {
+			return err
+		}
+		return s.Variables.NoteApplied(ctx, c.tx, r.WorkspaceID, spec.Variables)
 	})
-	return spec, err
+	if err != nil {
+		return nil, err
+	}
+	return spec, s.addFormerSecrets(ctx, spec, j.ID)
+}
+
+// addFormerSecrets names only what the job's state holds anyway, so that a plan
+// learns no credential that was kept from it.
+func (s *Service) addFormerSecrets(ctx context.Context, spec *agentproto.Spec, jobID string) error {
+	former, err := s.Variables.FormerSecrets(ctx, s.DB, spec.WorkspaceID, spec.Variables)
+	if err != nil || len(former) == 0 {
+		return err
+	}
+	j, err := loadJob(ctx, s.DB, jobID)
+	if err != nil {
+		return err
+	}
+	spec.FormerSecrets, err = s.States.Holding(ctx, j.LastStateID, former)
+	return err
 }
 
 func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agentproto.Spec, error) {

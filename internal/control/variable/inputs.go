@@ -1,16 +1,12 @@
 package variable
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
-	"github.com/headland-iac/headland/internal/control/workspace"
-	"github.com/headland-iac/headland/internal/mask"
-	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -81,21 +77,6 @@ func (in Inputs) For(phase agentproto.Phase, planOnly bool) ([]agentproto.Variab
 		variables = append(variables, agentproto.Variable{Key: d.Key, Value: encoded, Environment: d.Category == Environment, Sensitive: d.Sensitive})
 	}
 	return variables, nil
-}
-
-// Mask returns what hides a workspace's sensitive variables in a text, as a log
-// would. A state marks only those that the configuration calls sensitive.
-func (s *Service) Mask(ctx context.Context, r db.Reader, w *workspace.Workspace) (func(string) string, error) {
-	snapshot, err := s.Snapshot(ctx, r, w)
-	if err != nil {
-		return nil, err
-	}
-	variables, err := Inputs{Workspace: snapshot}.For(agentproto.Apply, false)
-	secrets := agentproto.Secrets(variables)
-	if len(secrets) == 0 {
-		return func(text string) string { return text }, err
-	}
-	return mask.New(secrets...).String, nil
 }
 
 func (d Definition) isInput() bool {
