@@ -180,3 +180,37 @@ output "note" { value = var.note }
 		s.tab.Open(page).HTML().Has("onerror=alert(1)&gt;").Lacks("<img src=x", "<b id")
 	}
 }
+
+func TestALogIsFollowedThroughBurstsAndStaysSmall(t *testing.T) {
+	s := newScene(t, lab.ServerConfig{})
+	ws, gates := s.NewWorkspace("app", nil), []*lab.Gate{s.Server.NewGate(), s.Server.NewGate(), s.Server.NewGate()}
+	run := ws.StartApply(lab.Config(fmt.Sprintf(`resource "terraform_data" "loud" {
+  provisioner "local-exec" { command = %q }
+}`, fmt.Sprintf("%s; seq -f small-%%g 2500; %s; seq -f large-%%g 20000; %s", gates[0].Command(), gates[1].Command(), gates[2].Command()))))
+	gates[0].AwaitArrival()
+	tab := s.tab.Open(runPath(ws, run) + "/log/apply").See("Following the log")
+	gates[0].Open()
+	tab.See("small-2500")
+	gates[1].Open()
+	tab.See("large-20000", "Following the log", "Show earlier").Await("the box to be at its end", `(e => e.scrollHeight - e.scrollTop - e.clientHeight < 40)(document.querySelector(".log"))`)
+	if size := len(tab.Text().String()); size > 400<<10 {
+		t.Errorf("the page holds %d bytes of text", size)
+	}
+	gates[2].Open()
+	tab.See("Apply complete!")
+}
+
+func TestAPlanWithNoChangesClaimsOnlyWhatItCompared(t *testing.T) {
+	s := newScene(t, lab.ServerConfig{})
+	ws := s.NewWorkspace("app", nil)
+	ws.Apply(lab.Config(`resource "terraform_data" "a" {}`))
+	for verdict, options := range map[string]tfe.RunCreateOptions{
+		"the infrastructure matches the configuration": {},
+		"the state matches the infrastructure":         {RefreshOnly: new(true)},
+		"the state, which was not refreshed, matches":  {Refresh: new(false)},
+		"for the targets alone":                        {TargetAddrs: []string{"terraform_data.a"}},
+		"the targets hold nothing to destroy":          {TargetAddrs: []string{"terraform_data.b"}, IsDestroy: new(true)},
+	} {
+		s.tab.Open(runPath(ws, ws.CreateRun(options))).See("No changes: " + verdict)
+	}
+}

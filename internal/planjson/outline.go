@@ -49,6 +49,8 @@ type Entry struct {
 	Deposed bool
 	// CreatesFirst means that the new object is made before the old one goes.
 	CreatesFirst bool
+	// Abandons means that a new object takes the place of one which is forgotten, not destroyed.
+	Abandons bool
 
 	// offset and length locate the change in the plan's JSON.
 	offset, length int64
@@ -56,7 +58,7 @@ type Entry struct {
 
 // Has reports whether an effect is among the entry's.
 func (e Entry) Has(effect Effect) bool {
-	return e.Effect == effect || effect == Move && e.MovedFrom != "" || effect == Import && e.Imported
+	return e.Effect == effect || effect == Move && e.MovedFrom != "" || effect == Import && e.Imported || effect == Forget && e.Abandons
 }
 
 // Outline is a plan's table of contents, gravest changes first. It is small
@@ -149,6 +151,7 @@ func (o *Outline) readChange(r *jsonstream.Reader, e *Entry) error {
 	e.length, e.offset = int64(len(raw)), r.Offset()-int64(len(raw))
 	e.Effect, e.Imported = effectOf(change.Actions), change.Importing != nil
 	e.CreatesFirst = e.Effect == Replace && change.Actions[0] == "create"
+	e.Abandons = e.Effect == Create && len(change.Actions) > 1
 	if e.Effect == "" && e.Imported {
 		e.Effect = Import
 	}
@@ -169,8 +172,10 @@ func effectOf(actions []string) Effect {
 		return ""
 	case "delete":
 		return Destroy
-	case "delete create", "create delete", "forget create", "create forget":
+	case "delete create", "create delete":
 		return Replace
+	case "forget create", "create forget":
+		return Create
 	case "create", "read", "forget":
 		return Effect(action)
 	default:
@@ -181,7 +186,7 @@ func effectOf(actions []string) Effect {
 func (o *Outline) arrange() {
 	effects, index := Effects(), 0
 	for _, list := range [][]Entry{o.Resources, o.Drift, o.Outputs} {
-		slices.SortStableFunc(list, func(a, b Entry) int { return slices.Index(effects, a.Effect) - slices.Index(effects, b.Effect) })
+		slices.SortStableFunc(list, func(a, b Entry) int { return slices.IndexFunc(effects, a.Has) - slices.IndexFunc(effects, b.Has) })
 		for i := range list {
 			e := &list[i]
 			e.Index, e.Address, e.Module, e.MovedFrom = index, o.veil(e.Address), o.veil(e.Module), o.veil(e.MovedFrom)
@@ -226,7 +231,7 @@ func (o *Outline) Diffs(plan io.Reader, entries []Entry) (map[int]valuediff.Node
 		var change valuediff.Change
 		err := json.Unmarshal(raw, &change)
 		if err == nil {
-			diffs[e.Index], err = valuediff.Compare(change, valuediff.Options{Secrets: &o.secrets, SecretText: o.isSecret})
+			diffs[e.Index], err = valuediff.Compare(change, valuediff.Options{Secrets: &o.secrets, Resource: e.Index < len(o.Resources)+len(o.Drift), SecretText: o.isSecret})
 		}
 		if err != nil {
 			return nil, fmt.Errorf("reading the change to %s: %w", e.Address, err)

@@ -21,6 +21,7 @@ const outlined = `{
     {"address": "a.adopted", "change": {"actions": ["update"], "importing": {"id": "7"}}},
     {"address": "a.future", "change": {"actions": ["transmute"]}},
     {"change": {"actions": ["create", "delete"]}, "address": "module.m.a.swapped", "module_address": "module.m"},
+    {"address": "a.left", "change": {"actions": ["forget", "create"]}},
     {"address": "a.gone", "deposed": "abc", "change": {"actions": ["delete"]}}
   ],
   "output_changes": {"same": {"actions": ["no-op"]}, "token": {"actions": ["create"], "after": "marked-here", "after_sensitive": true}}
@@ -37,13 +38,14 @@ func TestOutline(t *testing.T) {
 		all, listed = append(all, e), append(listed, fmt.Sprint(e.Effect, " ", e.Address))
 	}
 	want := []string{
-		"destroy a.gone", "replace module.m.a.swapped", "update a.adopted", "update a.future", `create a.copy["***"]`, "move a.new", "update a.drifted", "create token",
+		"destroy a.gone", "replace module.m.a.swapped", "create a.left", "update a.adopted", "update a.future",
+		`create a.copy["***"]`, "move a.new", "update a.drifted", "create token",
 	}
 	if diff := cmp.Diff(want, listed); diff != "" {
 		t.Fatalf("entries (-want +got):\n%s", diff)
 	}
-	if !all[0].Deposed || !all[1].CreatesFirst || !all[2].Has(Import) || all[3].Has(Import) {
-		t.Errorf("the remarks are wrong in %+v", all[:4])
+	if !all[0].Deposed || !all[1].CreatesFirst || !all[2].Has(Forget) || !all[3].Has(Import) || all[4].Has(Import) {
+		t.Errorf("the remarks are wrong in %+v", all[:5])
 	}
 
 	diffs, err := o.Diffs(strings.NewReader(outlined), all)
@@ -51,7 +53,7 @@ func TestOutline(t *testing.T) {
 		t.Fatal(err)
 	}
 	shown := fmt.Sprint(diffs)
-	if !strings.Contains(diffs[4].String(), `z = "plain"`) || !strings.Contains(diffs[6].String(), "n = 1 -> 2") || strings.Contains(shown, "marked-") {
+	if !strings.Contains(diffs[5].String(), `z = "plain"`) || !strings.Contains(diffs[7].String(), "n = 1 -> 2") || strings.Contains(shown, "marked-") {
 		t.Errorf("the differences are wrong, or show a secret:\n%s", shown)
 	}
 }

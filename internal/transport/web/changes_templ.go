@@ -136,7 +136,7 @@ func changesPage(v *visit, r runView, c changes) templ.Component {
 				}
 			}
 			if len(r.plan.Resources)+len(r.plan.Outputs)+len(r.plan.Drift) == 0 {
-				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p class=\"hint\">No resource or output changes, and the refresh found no drift.</p>")
+				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<p class=\"hint\">The plan lists no change to a resource or an output, and no drift.</p>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -16,8 +16,10 @@ import (
 
 const (
 	// logWindow is how much of a log one request brings.
-	logWindow  = 96 << 10
-	maxMatches = 200
+	logWindow = 96 << 10
+	// maxFollowed is how much a page that follows a log holds, before it starts again from the end.
+	maxFollowed = 4 * logWindow
+	maxMatches  = 200
 )
 
 // logView is a phase's log, at its URL.
@@ -72,8 +74,8 @@ func (l logView) read(from, to int64) (logPart, error) {
 }
 
 // after returns the part that starts at an offset. It holds back a last line that may yet grow.
-func (l logView) after(from int64) (logPart, error) {
-	part, err := l.read(from, min(from+logWindow, l.Size))
+func (l logView) after(from, length int64) (logPart, error) {
+	part, err := l.read(from, min(from+length, l.Size))
 	whole := strings.LastIndexByte(part.text, '\n') + 1
 	if (part.to < l.Size || !l.Ended) && (whole > 0 || len(part.text) < logWindow) {
 		part.to, part.text = from+int64(whole), part.text[:whole]
@@ -90,6 +92,15 @@ func (l logView) before(to int64) (logPart, error) {
 	return part, err
 }
 
+// tail returns the last part.
+func (l logView) tail() (logPart, error) {
+	last, err := l.before(l.Size)
+	if err != nil {
+		return last, err
+	}
+	return l.after(last.from, logWindow)
+}
+
 func showLog(v *visit) error {
 	phase, err := v.phase()
 	if err != nil {
@@ -102,7 +113,7 @@ func showLog(v *visit) error {
 	return v.showLog(r, phase)
 }
 
-// showLog shows a log's matches for a search, or its text: from an offset, or else its end.
+// showLog shows a log's matches for a search, or its text: from or up to an offset, or else its end.
 func (v *visit) showLog(r runView, phase agentproto.Phase) error {
 	log, err := v.openLog(r.Run, phase)
 	if err != nil {
@@ -115,18 +126,21 @@ func (v *visit) showLog(r runView, phase agentproto.Phase) error {
 		}
 		return v.show(logPage(v, r, log, logMatches(log, found)))
 	}
-	from, chosen := log.offset(v, "at")
-	if !chosen {
-		tail, err := log.before(log.Size)
-		if from = tail.from; err != nil {
-			return err
-		}
+	from, forward := log.offset(v, "at")
+	to, backward := log.offset(v, "before")
+	var part logPart
+	switch {
+	case forward:
+		part, err = log.after(from, logWindow)
+	case backward:
+		part, err = log.before(to)
+	default:
+		part, err = log.tail()
 	}
-	part, err := log.after(from)
 	if err != nil {
 		return err
 	}
-	return v.show(logPage(v, r, log, logText(log, part, !chosen)))
+	return v.show(logPage(v, r, log, logText(log, part, !forward && !backward)))
 }
 
 func showLogPart(v *visit) error {
@@ -142,11 +156,33 @@ func showLogPart(v *visit) error {
 		return v.showPart(r, earlierLog(log, part))
 	}
 	from, _ := log.offset(v, "from")
-	part, err := log.after(from)
+	if start, following := log.offset(v, "start"); following {
+		return v.followLog(log, start, from)
+	}
+	part, err := log.after(from, logWindow)
 	if err != nil {
 		return err
 	}
 	return v.showPart(r, laterLog(log, part))
+}
+
+// followLog brings all that is new to a page that holds the log from start to from.
+// If that would be too much, the log's end takes the place of what the page has.
+func (v *visit) followLog(log logView, start, from int64) error {
+	if log.Size-start <= maxFollowed {
+		part, err := log.after(from, maxFollowed)
+		if err != nil {
+			return err
+		}
+		return v.show(followedLog(log, part, start))
+	}
+	part, err := log.tail()
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("HX-Retarget", ".log")
+	v.w.Header().Set("HX-Reswap", "innerHTML")
+	return v.show(logTail(log, part))
 }
 
 // eachLine visits a log's lines without their colours. One that is longer than a window comes in pieces.

@@ -66,7 +66,7 @@ func verdict(r runView) (ui.Tone, string) {
 	case r.plan == nil:
 		return look.tone, look.label + "…"
 	case !r.HasChanges:
-		return ui.Good, "No changes: the infrastructure matches the configuration"
+		return ui.Good, "No changes: " + whyUnchanged(r.Options.V)
 	case r.Status == run.Applied:
 		return ui.Good, "Applied"
 	case r.Status == run.Applying:
@@ -85,6 +85,28 @@ func verdict(r runView) (ui.Tone, string) {
 		return ui.Busy, "This plan changes only the state, and no resource"
 	default:
 		return ui.Busy, "This plan destroys nothing"
+	}
+}
+
+// whyUnchanged claims no more than a plan of this kind has compared.
+func whyUnchanged(o agentproto.Options) string {
+	subject := "the infrastructure matches"
+	if o.SkipRefresh {
+		subject = "the state, which was not refreshed, matches"
+	}
+	switch targeted := len(o.Targets) > 0; {
+	case o.Destroy && targeted:
+		return "the targets hold nothing to destroy"
+	case o.Destroy:
+		return "there is nothing to destroy"
+	case o.RefreshOnly && targeted:
+		return "the state of the targets matches the infrastructure"
+	case o.RefreshOnly:
+		return "the state matches the infrastructure"
+	case targeted:
+		return "for the targets alone, " + subject + " the configuration"
+	default:
+		return subject + " the configuration"
 	}
 }
 
@@ -115,6 +137,7 @@ func remarks(e planjson.Entry) string {
 	add(reasons[e.Reason] != "", "because "+reasons[e.Reason])
 	add(e.CreatesFirst, "the new one is created first")
 	add(e.Effect == planjson.Forget, "it leaves the state, and is not destroyed")
+	add(e.Abandons, "the old one leaves the state, and is not destroyed")
 	add(e.Deposed, "an old object that a replacement left behind")
 	add(e.MovedFrom != "", "moved from "+e.MovedFrom)
 	add(e.Imported && e.Effect != planjson.Import, "imported first")

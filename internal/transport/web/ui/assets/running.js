@@ -75,16 +75,26 @@ function markSteps() {
   }
 }
 
-// A log stays at its end until its reader scrolls away, and again once they are back.
+let logScrolledTo = 0;
+
+// A log stays at its end until its reader scrolls up, and again once they are back.
 document.addEventListener("scroll", ({ target: log }) => {
   if (!(log instanceof HTMLElement) || !("tail" in log.dataset)) return;
-  log.dataset.tail = log.scrollHeight - log.scrollTop - log.clientHeight < 40 ? "" : "left";
+  if (log.scrollHeight - log.scrollTop - log.clientHeight < 40) log.dataset.tail = "";
+  else if (log.scrollTop < logScrolledTo) log.dataset.tail = "left";
+  logScrolledTo = log.scrollTop;
 }, true);
+
+// Meanwhile it is left as it is, so that nothing is dropped while they read it.
+delegate("htmx:beforeRequest", '.log[data-tail="left"] [data-follow]', (_, event) => event.preventDefault());
 
 function showTail() {
   const log = document.querySelector('.log[data-tail=""]');
-  log?.scrollTo({ top: log.scrollHeight });
+  if (!log) return;
+  log.scrollTo({ top: log.scrollHeight });
+  logScrolledTo = log.scrollTop;
 }
+document.addEventListener("htmx:afterSwap", showTail);
 
 for (const type of ["DOMContentLoaded", "htmx:afterSettle", "visibilitychange"]) {
   document.addEventListener(type, () => {
