@@ -9,6 +9,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/rollout"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/control/sshkey"
@@ -52,6 +53,7 @@ type Services struct {
 	Configurations *configuration.Service
 	States         *state.Service
 	Runs           *run.Service
+	Rollouts       *rollout.Service
 	Notifications  *notify.Service
 
 	// Queue holds the side effects of them all. Whoever serves must run it.
@@ -81,6 +83,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States,
 		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Notifications: s.Notifications,
 	}, config.Runs)
+	s.Rollouts = rollout.NewService(database, queue, s.Runs)
 	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction)
 	s.Organizations = org.NewService(database, team.Found, s.Workspaces.Inherit)
 	return s

@@ -3,6 +3,7 @@ package planjson
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -54,6 +55,8 @@ type Entry struct {
 
 	// offset and length locate the change in the plan's JSON.
 	offset, length int64
+	// subject stands for the true address, and change for all that happens to it.
+	subject, change digest
 }
 
 // Has reports whether an effect is among the entry's.
@@ -90,7 +93,7 @@ func ReadOutline(plan io.Reader, isSecret func(string) bool) (*Outline, error) {
 			return r.Elements(func() error { return o.readResource(r, &o.Drift) })
 		case "output_changes":
 			return r.Members(func(name string) error {
-				e := Entry{Address: name}
+				e := Entry{Address: name, subject: digestOf(name)}
 				err := o.readChange(r, &e)
 				if e.Effect != "" {
 					o.Outputs = append(o.Outputs, e)
@@ -109,6 +112,7 @@ func ReadOutline(plan io.Reader, isSecret func(string) bool) (*Outline, error) {
 
 func (o *Outline) readResource(r *jsonstream.Reader, list *[]Entry) error {
 	var e Entry
+	var deposed string
 	err := r.Members(func(key string) (err error) {
 		switch key {
 		case "address":
@@ -121,6 +125,7 @@ func (o *Outline) readResource(r *jsonstream.Reader, list *[]Entry) error {
 			e.Reason, err = jsonstream.Decode[string](r, maxValue)
 		case "deposed":
 			e.Deposed = true
+			deposed, err = jsonstream.Decode[string](r, maxValue)
 		case "change":
 			err = o.readChange(r, &e)
 		}
@@ -129,6 +134,7 @@ func (o *Outline) readResource(r *jsonstream.Reader, list *[]Entry) error {
 	if e.MovedFrom == e.Address {
 		e.MovedFrom = ""
 	}
+	e.subject = digestOf(e.Address, deposed, e.MovedFrom)
 	// The plan lists a move twice: as what was found, and as what it will record.
 	if e.Effect == "" && e.MovedFrom != "" && list == &o.Resources {
 		e.Effect = Move
@@ -149,6 +155,7 @@ func (o *Outline) readChange(r *jsonstream.Reader, e *Entry) error {
 		return err
 	}
 	e.length, e.offset = int64(len(raw)), r.Offset()-int64(len(raw))
+	e.change = sha256.Sum256(raw)
 	e.Effect, e.Imported = effectOf(change.Actions), change.Importing != nil
 	e.CreatesFirst = e.Effect == Replace && change.Actions[0] == "create"
 	e.Abandons = e.Effect == Create && len(change.Actions) > 1

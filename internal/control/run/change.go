@@ -19,11 +19,12 @@ type change struct {
 	// caller is who the events and audit entries are put down to.
 	caller        *access.Caller
 	notifications *notify.Service
+	conductor     Conductor
 }
 
 // begin starts a change to a workspace that tx has acquired.
 func (s *Service) begin(tx *db.Tx, w *workspace.Workspace, caller *access.Caller) *change {
-	return &change{tx: tx, ws: w, caller: caller, notifications: s.Notifications}
+	return &change{tx: tx, ws: w, caller: caller, notifications: s.Notifications, conductor: s.conductor}
 }
 
 // change runs work with the workspace held, then moves its queue along.
@@ -82,7 +83,7 @@ func (c *change) move(ctx context.Context, r *Run, event Event, note string) err
 	if err := errs.First(runs.Update(ctx, c.tx, r), c.remember(ctx, r, action, note)); err != nil || !entered {
 		return err
 	}
-	return c.announceStatus(ctx, r)
+	return errs.First(c.announceStatus(ctx, r), c.tellConductor(ctx, r))
 }
 
 func (r *Run) describe() string {
@@ -165,6 +166,7 @@ func (c *change) nextInLine(open []*Run) *Run {
 		case !ready:
 		case r.ID == c.ws.HolderID:
 			return r
+		case r.barred(c.ws.HeldByRequest):
 		case r.Status == Confirmed && confirmed == nil:
 			confirmed = r
 		case r.Status == Pending && pending == nil:

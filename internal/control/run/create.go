@@ -42,6 +42,8 @@ type Request struct {
 	// Structured means that the client can render a plan itself. It is left to, if
 	// the workspace says so.
 	Structured bool `json:"-"`
+
+	part Part
 }
 
 func (q Request) options() agentproto.Options {
@@ -127,7 +129,7 @@ func (s *Service) UploadConfiguration(ctx context.Context, versionID string, con
 				return nil
 			}
 			return s.insert(ctx, c, id.New("run"), version, Request{
-				Message: "New configuration uploaded", Source: "tfe-configuration-version", AutoApply: new(w.AutoApply && !version.Provisional),
+				Message: "New configuration uploaded", Source: commitSource, AutoApply: new(w.AutoApply && !version.Provisional),
 			})
 		})
 	})
@@ -162,7 +164,7 @@ func (s *Service) insert(ctx context.Context, c *change, runID string, version *
 		ID: runID, WorkspaceID: c.ws.ID, ConfigurationID: version.ID, Status: Pending,
 		Message: cmp.Or(q.Message, "Triggered via API"), Source: q.Source, PlanOnly: q.PlanOnly, SavePlan: q.SavePlan, AutoApply: c.ws.AutoApply,
 		Engine: c.ws.Engine, EngineVersion: cmp.Or(q.EngineVersion, c.ws.EngineVersion), WorkingDirectory: c.ws.WorkingDirectory,
-		CreatedByID: c.caller.ID, CreatedAt: c.tx.Now,
+		CreatedByID: c.caller.ID, CreatedAt: c.tx.Now, Part: q.part,
 	}
 	r.Options.V, r.Times.V = q.options(), map[Status]db.Time{Pending: c.tx.Now}
 	db.Set(&r.AutoApply, q.AutoApply)

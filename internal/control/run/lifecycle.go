@@ -50,7 +50,7 @@ const (
 	fail    Event = "fail"
 	stop    Event = "stop"    // the engine obeyed a cancel
 	outdate Event = "outdate" // the state moved on
-	recall  Event = "recall"  // the auto-destroy that started it was called off
+	recall  Event = "recall"  // what started it was called off or superseded
 	recoup  Event = "recoup"  // a lost apply came back, and had succeeded
 )
 

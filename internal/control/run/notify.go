@@ -27,7 +27,7 @@ var news = map[Status]struct {
 // announceStatus tells of the status that a run has just entered.
 func (c *change) announceStatus(ctx context.Context, r *Run) error {
 	item, ok := news[r.Status]
-	if !ok || r.Status == Planned && r.AutoApply {
+	if !ok || r.Status == Planned && r.AutoApply || r.awaitsComparison() {
 		return nil
 	}
 	if err := c.announce(ctx, r, item.trigger, item.title); err != nil || !r.Status.Final() || r.Source != autoDestroySource {

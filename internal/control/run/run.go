@@ -65,6 +65,7 @@ type Run struct {
 	// ApplyFollowed is written by NoteFollower alone.
 	ApplyFollowed bool `db:"apply_followed"`
 
+	Part
 	Surroundings
 	// Overrides are filled in when one run is read, not in lists.
 	Overrides []variable.Override `db:"-"`
@@ -81,15 +82,18 @@ type Surroundings struct {
 	Pool                db.Ref               `db:"pool"`
 	LockHolderID        string               `db:"lock_holder_id"`
 	ConfigurationStatus configuration.Status `db:"configuration_status"`
+	// Ingress is empty unless the configuration came from a repository.
+	Ingress db.JSON[configuration.Ingress] `db:"ingress"`
 }
 
 var runs = db.NewTable[Run]("runs", `id workspace_id configuration_version_id status status_reason status_times message source
 	options plan_only save_plan auto_apply engine working_directory engine_version base_state_id plan_job_id has_changes
-	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at`)
+	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at
+	rollout_id request_id reviewed_run_id comparison`)
 
 const selectRuns = `SELECT r.*, w.name AS workspace,
 	coalesce((SELECT username FROM users WHERE id = r.created_by_id), (SELECT 'team ' || name FROM teams WHERE id = r.created_by_id), '') AS author,
-	w.organization_id, w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, c.status AS configuration_status
+	w.organization_id, w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, c.status AS configuration_status, c.ingress
 	FROM runs r JOIN workspaces w ON w.id = r.workspace_id JOIN configuration_versions c ON c.id = r.configuration_version_id
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
 
@@ -134,8 +138,9 @@ type Config struct {
 // Service manages runs and jobs.
 type Service struct {
 	Dependencies
-	config   Config
-	outlines outlineCache
+	config    Config
+	outlines  outlineCache
+	conductor Conductor
 }
 
 // Dependencies are what Service works with.

@@ -21,6 +21,11 @@ func (s *Service) trigger(ctx context.Context, c *change, applied *Run) error {
 		return err
 	}
 	for _, workspaceID := range dependents {
+		if ordered, err := s.ordersItself(ctx, c, applied, workspaceID); err != nil {
+			return err
+		} else if ordered {
+			continue
+		}
 		w, err := workspace.Acquire(ctx, c.tx, workspaceID)
 		if errs.Is(err, errs.NotFound) {
 			continue
@@ -44,4 +49,12 @@ func (s *Service) trigger(ctx context.Context, c *change, applied *Run) error {
 		}
 	}
 	return nil
+}
+
+// ordersItself reports whether the apply's rollout has the dependent as a later step.
+func (s *Service) ordersItself(ctx context.Context, c *change, applied *Run, dependentID string) (bool, error) {
+	if applied.RolloutID == "" {
+		return false, nil
+	}
+	return s.conductor.Orders(ctx, c.tx, applied.RolloutID, dependentID)
 }

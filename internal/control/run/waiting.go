@@ -22,6 +22,8 @@ func (s *Service) explain(ctx context.Context, list ...*Run) error {
 			blocked = append(blocked, r)
 		case r.Status == PlanQueued, r.Status == ApplyQueued:
 			queued = append(queued, r)
+		case r.Status == Planned:
+			r.Reason = r.Comparison.Reason()
 		}
 	}
 	if err := s.explainLocks(ctx, blocked); err != nil || len(queued) == 0 {
@@ -42,15 +44,20 @@ func (s *Service) explainLocks(ctx context.Context, blocked []*Run) error {
 		workspace.Lock
 		WorkspaceID string `db:"id"`
 		// Status is that of the run that holds the lock, if one does.
-		Status db.Ref `db:"status"`
+		Status    db.Ref `db:"status"`
+		RequestID db.Ref `db:"held_by_request"`
+		Request   string `db:"held_by_name"`
 	}
 	_, workspaceIDs := db.Index(blocked, func(r *Run) string { return r.WorkspaceID })
-	holders, err := db.All[*holder](ctx, s.DB, `SELECT w.id, w.lock_holder_id, w.lock_holder_name, w.lock_reason, r.status
+	holders, err := db.All[*holder](ctx, s.DB, `SELECT w.id, w.lock_holder_id, w.lock_holder_name, w.lock_reason, w.held_by_request, w.held_by_name, r.status
 		FROM workspaces w LEFT JOIN runs r ON r.id = w.lock_holder_id`, db.In(new(db.Filter), "w.id", workspaceIDs), "w.id")
 	byWorkspace, _ := db.Index(holders, func(h *holder) string { return h.WorkspaceID })
 	for _, r := range blocked {
 		switch h := byWorkspace[r.WorkspaceID]; {
-		case h == nil || !h.Locked():
+		case h == nil:
+		case r.barred(h.RequestID):
+			r.Reason = fmt.Sprintf("Waiting for %s, which was applied here before its merge: merge or close it, or comment `headland unlock` on it.", h.Request)
+		case !h.Locked():
 		case Status(h.Status).Final():
 			r.Reason = fmt.Sprintf("Waiting for the lock of %s, whose apply was lost: check its unrecorded resources, then acknowledge it.", h.HolderID)
 		case h.HeldByRun():
