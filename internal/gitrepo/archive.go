@@ -16,7 +16,10 @@ import (
 // same bytes. Submodules are fetched if asked for, and else are empty directories.
 func (r *Repo) Archive(ctx context.Context, commit string, submodules bool, w io.Writer) (err error) {
 	defer r.heal(ctx, &err)
-	about, err := r.Commit(ctx, commit)
+	if err := r.require(ctx, commit); err != nil {
+		return err
+	}
+	about, err := r.describe(ctx, commit)
 	if err != nil {
 		return err
 	}

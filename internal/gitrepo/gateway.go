@@ -57,6 +57,10 @@ func (r *Repo) call(ctx context.Context, target address, c command) (string, err
 	<-served
 
 	if f, ok := errors.AsType[*failure](err); ok {
+		// The relay passes on no status but success, so this is an answer that broke off.
+		if strings.Contains(f.complaint, "RPC failed") && !strings.Contains(f.complaint, "not our ref") {
+			return "", g.unreachable(io.ErrUnexpectedEOF)
+		}
 		f.complaint = g.redact(strings.ReplaceAll(f.complaint, origin, target.String()+"/"))
 	}
 	return output, err

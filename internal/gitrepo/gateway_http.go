@@ -75,7 +75,7 @@ func (r *relay) pass(w http.ResponseWriter, request *http.Request) error {
 	}
 	w.Header().Set("Content-Type", response.Header.Get("Content-Type"))
 	if _, err := io.Copy(io.MultiWriter(r.gateway, w), response.Body); err != nil {
-		// Git must not take a part for the whole. It says what was cut short.
+		// Git must not take a part for the whole.
 		panic(http.ErrAbortHandler)
 	}
 	return nil

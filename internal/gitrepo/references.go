@@ -133,7 +133,11 @@ func (r *references) addPaths(within hclsyntax.Node) {
 	_ = hclsyntax.VisitAll(within, func(node hclsyntax.Node) hcl.Diagnostics {
 		switch node := node.(type) {
 		case *hclsyntax.TemplateExpr:
-			r.addPath(node.Parts, false)
+			for i, part := range node.Parts {
+				if i == 0 || pathAnchor(part) != "" {
+					r.addPath(node.Parts[i:], false)
+				}
+			}
 		case *hclsyntax.FunctionCallExpr:
 			switch name := strings.TrimPrefix(node.Name, "core::"); {
 			case name == "fileset" && len(node.Args) == 2:
@@ -159,6 +163,9 @@ func (r *references) addPath(template []hclsyntax.Expression, certain bool) {
 	start, whole := literalStart(template)
 	if anchor == "" && (path.IsAbs(start) || !certain && !strings.HasPrefix(start, "../")) {
 		return
+	}
+	if end := strings.IndexAny(start, " \n\"'"); end >= 0 && !certain { // a word in a command, perhaps
+		r.paths = append(r.paths, namedPath{path: start[:end], fromRoot: anchor != "module"})
 	}
 	if wildcard := strings.IndexAny(start, "*?[{"); wildcard >= 0 {
 		start, whole = start[:wildcard], false
