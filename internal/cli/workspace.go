@@ -101,8 +101,9 @@ func (r remote) showWorkspace(ctx context.Context, server *client.Client, w clie
 	t.Field("Engine", string(w.Engine)+" "+w.EngineVersion)
 	t.Field("Mode", w.Mode)
 	t.Field("Pool", nameOf(ctx, server, w.PoolID))
+	showFollowing(&t, w.Following)
 	t.Field("Directory", w.WorkingDirectory)
-	t.Field("Applies", cmp.Or(when(w.AutoApply, "automatically"), "once confirmed"))
+	t.Field("Applies", cmp.Or(when(w.AutoApply, "automatically"), when(w.ApplyAsReviewed, "automatically, if as reviewed"), "once confirmed"))
 	t.Field("Plan timeout", w.PlanTimeout)
 	t.Field("Apply timeout", w.ApplyTimeout)
 	t.Field("Auto-destroy", autoDestroy(w))
@@ -142,9 +143,10 @@ type workspaceSettings struct {
 	PlanTimeout      *string  `placeholder:"DURATION" help:"How long a plan may take, such as 90m."`
 	ApplyTimeout     *string  `placeholder:"DURATION" help:"How long an apply may take."`
 	Tag              []string `placeholder:"KEY[=VALUE]" help:"Add these tags."`
+	followingFlags
 }
 
-func (s workspaceSettings) resolve(ctx context.Context, server *client.Client, organization string) (settings client.WorkspaceSettings, err error) {
+func (s workspaceSettings) resolve(ctx context.Context, server *client.Client, organization string, linked bool) (settings client.WorkspaceSettings, err error) {
 	settings = client.WorkspaceSettings{
 		Description: s.Description, Engine: s.Engine, EngineVersion: s.EngineVersion, Mode: s.Mode,
 		WorkingDirectory: s.WorkingDirectory, AutoApply: s.AutoApply, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout,
@@ -156,6 +158,9 @@ func (s workspaceSettings) resolve(ctx context.Context, server *client.Client, o
 		}
 		settings.PoolID, settings.Mode = pool.ID, cmp.Or(s.Mode, new("agent"))
 	}
+	if settings.FollowingSettings, err = s.following(ctx, server, organization, linked); err != nil {
+		return settings, err
+	}
 	settings.ProjectID, err = projectID(ctx, server, organization, s.Project)
 	return settings, err
 }
@@ -166,7 +171,7 @@ func inFlags(err error) error {
 		return err
 	}
 	return errors.New(strings.NewReplacer(`send "confirm-engine-change": true`, "pass --confirm-engine-change",
-		"agent-pool-id", "--pool", "execution-mode", "--mode", "terraform-version", "--engine-version").Replace(err.Error()))
+		"agent-pool-id", "--pool", "execution-mode", "--mode", "terraform-version", "--engine-version", "vcs-repo", "--repo").Replace(err.Error()))
 }
 
 type workspaceCreate struct {
@@ -184,7 +189,7 @@ func (c *workspaceCreate) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	settings, err := c.resolve(ctx, server, slug.Organization)
+	settings, err := c.resolve(ctx, server, slug.Organization, false)
 	if err != nil {
 		return err
 	}
@@ -202,6 +207,7 @@ func (c *workspaceCreate) Run(ctx context.Context) error {
 type workspaceUpdate struct {
 	Rename string `placeholder:"NAME" help:"Give it this name."`
 	workspaceSettings
+	Disconnect          bool     `group:"Repository" help:"Follow no repository. The last configuration stays."`
 	RemoveTag           []string `placeholder:"KEY" help:"Remove these tags."`
 	ConfirmEngineChange bool     `help:"Change the engine although there is a state, which the old one may then be unable to read."`
 	onWorkspace
@@ -212,9 +218,15 @@ func (c *workspaceUpdate) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	settings, err := c.resolve(ctx, server, w.Organization)
+	settings, err := c.resolve(ctx, server, w.Organization, w.Repository != nil)
 	if err != nil {
 		return err
+	}
+	if c.Disconnect {
+		if settings.Repository != nil {
+			return errors.New("--disconnect cannot be combined with flags that say what to follow")
+		}
+		settings.Repository = &client.RepositorySettings{}
 	}
 	settings.Name = strings.TrimPrefix(c.Rename, w.Organization+"/")
 	if settings == (client.WorkspaceSettings{}) && len(c.Tag)+len(c.RemoveTag) == 0 {

@@ -83,6 +83,7 @@ type Workspace struct {
 	DestroyWhenIdle     string     `json:"auto-destroy-activity-duration"`
 	InheritsAutoDestroy bool       `json:"inherits-project-auto-destroy"`
 	DestroyOutcome      string     `json:"auto-destroy-outcome"`
+	Following
 }
 
 func (w *Workspace) link(id string, r relationships) {
@@ -157,6 +158,7 @@ type WorkspaceSettings struct {
 	ApplyTimeout        *string `json:"apply-timeout,omitzero"`
 	ConfirmEngineChange bool    `json:"confirm-engine-change,omitzero"`
 	ProjectID           string  `json:"-"`
+	FollowingSettings
 }
 
 func (s WorkspaceSettings) relationships() relationships {

@@ -16,6 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/team"
 	"github.com/headland-iac/headland/internal/control/variable"
+	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -37,6 +38,7 @@ type Config struct {
 	// Relay is nil on a server that sends no mail.
 	Relay  *mailer.Relay
 	SignIn signin.Config
+	VCS    vcs.Config
 }
 
 // Services is everything that a transport can ask for.
@@ -55,6 +57,7 @@ type Services struct {
 	Runs           *run.Service
 	Rollouts       *rollout.Service
 	Notifications  *notify.Service
+	VCS            *vcs.Service
 
 	// Queue holds the side effects of them all. Whoever serves must run it.
 	Queue  *jobs.Queue
@@ -84,7 +87,10 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Notifications: s.Notifications,
 	}, config.Runs)
 	s.Rollouts = rollout.NewService(database, queue, s.Runs)
-	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction)
+	s.VCS = vcs.NewService(vcs.Dependencies{
+		DB: database, Keys: keys, Queue: queue, Network: network, Configurations: s.Configurations, Notifications: s.Notifications,
+	}, config.URL, config.VCS)
+	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction, s.VCS)
 	s.Organizations = org.NewService(database, team.Found, s.Workspaces.Inherit)
 	return s
 }

@@ -94,6 +94,13 @@ func unreadable(target address, format string, args ...any) error {
 	return errs.New(errs.Invalid, "cannot read the repository %s: %s", target, fmt.Sprintf(format, args...))
 }
 
+// ErrDenied matches the error of a remote that refused the credentials.
+var ErrDenied = errors.New("the credentials were refused")
+
+type denial struct{ error }
+
+func (d denial) Unwrap() []error { return []error{d.error, ErrDenied} }
+
 func (g *gateway) unreachable(err error) error {
 	return unreadable(g.target, "%s", outbound.Explain(err))
 }

@@ -153,7 +153,7 @@ func (r *relay) judge(response *http.Response) error {
 	denied := status == http.StatusUnauthorized || status == http.StatusForbidden
 	switch {
 	case denied && signedIn:
-		return unreadable(r.target, "it refused the connection's credentials (HTTP %d); they may have expired, or lack the right to read it", status)
+		return denial{unreadable(r.target, "it refused the connection's credentials (HTTP %d); they may have expired, or lack the right to read it", status)}
 	case denied && r.basicCredentials() != "":
 		return unreadable(r.target, "%s asks for credentials (HTTP %d), and the connection's go only to %s over %s",
 			response.Request.URL.Host, status, r.own.url().Host, strings.ToUpper(r.own.scheme))

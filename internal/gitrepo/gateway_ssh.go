@@ -101,7 +101,7 @@ func (g *gateway) openSession(conn net.Conn, config *ssh.ClientConfig) (*ssh.Ses
 			return nil, unreadable(g.target, "the host offers no acceptable algorithm for its %s; if that is its key, the known one is of another type", mismatch.What)
 		}
 		if strings.Contains(err.Error(), "unable to authenticate") {
-			return nil, unreadable(g.target, "it refused the connection's SSH key for the user %q", config.User)
+			return nil, denial{unreadable(g.target, "it refused the connection's SSH key for the user %q", config.User)}
 		}
 		if refused, ok := errors.AsType[hostRefusal](err); ok {
 			return nil, unreadable(g.target, "%s", refused)

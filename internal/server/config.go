@@ -53,10 +53,11 @@ type Config struct {
 
 	SignIn
 
-	PlanTimeout  time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`
-	ApplyTimeout time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
-	CancelGrace  time.Duration `group:"Runs" default:"1m" help:"How long an interrupted engine has to save its state before it is killed."`
-	Lease        time.Duration `group:"Runs" default:"45s" help:"How long a job may be silent before it counts as lost."`
+	PlanTimeout     time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`
+	ApplyTimeout    time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
+	CancelGrace     time.Duration `group:"Runs" default:"1m" help:"How long an interrupted engine has to save its state before it is killed."`
+	VCSPollInterval time.Duration `group:"Runs" name:"vcs-poll-interval" default:"1m" help:"How often each repository is looked at, whether or not its webhook says to."`
+	Lease           time.Duration `group:"Runs" default:"45s" help:"How long a job may be silent before it counts as lost."`
 
 	MaxStateSize    size.Bytes `group:"Limits" default:"512MB" help:"One state."`
 	MaxArchiveSize  size.Bytes `group:"Limits" default:"512MB" help:"A configuration archive, packed."`
@@ -87,6 +88,8 @@ func (c *Config) check() error {
 		return errors.New("--slots cannot be negative")
 	case c.Lease < time.Second:
 		return errors.New("--lease must be at least 1s")
+	case c.VCSPollInterval < 100*time.Millisecond:
+		return errors.New("--vcs-poll-interval must be at least 100ms")
 	case c.PlanTimeout <= 0 || c.ApplyTimeout <= 0 || c.CancelGrace <= 0 || c.MaxArchiveFiles <= 0:
 		return errors.New("--plan-timeout, --apply-timeout, --cancel-grace and --max-archive-files must be above zero")
 	}

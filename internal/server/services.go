@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/headland-iac/headland/internal/control"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/vcs"
+	"github.com/headland-iac/headland/internal/gitrepo"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/outbound"
@@ -20,6 +23,7 @@ import (
 	"github.com/headland-iac/headland/internal/transport/agentapi"
 	"github.com/headland-iac/headland/internal/transport/tfeapi"
 	"github.com/headland-iac/headland/internal/transport/web"
+	"github.com/headland-iac/headland/internal/transport/webhook"
 )
 
 // The limit on requests from one address that fail to authenticate.
@@ -59,6 +63,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
 			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
 			SignIn:   s.signInConfig(s.OutboundAllow),
+			VCS:      vcs.Config{CacheDir: filepath.Join(s.DataDir, "git"), PollInterval: s.VCSPollInterval, Limits: gitrepo.Limits{Unpacked: s.MaxUnpackedSize}},
 			Runs: run.Config{
 				Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace, ServerHosts: site.hosts,
 				// A plan holds its configuration, and its state several times over.
@@ -80,6 +85,7 @@ func (s *services) handler(log *slog.Logger) http.Handler {
 	s.Register(mux)
 	s.pages.Register(mux)
 	(&agentapi.API{Fleet: s.Fleet, Runs: s.Runs, Log: log}).Register(mux)
+	webhook.Register(mux, s.VCS, log)
 	mux.Handle("GET /metrics", metrics.handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
@@ -120,6 +126,9 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(sweeper.Interval(), "leases", func(ctx context.Context) error { return sweeper.Sweep(ctx, time.Now()) })
 	every(5*time.Second, "auto-destroy", func(ctx context.Context) error { return s.Runs.AutoDestroy(ctx, time.Now()) })
 	every(10*time.Second, "trash", func(ctx context.Context) error { return s.blobs.EmptyTrash(ctx, s.db) })
+	every(s.VCS.UpkeepInterval(), "repositories", s.VCS.Upkeep)
+	every(time.Hour, "clones", s.VCS.Prune)
+	every(time.Hour, "commits", s.Configurations.TrashCommits)
 	every(time.Hour, "agents", s.Fleet.ForgetAgents)
 	every(time.Hour, "sign-ins", s.SignIn.Forget)
 	if certificate != nil {

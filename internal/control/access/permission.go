@@ -21,6 +21,7 @@ const (
 	SeeSecretTeams     Permission = "see secret teams"
 	ManageAgents       Permission = "change agent pools"
 	ManageSSHKeys      Permission = "change SSH keys"
+	ManageConnections  Permission = "change Git connections"
 	CreateProject      Permission = "create projects"
 	ReadAudit          Permission = "read the audit trail"
 )

@@ -58,7 +58,7 @@ func (r OrganizationRights) Permissions() []Permission {
 		when(r.ManageOrganizationAccess, ManageTeamRights),
 		when(r.AccessSecretTeams, SeeSecretTeams),
 		when(r.ManageAgentPools, ManageAgents),
-		when(r.ManageVCSSettings, ManageSSHKeys),
+		when(r.ManageVCSSettings, ManageSSHKeys, ManageConnections),
 	)
 }
 

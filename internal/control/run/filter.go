@@ -68,7 +68,7 @@ func (f Filter) narrow(filter *db.Filter) error {
 		filter.Exists(`SELECT 1 FROM users u`, new(db.Filter).Where("u.id = r.created_by_id").Match("u.username", "*"+f.User+"*"))
 	}
 	if f.Commit != "" {
-		filter.Where("FALSE")
+		filter.Exists(`SELECT 1 FROM configuration_versions cv`, new(db.Filter).Where("cv.id = r.configuration_version_id").Match("cv.commit_id", "*"+f.Commit+"*"))
 	}
 	var kinds []string
 	for _, operation := range f.Operations {

@@ -87,7 +87,7 @@ func (s *Service) save(ctx context.Context, tx *db.Tx, k *Key, settings Settings
 		return err
 	}
 	if settings.Value != nil {
-		value, err := clean(*settings.Value)
+		value, err := Clean("value", *settings.Value)
 		if err != nil {
 			return err
 		}
@@ -98,20 +98,20 @@ func (s *Service) save(ctx context.Context, tx *db.Tx, k *Key, settings Settings
 	return db.Taken(write(ctx, tx, k), "name", k.Name)
 }
 
-// clean undoes what pasting does to a key. ssh rejects one with carriage
+// Clean undoes what pasting does to a key. ssh rejects one with carriage
 // returns, indentation or no final newline, and says only "invalid format".
-func clean(pasted string) (string, error) {
+func Clean(field, pasted string) (string, error) {
 	var key strings.Builder
 	for line := range strings.Lines(strings.TrimSpace(strings.TrimPrefix(pasted, "\uFEFF"))) {
 		key.WriteString(strings.TrimSpace(line) + "\n")
 	}
 	switch {
 	case key.Len() == 0:
-		return "", errs.Field("value", "is required")
+		return "", errs.Field(field, "is required")
 	case strings.HasPrefix(key.String(), "ssh-"), strings.HasPrefix(key.String(), "ecdsa-"):
-		return "", errs.Field("value", "is a public key: send the private one, from the file without .pub")
+		return "", errs.Field(field, "is a public key: send the private one, from the file without .pub")
 	}
-	return key.String(), errs.CheckText("value", key.String(), maxValue)
+	return key.String(), errs.CheckText(field, key.String(), maxValue)
 }
 
 // Get returns a key.

@@ -56,5 +56,5 @@ func (s Settings) applyInheritable(w *Workspace, project *org.Project, now db.Ti
 			change.Mode = new(Remote)
 		}
 	}
-	return errs.First(change.Resolve(&w.Execution, &w.OwnExecution, project.Execution), s.applyAutoDestroy(&w.AutoDestroy, project, now))
+	return errs.First(change.Resolve(&w.Execution, &w.OwnExecution, project.Execution), s.applyAutoDestroy(&w.AutoDestroy, project, now), w.checkRemoteIfLinked())
 }

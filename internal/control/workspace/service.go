@@ -17,13 +17,14 @@ import (
 
 // Service manages workspaces.
 type Service struct {
-	db     *db.DB
-	recall Recaller
+	db           *db.DB
+	recall       Recaller
+	repositories Repositories
 }
 
 // NewService returns a Service.
-func NewService(database *db.DB, recall Recaller) *Service {
-	return &Service{db: database, recall: recall}
+func NewService(database *db.DB, recall Recaller, repositories Repositories) *Service {
+	return &Service{db: database, recall: recall, repositories: repositories}
 }
 
 // Get returns a workspace.
@@ -53,6 +54,9 @@ func (s *Service) Resolve(ctx context.Context, caller *access.Caller, organizati
 
 // Create makes a workspace.
 func (s *Service) Create(ctx context.Context, caller *access.Caller, organization string, settings Settings) (*Workspace, error) {
+	if err := s.locateForNew(ctx, caller, organization, &settings); err != nil {
+		return nil, err
+	}
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Workspace, error) {
 		o, err := org.Edit(ctx, tx, caller, organization, access.SeeOrganization)
 		if err != nil {
@@ -70,7 +74,7 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, organizatio
 			return nil, err
 		}
 		before := *w
-		if w, err = w.configure(ctx, tx, settings, table.Insert); err != nil {
+		if w, err = s.configure(ctx, tx, w, settings, table.Insert); err != nil {
 			return nil, err
 		}
 		return w, w.Record(ctx, tx, caller, "workspace.create", w.ID, audit.Changes(&before, w))
@@ -79,6 +83,9 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, organizatio
 
 // Update changes a workspace's settings.
 func (s *Service) Update(ctx context.Context, caller *access.Caller, workspaceID string, settings Settings) (*Workspace, error) {
+	if err := s.locateForUpdate(ctx, caller, workspaceID, &settings); err != nil {
+		return nil, err
+	}
 	return db.Change(ctx, s.db, func(tx *db.Tx) (*Workspace, error) {
 		w, err := Authorize(ctx, tx, caller, workspaceID, access.SeeWorkspace)
 		if err != nil {
@@ -94,7 +101,7 @@ func (s *Service) Update(ctx context.Context, caller *access.Caller, workspaceID
 			return nil, err
 		}
 		before := *w
-		if w, err = w.configure(ctx, tx, settings, table.Update); err != nil {
+		if w, err = s.configure(ctx, tx, w, settings, table.Update); err != nil {
 			return nil, err
 		}
 		if err := caller.Check(access.ManageWorkspace, before.Scope()); err != nil && !reflect.DeepEqual(before.unplaced(), w.unplaced()) {
@@ -138,12 +145,12 @@ func (w *Workspace) checkIdleIfLocal(ctx context.Context, tx *db.Tx) error {
 }
 
 // checkProject refuses a project into which the caller may not put a workspace.
-func checkProject(ctx context.Context, tx *db.Tx, caller *access.Caller, organizationID, projectID string, p access.Permission) error {
+func checkProject(ctx context.Context, r db.Reader, caller *access.Caller, organizationID, projectID string, p access.Permission) error {
 	// The refusal is the organization's, so that it does not tell whether the project exists.
 	if !caller.Can(p, access.Scope{OrganizationID: organizationID, ProjectID: projectID}) {
 		return caller.Check(p, access.Scope{OrganizationID: organizationID})
 	}
-	return org.CheckMembers(ctx, tx, organizationID, "projects", "project", projectID)
+	return org.CheckMembers(ctx, r, organizationID, "projects", "project", projectID)
 }
 
 // configure applies settings, writes the row, and returns it as it now reads.

@@ -40,6 +40,8 @@ type Settings struct {
 	ApplyTimeout        *string            `json:"apply-timeout"`
 	TriggerPrefixes     *[]string          `json:"trigger-prefixes"`
 	TriggerPatterns     *[]string          `json:"trigger-patterns"`
+	ApplyAsReviewed     *bool              `json:"auto-apply-as-reviewed"`
+	ApplyBeforeMerge    *bool              `json:"apply-before-merge"`
 
 	Overwrites org.Overwrites `json:"setting-overwrites"`
 	// A zero DestroyAt or DestroyWhenIdle calls off that kind of destruction.
@@ -51,14 +53,19 @@ type Settings struct {
 	Operations          *bool `json:"operations"`
 	ConfirmEngineChange bool  `json:"confirm-engine-change"`
 
-	ProjectID *string `json:"-"`
-	SSHKeyID  *db.Ref `json:"-"`
+	ProjectID  *string             `json:"-"`
+	SSHKeyID   *db.Ref             `json:"-"`
+	Repository *RepositorySettings `json:"-"`
 	// Tags replace the workspace's own.
 	Tags *[]Tag `json:"-"`
 	// Client is the engine whose CLI makes the request, if one does.
 	Client agentproto.Engine `json:"-"`
 	// Source says by what means a new workspace is made.
 	Source string `json:"-"`
+
+	// location is where Repository was found, if it names another, and spelling is how.
+	location *Location
+	spelling string
 }
 
 func (s Settings) applyTo(w *Workspace) error {

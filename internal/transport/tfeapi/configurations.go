@@ -35,7 +35,7 @@ func (c *call) renderConfiguration(v *configuration.Version) jsonapi.Resource {
 	if v.Status == configuration.Errored {
 		attributes.Error = new("invalid_archive")
 	}
-	return jsonapi.New("configuration-versions", v.ID, attributes, nil)
+	return jsonapi.New("configuration-versions", v.ID, attributes, c.relateIngress(v))
 }
 
 func (a *API) listConfigurations(c *call) error {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control"
+	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
@@ -168,6 +169,8 @@ func (s *site) newWorld() *world {
 	w.create("var", "workspaces/$ws/vars", attrs(`"key": "k", "category": "env"`))
 	w.create("sshkey", "organizations/$org/ssh-keys", attrs(`"name": "key", "value": "v"`))
 	w.create("notification", "workspaces/$ws/notification-configurations", attrs(`"name": "hook", "destination-type": "generic", "url": "`+s.receiver+`"`))
+	w.create("connection", "organizations/$org/oauth-clients", attrs(plainGit))
+	w.ids["oauthtoken"] = must(s.api.VCS.Get(s.t.Context(), &access.Caller{SiteAdmin: true}, w.ids["connection"])).TokenID
 	w.create("set", "organizations/$org/varsets", attrs(`"name": "set"`, "parent", "$project"))
 	w.create("setvar", "varsets/$set/relationships/vars", attrs(`"key": "k", "category": "env"`))
 	w.create("team", "organizations/$org/teams", attrs(`"name": "bystanders", "visibility": "organization"`))
@@ -188,6 +191,7 @@ func (s *site) newWorld() *world {
 	w.ids["agent"] = id.New("agent")
 	w.agent = fleet.Credentials{AgentID: w.ids["agent"], Token: w.create("pooltoken", "agent-pools/$pool/authentication-tokens", "").Attributes["token"].(string)}
 	check(s.api.Fleet.Announce(s.t.Context(), w.agent, agentproto.Presence{}))
+	w.ids["commitcv"] = w.fromCommit("c0ffee")
 	w.ids["cv"] = w.upload(w.admin, `"auto-queue-runs": false`)
 	w.create("run", "runs", attrs(`"save-plan": true`, "workspace", "$ws"))
 	w.ids["plan"], w.ids["apply"] = id.Rename(w.ids["run"], "plan"), id.Rename(w.ids["run"], "apply")

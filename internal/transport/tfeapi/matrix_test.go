@@ -40,6 +40,7 @@ var (
 	recruiters   = teamManagers.and(managesMembership)
 	setManagers  = projectAdmins.and(projectMaintain, managesWorkspaces)
 	poolManagers = owners.and(managesAgents)
+	vcsManagers  = owners.and(managesVCS)
 )
 
 // rule is who may call a route, and a sound request for it.
@@ -184,6 +185,23 @@ var matrix = map[string]rule{
 	"GET workspaces/{id}/vars/{var}":    {allowed: readers, id: "ws"},
 	"PATCH workspaces/{id}/vars/{var}":  {allowed: writers, id: "ws", body: attrs("")},
 	"DELETE workspaces/{id}/vars/{var}": {allowed: writers, id: "ws"},
+
+	"GET organizations/{org}/oauth-clients":            {allowed: members},
+	"POST organizations/{org}/oauth-clients":           {allowed: vcsManagers, body: attrs(plainGit)},
+	"GET oauth-clients/{id}":                           {allowed: members, id: "connection"},
+	"PATCH oauth-clients/{id}":                         {allowed: vcsManagers, id: "connection", body: attrs(`"oauth-token-string": "new"`)},
+	"DELETE oauth-clients/{id}":                        {allowed: vcsManagers, id: "connection"},
+	"POST oauth-clients/{id}/relationships/projects":   {allowed: vcsManagers, id: "connection", body: `{"data": [{"id": "$project"}]}`},
+	"DELETE oauth-clients/{id}/relationships/projects": {allowed: vcsManagers, id: "connection", body: `{"data": [{"id": "$project"}]}`},
+	"GET oauth-clients/{id}/vcs-repos":                 {allowed: wsAdmins.and(managesVCS), id: "connection"},
+	"GET oauth-clients/{id}/repositories":              {allowed: members, id: "connection"},
+	"GET oauth-clients/{id}/oauth-tokens":              {allowed: members, id: "connection"},
+	"GET organizations/{org}/oauth-tokens":             {allowed: members},
+	"GET oauth-tokens/{id}":                            {allowed: members, id: "oauthtoken"},
+	"PATCH oauth-tokens/{id}":                          {allowed: vcsManagers, id: "oauthtoken", body: attrs("")},
+	"DELETE oauth-tokens/{id}":                         {allowed: vcsManagers, id: "oauthtoken"},
+
+	"GET configuration-versions/{id}/ingress-attributes": {allowed: viewers, id: "commitcv"},
 
 	"GET organizations/{org}/ssh-keys":            {allowed: members},
 	"POST organizations/{org}/ssh-keys":           {allowed: owners.and(managesVCS), body: attrs(`"name": "new", "value": "v"`)},

@@ -131,6 +131,7 @@ func (a *API) getEntitlements(c *call) error {
 			Teams        bool `json:"teams"`
 			AuditLogging bool `json:"audit-logging"`
 			SSO          bool `json:"sso"`
-		}{true, true, true, true, true, true}, nil)
+			VCS          bool `json:"vcs-integrations"`
+		}{true, true, true, true, true, true, true}, nil)
 	})(a.Organizations.Get(c.ctx, c.caller, c.organization()))
 }

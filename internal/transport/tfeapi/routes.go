@@ -168,6 +168,23 @@ func (a *API) routes() map[string]handler {
 		"PATCH workspaces/{id}/vars/{var}":  a.updateVariable,
 		"DELETE workspaces/{id}/vars/{var}": a.deleteVariable,
 
+		"GET organizations/{org}/oauth-clients":            a.listOAuthClients,
+		"POST organizations/{org}/oauth-clients":           a.createOAuthClient,
+		"GET oauth-clients/{id}":                           a.getOAuthClient,
+		"PATCH oauth-clients/{id}":                         a.updateOAuthClient,
+		"DELETE oauth-clients/{id}":                        a.deleteOAuthClient,
+		"POST oauth-clients/{id}/relationships/projects":   a.changeOAuthClientProjects(workspace.Add),
+		"DELETE oauth-clients/{id}/relationships/projects": a.changeOAuthClientProjects(workspace.Remove),
+		"GET oauth-clients/{id}/vcs-repos":                 a.listOfferedRepositories,
+		"GET oauth-clients/{id}/repositories":              a.listFollowedRepositories,
+		"GET oauth-clients/{id}/oauth-tokens":              a.listOAuthClientTokens,
+		"GET organizations/{org}/oauth-tokens":             a.listOAuthTokens,
+		"GET oauth-tokens/{id}":                            a.getOAuthToken,
+		"PATCH oauth-tokens/{id}":                          a.byToken(a.updateOAuthToken),
+		"DELETE oauth-tokens/{id}":                         a.byToken(a.deleteOAuthClient),
+
+		"GET configuration-versions/{id}/ingress-attributes": a.getIngress,
+
 		"GET organizations/{org}/ssh-keys":            a.listSSHKeys,
 		"POST organizations/{org}/ssh-keys":           a.createSSHKey,
 		"GET ssh-keys/{id}":                           a.getSSHKey,

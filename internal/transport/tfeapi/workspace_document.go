@@ -52,8 +52,7 @@ type workspaceAttributes struct {
 		Pool bool `json:"agent-pool"`
 	} `json:"setting-overwrites"`
 
-	// The CLIs refuse to apply where this names a repository.
-	Repository *struct{} `json:"vcs-repo"`
+	followingAttributes
 
 	Actions struct {
 		Destroyable bool `json:"is-destroyable"`
@@ -97,6 +96,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 			ReadSettings: true, ReadState: can(access.ReadState), ReadVariable: can(access.ReadVariables), UpdateVariable: can(access.WriteVariables),
 		},
 	}
+	attributes.followingAttributes = c.renderFollowing(&w.Following)
 	attributes.Actions.Destroyable = w.AllowDestroyPlan
 	attributes.Overwrites.Mode, attributes.Overwrites.Pool = w.OwnExecution, w.OwnExecution
 	for _, tag := range plainTags(w.Tags) {

@@ -15,9 +15,13 @@ import (
 func (c *call) workspaceSettings() (workspace.Settings, error) {
 	type attributes struct {
 		workspace.Settings
-		TagNames *[]string `json:"tag-names"`
+		TagNames *[]string        `json:"tag-names"`
+		VCSRepo  *jsonapi.Members `json:"vcs-repo" null:"clears"`
 	}
 	request, relations, err := jsonapi.Read[attributes](c.body(), "project", "agent-pool", "tags", "tag-bindings")
+	if err != nil {
+		return workspace.Settings{}, err
+	}
 	settings := request.Settings
 	settings.Client, settings.Source, settings.ProjectID = c.cli(), c.source(), orNull(relations.ID("project"))
 	settings.PoolID = cmp.Or(orNull(relations.ID("agent-pool")), settings.PoolID)
@@ -30,6 +34,7 @@ func (c *call) workspaceSettings() (workspace.Settings, error) {
 		}
 		settings.Tags = &tags
 	}
+	settings.Repository, err = readRepository(request.VCSRepo)
 	return settings, err
 }
 

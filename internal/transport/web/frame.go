@@ -117,6 +117,7 @@ func (v *visit) settingsMenu() []ui.Link {
 		entry{"Teams", v.settingsURL("teams"), true},
 		entry{"Variable sets", v.settingsURL("variable-sets"), true},
 		entry{"Agent pools", v.settingsURL("agent-pools"), true},
+		entry{"Git connections", v.settingsURL("connections"), true},
 		entry{"SSH keys", v.settingsURL("ssh-keys"), true},
 		entry{"API tokens", v.settingsURL("api"), v.can(access.ManageOrganization)},
 		entry{"Audit trail", v.settingsURL("audit"), v.can(access.ReadAudit)},
@@ -137,6 +138,7 @@ func (v *visit) workspaceTabs() []ui.Link {
 func (v *visit) workspaceSettingsMenu() []ui.Link {
 	return menu(v.r.URL.Path,
 		entry{"General", v.wsURL("settings"), true},
+		entry{"Git", v.wsURL("settings", "git"), true},
 		entry{"Team access", v.wsURL("settings", "access"), true},
 		entry{"Notifications", v.wsURL("settings", "notifications"), true},
 		entry{"Triggers and sharing", v.wsURL("settings", "triggers"), true},

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -15,6 +16,7 @@ type home struct {
 	concerns   []concern
 	recent     []run.Run
 	workspaces int
+	troubled   []vcs.Connection
 }
 
 // concern is the first of the runs in one group of statuses.
@@ -47,6 +49,9 @@ func showHome(v *visit) error {
 	}
 	h.workspaces = workspaces.Total
 	if h.recent, err = items(v.Runs.ListOrganization(v.ctx, v.caller, v.org.Name, run.Filter{Group: "final"}, first)); err != nil {
+		return err
+	}
+	if h.troubled, err = v.troubledConnections(); err != nil {
 		return err
 	}
 	return v.show(homePage(v, h))

@@ -50,6 +50,7 @@ func routes() map[string]handler {
 	all := routesOf("", sitePages()...)
 	maps.Copy(all, routesOf("/app/{org}", organizationPages()...))
 	maps.Copy(all, routesOf("/app/{org}/workspaces/{ws}", workspacePages()...))
+	maps.Copy(all, gitRoutes())
 	return all
 }
 

@@ -647,7 +647,12 @@ func noRuns(v *visit) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if v.runsRemotely() {
+		if v.ws.Linked() {
+			templ_7745c5c3_Err = awaitingCommit(v.ws).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
+		} else if v.runsRemotely() {
 			templ_7745c5c3_Var31 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 				templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 				templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -813,7 +818,7 @@ func newRunPage(v *visit) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = ui.Panel("New run", "It uses the configuration that was last uploaded, and today's variables.", v.wsURL("runs", "new")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = ui.Panel("New run", "It uses the configuration that was last uploaded or fetched, and today's variables.", v.wsURL("runs", "new")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

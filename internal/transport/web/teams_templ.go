@@ -434,7 +434,7 @@ func organizationRights(r access.OrganizationRights) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = ui.Check(ui.Field{Name: "manage-vcs-settings", Label: "Manage SSH keys"}, r.ManageVCSSettings).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = ui.Check(ui.Field{Name: "manage-vcs-settings", Label: "Manage Git connections and SSH keys"}, r.ManageVCSSettings).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -75,8 +75,12 @@ func showNewWorkspace(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.show(newWorkspacePage(v, slices.DeleteFunc(projects, func(p ui.Option) bool {
-		return !v.caller.Can(access.CreateWorkspace, access.Scope{OrganizationID: v.org.ID, ProjectID: p.Value})
+	from, err := v.source()
+	if err != nil {
+		return err
+	}
+	return v.show(newWorkspacePage(v, from, slices.DeleteFunc(projects, func(p ui.Option) bool {
+		return !v.caller.Can(access.CreateWorkspace, access.Scope{OrganizationID: v.org.ID, ProjectID: p.Value}) || from.through != nil && !from.through.Serves(p.Value)
 	}), executions))
 }
 
@@ -90,7 +94,7 @@ func (v *visit) workspaceSettings() workspace.Settings {
 
 func createWorkspace(v *visit) (result, error) {
 	s := v.workspaceSettings()
-	s.Source = sourceUI
+	s.Source, s.Repository = sourceUI, v.repository()
 	w, err := v.Workspaces.Create(v.ctx, v.caller, v.org.Name, s)
 	if err != nil {
 		return result{}, err

@@ -47,7 +47,7 @@ CREATE TABLE repositories (
     hook_trouble TEXT NOT NULL,
     hook_due_at BIGINT NOT NULL,
     heard_at BIGINT NOT NULL,
-    polled_at BIGINT NOT NULL,
+    poll_due_at BIGINT NOT NULL,
     throttled_until BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     UNIQUE (connection_id, identifier)
