@@ -42,9 +42,9 @@ func TestReviewingAPlan(t *testing.T) {
 			lab.Equal(t, "the module's changes, after a reload", rows(tab), []string{"add module.web.terraform_data.replica[2]"})
 			tab.Choose("Module", "Any").Fill("Address", "TENANT").See("random_uuid.tenant").Gone("replica[2]")
 
-			tab.Click("Plan log").See("to import, 2 to add").Inspect("log-"+string(engine)).HTML().Has(`<span class="c3`).Lacks("\x1b", marker)
+			tab.Click("Plan log").See("to import, 2 to add").Inspect("log-"+string(engine)).HTML().Has(`<span class="c3`).Lacks("\x1b", marker, oldPassword)
 			tab.Fill("Search the whole log", "FORCES replacement").See("1 line found").Inspect("log-search")
-			lab.NewText(t, "the downloaded log", download(tab)).Has("forces replacement").Lacks("\x1b", "\x02")
+			lab.NewText(t, "the downloaded log", download(tab)).Has("forces replacement").Lacks("\x1b", "\x02", oldPassword)
 
 			tab.Fill("Comment (optional)", "Agreed in review").Click("Confirm and apply").See("Approved by admin", "Agreed in review", "1 destroyed").Inspect("run-applied")
 			newPassword := ws.State().Outputs["password"].Value.(string)

@@ -190,3 +190,35 @@ func TestBadVariableIsRefusedByName(t *testing.T) {
 		ws.PostVar(c.v).Refused(http.StatusUnprocessableEntity, http.StatusConflict).Has(c.says)
 	})
 }
+
+func TestLogsMaskTheSecretsOfTheState(t *testing.T) {
+	t.Parallel()
+	lab.Each(t, lab.Engines(), func(t *testing.T, engine lab.Engine) {
+		ws := lab.StartServer(t, lab.ServerConfig{}).NewOrg().NewWorkspace("app", lab.Attrs{"engine": engine})
+		config := func(length int) lab.Files {
+			return lab.Config(fmt.Sprintf(`
+				resource "random_password" "db" {
+				  length  = %d
+				  special = false
+				}
+				resource "terraform_data" "app" { input = { host = "db.example.com", password = random_password.db.result } }
+				resource "terraform_data" "reader" {
+				  triggers_replace = %[1]d
+				  input            = terraform_data.app.output
+				  provisioner "local-exec" {
+				    when    = destroy
+				    command = "echo leaving ${self.output.password}"
+				  }
+				}
+				output "password" {
+				  value     = random_password.db.result
+				  sensitive = true
+				}`, length))
+		}
+		ws.Apply(config(20))
+		old := ws.State().Outputs["password"].Value.(string)
+		run := ws.Apply(config(32))
+		run.Plan.Log().Has(`"***"`, "db.example.com").Lacks(old)
+		run.Apply.Log().Has("Apply complete!").Lacks(old)
+	})
+}

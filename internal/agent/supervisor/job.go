@@ -120,7 +120,7 @@ func (j *job) openLog() (err error) {
 func (j *job) furnish(ctx context.Context, endpoint *backend.Endpoint) error {
 	downloads, ctx := errgroup.WithContext(ctx)
 	if j.spec.HasState {
-		downloads.Go(func() error { return j.server.Download(ctx, agentproto.RouteState, j.spool.Path(baseStateFile)) })
+		downloads.Go(func() error { return j.fetchState(ctx) })
 	}
 	if j.spool.Job.Phase == agentproto.Plan {
 		downloads.Go(func() error { return j.unpackConfiguration(ctx) })
