@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,7 +27,11 @@ func (s *Service) Holding(ctx context.Context, versionID string, secrets []strin
 		return nil, err
 	}
 	defer file.Close()
-	tokens, all := json.NewDecoder(file), mask.New(secrets...)
+	content := bufio.NewReader(file)
+	if first, _, err := content.ReadRune(); err == nil && first != '\uFEFF' {
+		_ = content.UnreadRune() // it has just been read
+	}
+	tokens, all := json.NewDecoder(content), mask.New(secrets...)
 	tokens.UseNumber()
 	sought := make(map[string]*mask.Masker, len(secrets))
 	for _, secret := range secrets {
