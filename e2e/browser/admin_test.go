@@ -79,7 +79,9 @@ func TestKeysAndTokensOfTheOrganization(t *testing.T) {
 	lab.Equal(t, "whether the workspace has a key", ws.Read().SSHKey != nil, true)
 
 	// The last on the page is the audit token.
-	token := tab.Open("/app/acme/settings/api").Click("New token").Click("Create token").Secret()
+	tab.Open("/app/acme/settings/api").Click("New token").Choose("Expires after", "A date").Click("Create token").Marked("Expiry date")
+	chrome.Eval[string](tab, `document.activeElement.value = "2099-03-04"`)
+	token := tab.Click("Create token").See("4 Mar 2099").Secret()
 	s.Server.RequestAs(token, http.MethodGet, "organization/audit-trail", nil).OK()
 	tab.Inspect("tokens").Click("Revoke").See("The token is revoked")
 	s.Server.RequestAs(token, http.MethodGet, "organization/audit-trail", nil).Refused(http.StatusUnauthorized)

@@ -40,7 +40,9 @@ func TestReviewingAPlan(t *testing.T) {
 			tab.Choose("Action", "Any").Choose("Module", "module.web").Gone("random_password")
 			tab.Open(tab.URL())
 			lab.Equal(t, "the module's changes, after a reload", rows(tab), []string{"add module.web.terraform_data.replica[2]"})
-			tab.Choose("Module", "Any").Fill("Address", "TENANT").See("random_uuid.tenant").Gone("replica[2]")
+			tab.Choose("Module", "Any").Fill("Address, attribute or value", "TENANT").See("random_uuid.tenant").Gone("replica[2]")
+			tab.Fill("Address, attribute or value", "max_body_size").See("terraform_data.ingress").Gone("random_uuid.tenant")
+			tab.Fill("Address, attribute or value", marker).See("Nothing matches")
 
 			tab.Click("Plan log").See("to import, 2 to add").Inspect("log-"+string(engine)).HTML().Has(`<span class="c3`).Lacks("\x1b", marker, oldPassword)
 			tab.Fill("Search the whole log", "FORCES replacement").See("1 line found").Inspect("log-search")
@@ -113,7 +115,9 @@ func TestConfirmingFromAStalePageIsRefusedWithTheReason(t *testing.T) {
 	chrome.Eval[bool](s.tab.Open(runPath(ws, run)).See("Saved plan"), `stream.close(); true`)
 	ws.PushState(lab.NewState("lineage", 1, "from elsewhere"))
 	run.Await(tfe.RunDiscarded)
-	s.tab.Click("Confirm and apply").See("Cannot confirm run", "The plan is stale: the state changed after it was made").Gone("Confirm and apply").Inspect("run-stale")
+	s.tab.Fill("Comment (optional)", "Checked twice").Click("Confirm and apply").See("Cannot confirm run", "The plan is stale: the state changed after it was made")
+	s.tab.Gone("Confirm and apply").See("7 planned to add").Inspect("run-stale").Text().Lacks(".).")
+	lab.Equal(t, "the comment", s.tab.Value("Comment"), "Checked twice")
 }
 
 func TestAFailureSaysWhere(t *testing.T) {
@@ -148,6 +152,14 @@ func TestALargePlanAndLogComeInParts(t *testing.T) {
 	lab.Equal(t, "the number of rows", len(rows(tab)), 230)
 	tab.Click("item[229]").See("value-229")
 
+	// The reader keeps their place, and what they typed, when someone else decides.
+	const place = `Math.round(document.getElementById("change-229").getBoundingClientRect().top)`
+	tab.Fill("Comment (optional)", "Half a thought")
+	was := chrome.Eval[int](tab, `document.getElementById("change-229").scrollIntoView({block: "center"}); `+place)
+	run.Action("discard").OK()
+	tab.See("Discarded, with nothing changed", "value-229").Await("the row to be where it was", fmt.Sprintf("Math.abs(%s - %d) < 2", place, was))
+	lab.Equal(t, "the comment", tab.Value("Comment"), "Half a thought")
+
 	tab.Click("Plan log").See("230 to add, 0 to change").Text().Lacks("Initializing plugins")
 	for strings.Contains(tab.Text().String(), "Show earlier") {
 		parts := chrome.Eval[int](tab, `document.querySelectorAll(".lines").length`)
@@ -156,6 +168,7 @@ func TestALargePlanAndLogComeInParts(t *testing.T) {
 	shown := chrome.Eval[string](tab, `[...document.querySelectorAll(".lines")].map(e => e.textContent).join("")`)
 	lab.Equal(t, "the parts of the log, against the whole", shown, download(tab))
 	tab.Fill("Search the whole log", "value-117 ").See("1 line found").Click("value-117").See("Show earlier", "value-118")
+	tab.WithoutScripts().Open(tab.URL()).Click("Show earlier").See("value-116", "Show later")
 }
 
 func TestUsersTextStaysText(t *testing.T) {
@@ -213,4 +226,24 @@ func TestAPlanWithNoChangesClaimsOnlyWhatItCompared(t *testing.T) {
 	} {
 		s.tab.Open(runPath(ws, ws.CreateRun(options))).See("No changes: " + verdict)
 	}
+}
+
+func TestStartingARunWithOptions(t *testing.T) {
+	s := newScene(t, lab.ServerConfig{})
+	ws := s.NewWorkspace("app", nil)
+	ws.Upload(lab.Config(`
+variable "sizes" {}
+output "long" { value = "${join("", [for i in range(500) : "0123456789"])}${var.sizes[1]}" }
+`))
+	tab := s.open(ws, "runs", "new").Click("Save a plan").Click("Variables and other options").Click("Skip the refresh").Click("Allow an apply with no changes")
+	tab.Fill("Variables for this run", "\nsizes = var.other").Click("Start run").Marked("Variables for this run").See("cannot be read: line 2").Inspect("new-run-options")
+	tab.Fill("Variables for this run", "sizes = [\n  \"small\",\n  \"large\",\n]").Click("Start run").See("Saved plan", "no refresh")
+	run := ws.LastRun().Read()
+	lab.Equal(t, "save-plan, refresh and allow-empty-apply", []bool{run.SavePlan, run.Refresh, run.AllowEmptyApply}, []bool{true, false, true})
+	tab.Click("Confirm and apply").See("Applied")
+	ws.LastRun().Await(tfe.RunApplied)
+	s.open(ws).Click("Show all of it").See("789large").Inspect("output")
+
+	s.open(ws, "runs", "new").Click("Plan only").Fill("OpenTofu version", "soon").Click("Start run").Marked("OpenTofu version")
+	lab.Equal(t, "where a page past the end leads", tab.Open("/app/acme/runs?page=99").URL(), "/app/acme/runs?page=1")
 }

@@ -1,6 +1,7 @@
 package browser_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -28,7 +29,10 @@ func TestRollingBackTheState(t *testing.T) {
 	tab.Click("State").Click("Serial 1").Click("Roll back to this version").See(`"three" → "one"`).Inspect("rollback")
 	ws.Apply(greeting("four"))
 	tab.Click("Roll back").See("The state changed while you were deciding", `"four" → "one"`)
-	tab.Click("Roll back").See("The state is rolled back, as serial 5")
+	ws.Action("lock").OK()
+	tab.Open(tab.URL()).See("Unlock it first").Inspect("rollback-locked")
+	ws.Action("unlock").OK()
+	tab.Open(tab.URL()).Click("Roll back").See("The state is rolled back, as serial 5")
 	lab.Equal[any](t, "the output", ws.State().Outputs["greeting"].Value, "one")
 	lab.Equal(t, "whether the workspace is locked", ws.Read().Locked, false)
 }
@@ -37,7 +41,7 @@ func TestAReaderIsOfferedNothingToChange(t *testing.T) {
 	s := newScene(t, lab.ServerConfig{})
 	ws, run := s.changing(lab.Tofu)
 	s.NewWorkspace("hidden", nil)
-	tab := s.member("reader", ws, tfe.AccessRead).See("1 Needs approval").Inspect("home-reader")
+	tab := s.member("reader", ws, tfe.AccessRead).See("0 Needs approval", "Nothing needs you", "Waiting for someone else's approval").Inspect("home-reader")
 	tab.Text().Lacks("New workspace")
 
 	tab.Click("Rotate the database password").See("forces replacement", "It waits for someone who may apply").Inspect("run-reader")
@@ -53,7 +57,7 @@ func TestAReaderIsOfferedNothingToChange(t *testing.T) {
 	tab.Open("/app/acme/workspaces/hidden").See("was not found, or you may not see it").Inspect("not-found")
 	lab.Equal(t, "the requests that failed", len(tab.Problems()), 2)
 	lab.Equal(t, "the run's status", run.Read().Status, tfe.RunPlanned)
-	s.tab.Open("/app/acme/settings/audit").Fill("Who", "reader").Fill("Action", "refuse").See("2 events", "may not apply").Inspect("audit")
+	s.tab.Open("/app/acme/settings/audit").Fill("Who", "reader").Fill("Action", "refuse").See("2 events", runPath(ws, run)+"/decision: may not apply").Inspect("audit")
 }
 
 func TestFindingWorkspaces(t *testing.T) {
@@ -83,7 +87,7 @@ func TestAWorkspacesSettings(t *testing.T) {
 
 	tab := s.open(ws).Fill("Lock the workspace", "Maintenance").Click("Lock").See("Locked by admin", "Maintenance").Inspect("overview-locked").Click("Unlock").See("is unlocked")
 
-	tab.Click("Settings").Fill("Plan time-out", "soon").Click("Apply automatically").Click("Save").Marked("Plan time-out")
+	tab.Click("Settings").Fill("Plan time-out", "soon").Click("Apply automatically").Click("Save").Marked("Plan time-out").See("“Plan time-out” must")
 	tab.Fill("Plan time-out", "90m").Fill("Tags", "prod\nregion = eu").Click("Save").See("The settings are saved").Inspect("workspace-settings")
 	lab.Equal(t, "the settings", []any{ws.Read().AutoApply, ws.Attr("plan-timeout"), tab.Value("Tags")}, []any{true, "1h30m0s", "prod\nregion=eu"})
 
@@ -96,6 +100,7 @@ func TestAWorkspacesSettings(t *testing.T) {
 	tab.Click("Notifications").Fill("Name", "ops").Choose("Send to", "Webhook").Fill("Webhook URL", receiver.URL+"/"+marker).Fill("Signing token", marker)
 	tab.Click("Add notification").See("The notification is added").Click("ops").Click("Send a test").See("The test message arrived")
 	tab.Click("ops").See("Arrived").Inspect("notifications").HTML().Lacks(marker)
+	tab.Click("Remove the token").Click("Save").See("The notification is saved").HTML().Lacks("Remove the token")
 
 	tab.Click("Destroy or delete").Click("When the state has not changed").Fill("For how long", "14d").Click("Save").See("The schedule is saved").Inspect("destruction")
 	lab.Equal(t, "the idle period", ws.Attr("auto-destroy-activity-duration"), "14d")
@@ -105,4 +110,17 @@ func TestAWorkspacesSettings(t *testing.T) {
 	tab.Click("Plan a destroy run").Click("Start run").See("This plan destroys 7 resources", "Needs approval").Click("Confirm and apply").See("7 destroyed")
 	s.open(ws, "settings", "destruction").Fill("Type app to confirm", "ap").Click("Delete workspace").Marked("Type app to confirm")
 	tab.Fill("Type app to confirm", "app").Click("Delete workspace").See("app is deleted")
+}
+
+func TestAWideGraphFitsAndZooms(t *testing.T) {
+	s := newScene(t, lab.ServerConfig{})
+	ws, chain := s.NewWorkspace("app", nil), `resource "terraform_data" "private_subnet_route_table_0" {}`
+	for i := range 12 {
+		chain += fmt.Sprintf("\nresource \"terraform_data\" \"private_subnet_route_table_%d\" { input = terraform_data.private_subnet_route_table_%d.id }", i+1, i)
+	}
+	ws.Apply(lab.Config(chain))
+	const fits = `(e => e.scrollWidth <= e.clientWidth)(document.querySelector(".graph"))`
+	tab := s.open(ws, "graph").See("route_table_12").Await("a graph that scrolls", "!"+fits).Click("Fit to the page").Await("a graph that fits", fits).Inspect("graph-fitted")
+	chrome.Eval[bool](tab, `document.querySelector('[data-box="4"]').dispatchEvent(new MouseEvent("click", {bubbles: true}))`)
+	tab.Await("the box at its full size", `document.querySelector(".graph").scrollLeft > 0`)
 }

@@ -74,6 +74,7 @@ type Outline struct {
 
 	secrets  valuediff.Secrets
 	isSecret func(string) bool
+	index    wordIndex
 }
 
 type marks struct {
@@ -226,24 +227,31 @@ func (o *Outline) Entry(index int) (Entry, bool) {
 // Diffs returns how some entries change, by their indexes, from the plan that
 // the outline was read from. They hold no sensitive value.
 func (o *Outline) Diffs(plan io.Reader, entries []Entry) (map[int]valuediff.Node, error) {
-	diffs, at := make(map[int]valuediff.Node, len(entries)), int64(0)
+	diffs := make(map[int]valuediff.Node, len(entries))
+	return diffs, o.eachDiff(plan, entries, func(e Entry, diff valuediff.Node) { diffs[e.Index] = diff })
+}
+
+func (o *Outline) eachDiff(plan io.Reader, entries []Entry, visit func(Entry, valuediff.Node)) error {
+	var at int64
 	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b Entry) int { return cmp.Compare(a.offset, b.offset) }) {
 		if _, err := io.CopyN(io.Discard, plan, e.offset-at); err != nil {
-			return nil, err
+			return err
 		}
 		raw := make([]byte, e.length)
 		if _, err := io.ReadFull(plan, raw); err != nil {
-			return nil, err
+			return err
 		}
 		var change valuediff.Change
+		var diff valuediff.Node
 		err := json.Unmarshal(raw, &change)
 		if err == nil {
-			diffs[e.Index], err = valuediff.Compare(change, valuediff.Options{Secrets: &o.secrets, Resource: e.Index < len(o.Resources)+len(o.Drift), SecretText: o.isSecret})
+			diff, err = valuediff.Compare(change, valuediff.Options{Secrets: &o.secrets, Resource: e.Index < len(o.Resources)+len(o.Drift), SecretText: o.isSecret})
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading the change to %s: %w", e.Address, err)
+			return fmt.Errorf("reading the change to %s: %w", e.Address, err)
 		}
+		visit(e, diff)
 		at = e.offset + e.length
 	}
-	return diffs, nil
+	return nil
 }

@@ -2,6 +2,7 @@ package planjson
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -55,5 +56,18 @@ func TestOutline(t *testing.T) {
 	shown := fmt.Sprint(diffs)
 	if !strings.Contains(diffs[5].String(), `z = "plain"`) || !strings.Contains(diffs[7].String(), "n = 1 -> 2") || strings.Contains(shown, "marked-") {
 		t.Errorf("the differences are wrong, or show a secret:\n%s", shown)
+	}
+}
+
+func TestASearchFindsWhatADiffShowsAndNoSecret(t *testing.T) {
+	o, err := ReadOutline(strings.NewReader(outlined), func(text string) bool { return strings.Contains(text, "unmarked-secret") })
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]int{"PLAIN": 1, "z": 1, "a.old": 1, "": len(o.Resources), "marked-": 0, "say": 0} {
+		found, err := o.Search(text, func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(outlined)), nil })
+		if len(found) != want || err != nil {
+			t.Errorf("%q finds %v, %v; want %d", text, found, err, want)
+		}
 	}
 }

@@ -112,3 +112,8 @@ func (s *Secrets) In(text string) bool {
 	}
 	return false
 }
+
+// Size estimates the memory that the secrets take, in bytes.
+func (s *Secrets) Size() int {
+	return 2 * sha256.Size * (len(s.sums) + len(s.keys) + len(s.members) + len(s.lengths))
+}

@@ -47,3 +47,11 @@ func (b *Tab) Faults() []string {
 	b.t.Helper()
 	return Eval[[]string](b.settle(), inspection)
 }
+
+// WithoutScripts has the pages that are opened from now on run none of their own.
+func (b *Tab) WithoutScripts() *Tab {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	lab.Check(b.t, err)
+	return b
+}

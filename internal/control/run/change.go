@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
@@ -90,7 +91,12 @@ func (r *Run) describe() string {
 	if r.Reason == "" {
 		return string(r.Status)
 	}
-	return fmt.Sprintf("%s (%s)", r.Status, r.Reason)
+	// A reason such as "Discarded by ann." has the status in it.
+	reason := strings.TrimSuffix(r.Reason, ".")
+	if word, rest, _ := strings.Cut(reason, " "); strings.EqualFold(word, string(r.Status)) {
+		return string(r.Status) + " " + rest
+	}
+	return fmt.Sprintf("%s (%s)", r.Status, reason)
 }
 
 // retire lets go of what a run held. A job that is still at work is fenced.

@@ -53,6 +53,14 @@ func (q Request) options() agentproto.Options {
 	}
 }
 
+func (q Request) message() string {
+	// The CLIs send none, and their sources are "terraform" and "terraform+cloud".
+	if strings.HasPrefix(q.Source, "terraform") {
+		return cmp.Or(q.Message, "Triggered via CLI")
+	}
+	return cmp.Or(q.Message, "Triggered via API")
+}
+
 func (q Request) check(w *workspace.Workspace) error {
 	switch {
 	case w.Mode == workspace.Local:
@@ -162,7 +170,7 @@ func (s *Service) insert(ctx context.Context, c *change, runID string, version *
 	}
 	r := &Run{
 		ID: runID, WorkspaceID: c.ws.ID, ConfigurationID: version.ID, Status: Pending,
-		Message: cmp.Or(q.Message, "Triggered via API"), Source: q.Source, PlanOnly: q.PlanOnly, SavePlan: q.SavePlan, AutoApply: c.ws.AutoApply,
+		Message: q.message(), Source: q.Source, PlanOnly: q.PlanOnly, SavePlan: q.SavePlan, AutoApply: c.ws.AutoApply,
 		Engine: c.ws.Engine, EngineVersion: cmp.Or(q.EngineVersion, c.ws.EngineVersion), WorkingDirectory: c.ws.WorkingDirectory,
 		CreatedByID: c.caller.ID, CreatedAt: c.tx.Now, Part: q.part,
 	}

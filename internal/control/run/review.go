@@ -2,8 +2,7 @@ package run
 
 import (
 	"context"
-	"slices"
-	"sync"
+	"io"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
@@ -26,12 +25,10 @@ func (s *Service) Review(ctx context.Context, caller *access.Caller, runID strin
 	if err != nil || r.Progress(agentproto.Plan).Status != PhaseFinished {
 		return nil, err
 	}
-	outline := s.outlines.find(r.PlanJobID)
-	if outline == nil {
-		if outline, err = s.readOutline(ctx, r); err != nil {
-			return nil, err
-		}
-		s.outlines.keep(r.PlanJobID, outline)
+	// Others may be waiting for it, so it is read to the end even if this caller leaves.
+	outline, err := s.outlines.get(r.PlanJobID, func() (*planjson.Outline, error) { return s.readOutline(context.WithoutCancel(ctx), r) })
+	if err != nil {
+		return nil, err
 	}
 	return &Review{Outline: outline, service: s, run: r}, nil
 }
@@ -62,31 +59,7 @@ func (v *Review) Diffs(ctx context.Context, entries []planjson.Entry) (map[int]v
 	return v.Outline.Diffs(plan, entries)
 }
 
-// maxOutlines is how many plans a server keeps at hand. Others are read again.
-const maxOutlines = 32
-
-// outlineCache holds the latest outlines by their jobs, whose plans never change.
-type outlineCache struct {
-	mu     sync.Mutex
-	recent []keptOutline
-}
-
-type keptOutline struct {
-	jobID   string
-	outline *planjson.Outline
-}
-
-func (c *outlineCache) find(jobID string) *planjson.Outline {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if i := slices.IndexFunc(c.recent, func(k keptOutline) bool { return k.jobID == jobID }); i >= 0 {
-		return c.recent[i].outline
-	}
-	return nil
-}
-
-func (c *outlineCache) keep(jobID string, outline *planjson.Outline) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.recent = append(slices.Delete(c.recent, 0, max(len(c.recent)+1-maxOutlines, 0)), keptOutline{jobID, outline})
+// Search returns the resources that have a text in their address or their diff.
+func (v *Review) Search(ctx context.Context, text string) ([]planjson.Entry, error) {
+	return v.Outline.Search(text, func() (io.ReadCloser, error) { return v.service.openArtifact(ctx, v.run, agentproto.ArtifactPlanJSON) })
 }

@@ -39,6 +39,9 @@ func Address(r *http.Request) string {
 	return host
 }
 
+// Request names a request for the audit trail. It leaves out the query, which may hold a signature.
+func Request(r *http.Request) string { return fmt.Sprintf("%s %.300s", r.Method, r.URL.EscapedPath()) }
+
 // Origin returns the site's URL: the configured one, else that which the request names.
 func Origin(r *http.Request, configured string) string {
 	switch {

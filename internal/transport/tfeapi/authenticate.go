@@ -48,7 +48,7 @@ func (a *API) authenticate(c *call, token string) (*access.Caller, error) {
 
 // refuse returns err, having put it in the audit trail if it belongs there.
 func (a *API) refuse(c *call, caller *access.Caller, err error) error {
-	if auditErr := a.Audit.Refused(c.ctx, caller, c.r.Pattern, err); auditErr != nil && c.ctx.Err() == nil {
+	if auditErr := a.Audit.Refused(c.ctx, caller, edge.Request(c.r), err); auditErr != nil && c.ctx.Err() == nil {
 		a.Log.ErrorContext(c.ctx, "a refusal is missing from the audit trail", "route", c.r.Pattern, "error", auditErr)
 	}
 	return err

@@ -194,8 +194,8 @@ func TestTrailHasReadsAndRefusalsWithTheirAddress(t *testing.T) {
 		}
 		w.equal("the export", got, []string{
 			"state-version.read from 192.0.2.1: app",
-			"request.refuse from 192.0.2.1: POST /api/v2/workspaces/{id}/actions/lock: may not lock or unlock the workspace",
-			"request.refuse from 192.0.2.1: GET /api/v2/workspaces/{id}: may not see the workspace",
+			"request.refuse from 192.0.2.1: POST /api/v2/workspaces/" + w.ids["ws"] + "/actions/lock: may not lock or unlock the workspace",
+			"request.refuse from 192.0.2.1: GET /api/v2/workspaces/" + w.ids["ws"] + ": may not see the workspace",
 		})
 		w.equal("the reader's refusals", w.do("GET organizations/$org/audit-events?filter[action]=*.refuse&filter[actor]=team+workspace-read", "").each("resource-id"), []any{w.ids["ws"]})
 		w.equal("the site's", w.do("GET admin/audit-events?filter[actor]=anonymous", "").each("action"), []any{"request.refuse"})

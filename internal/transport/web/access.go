@@ -17,9 +17,9 @@ import (
 // grants is the teams' access to the workspace or the project in the path.
 type grants struct {
 	team.Target
-	path     string
-	editable bool
-	held     []team.Access
+	path, teamsPage string
+	editable        bool
+	held            []team.Access
 	// others are the teams that could be given access.
 	teams, others []ui.Option
 }
@@ -33,7 +33,7 @@ func (v *visit) accessTarget() (team.Target, string) {
 }
 
 func (v *visit) grants(editable bool) (g *grants, err error) {
-	g = &grants{editable: editable}
+	g = &grants{editable: editable, teamsPage: v.settingsURL("teams")}
 	g.Target, g.path = v.accessTarget()
 	if g.held, err = items(v.Teams.Accesses(v.ctx, v.caller, g.Target, everything)); err != nil {
 		return nil, err
@@ -80,18 +80,23 @@ var gradeLabels = map[string]string{
 }
 
 func (v *visit) accessSettings() team.AccessSettings {
-	s := team.AccessSettings{Level: access.Level(v.field("access"))}
-	if s.Level == access.Custom {
-		s.Workspace, s.Project = changedRights[access.WorkspaceRights](v), changedRights[access.ProjectRights](v)
+	var s team.AccessSettings
+	level, wanted := access.Level(v.field("access")), v.edited
+	if v.edited("access") {
+		// A level that turns custom gets the rights that were on the page, whatever it has become since.
+		s.Level, wanted = level, v.form.Has
+	}
+	if level == access.Custom {
+		s.Workspace, s.Project = changedRights[access.WorkspaceRights](v, wanted), changedRights[access.ProjectRights](v, wanted)
 	}
 	return s
 }
 
-// changedRights returns, as the API would get them, those of R's rights that the form has.
-func changedRights[R any](v *visit) json.RawMessage {
-	rights, changes := reflect.ValueOf(settings[R](v)), map[string]json.RawMessage{}
+// changedRights returns, as the API would get them, those of R's rights that are wanted.
+func changedRights[R any](v *visit, wanted func(name string) bool) json.RawMessage {
+	rights, changes := reflect.ValueOf(fill[R](v, wanted)), map[string]json.RawMessage{}
 	for field, value := range rights.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); v.form.Has(name) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); wanted(name) {
 			changes[name], _ = json.Marshal(value.Interface()) // it is text or a switch
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/planjson"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/transport/web/ui"
@@ -51,7 +52,9 @@ func (v *visit) changeList(r runView, name string) (list changeList, err error) 
 	all, open := r.plan.Outputs, true
 	switch name {
 	case "resources":
-		all = v.filterChanges(r.plan.Resources)
+		if all, err = v.filterChanges(r.plan); err != nil {
+			return list, err
+		}
 		open = len(all) <= fewChanges || v.query.Get("open") != ""
 	case "drift":
 		all, list.drift = r.plan.Drift, true
@@ -73,12 +76,13 @@ func (v *visit) changeList(r runView, name string) (list changeList, err error) 
 	return list, err
 }
 
-func (v *visit) filterChanges(all []planjson.Entry) []planjson.Entry {
-	effect, module, text := planjson.Effect(v.query.Get("action")), v.query.Get("module"), strings.ToLower(strings.TrimSpace(v.query.Get("q")))
-	return slices.DeleteFunc(slices.Clone(all), func(e planjson.Entry) bool {
+func (v *visit) filterChanges(plan *run.Review) ([]planjson.Entry, error) {
+	effect, module := planjson.Effect(v.query.Get("action")), v.query.Get("module")
+	found, err := plan.Search(v.ctx, strings.TrimSpace(v.query.Get("q")))
+	return slices.DeleteFunc(found, func(e planjson.Entry) bool {
 		within := module == "" || module == rootModule && e.Module == "" || strings.HasPrefix(e.Module+".", module+".")
-		return !within || effect != "" && !e.Has(effect) || !strings.Contains(strings.ToLower(e.Address+" "+e.MovedFrom), text)
-	})
+		return !within || effect != "" && !e.Has(effect)
+	}), err
 }
 
 func moduleOptions(all []planjson.Entry) []ui.Option {

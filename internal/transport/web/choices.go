@@ -55,6 +55,9 @@ func executionField(e org.Execution, own bool) ui.Field {
 }
 
 func (v *visit) execution() (mode *org.Mode, poolID *string, overwrites org.Overwrites) {
+	if !v.edited("execution") {
+		return nil, nil, overwrites
+	}
 	switch chosen := org.Mode(v.field("execution")); chosen {
 	case "":
 		return nil, nil, org.Overwrites{Mode: new(false)}
@@ -63,6 +66,10 @@ func (v *visit) execution() (mode *org.Mode, poolID *string, overwrites org.Over
 	default:
 		return new(org.Agent), new(string(chosen)), overwrites
 	}
+}
+
+func descriptionField(text string) ui.Field {
+	return ui.Field{Name: "description", Label: "Description", Value: text, Rows: 2}
 }
 
 func tagLine(tag org.Tag) string {
@@ -82,6 +89,9 @@ func tagsField(tags []org.Tag) ui.Field {
 
 // tags reads a tagsField. A line that is unchanged keeps its meaning, since a key may hold an = too.
 func (v *visit) tags(before []org.Tag) *[]org.Tag {
+	if !v.edited("tags") {
+		return nil
+	}
 	var tags []org.Tag
 	for _, line := range v.lines("tags") {
 		key, value, _ := strings.Cut(line, "=")
@@ -120,18 +130,20 @@ func (v *visit) workspaceChoice(chosen []string) (workspaceChoice, error) {
 	return choice, err
 }
 
-// chosenWorkspaces reads a workspaceChoice, or returns nil if the form has none of that name.
-func (v *visit) chosenWorkspaces(name string) (*[]string, error) {
-	ids := v.chosen(name)
-	if ids == nil {
-		return nil, nil
-	}
+// chosenWorkspaces is rechosen for a workspaceChoice.
+func (v *visit) chosenWorkspaces(name string, now []string) (*[]string, error) {
+	ids := rechosen(v, name, now)
 	for _, typed := range v.lines(name + "-by-name") {
 		workspaceID, err := v.workspaceNamed(name+"-by-name", typed)
 		if err != nil {
 			return nil, err
 		}
-		*ids = append(*ids, workspaceID)
+		if ids == nil {
+			ids = new(slices.Clone(now))
+		}
+		if !slices.Contains(*ids, workspaceID) {
+			*ids = append(*ids, workspaceID)
+		}
 	}
 	return ids, nil
 }

@@ -28,12 +28,15 @@ func workspaceChecks(f ui.Field, choice workspaceChoice) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
+		if choice.partial {
+			f.Placeholder = "None is chosen. There are too many to list, so add them by name."
+		}
 		templ_7745c5c3_Err = ui.Checks(f, choice.options, choice.chosen).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
 		if choice.partial {
-			templ_7745c5c3_Err = ui.Area(ui.Field{Name: f.Name + "-by-name", Label: "Add more by name", Hint: "One workspace on each line.", Rows: 2, Mono: true}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = ui.Area(ui.Field{Name: f.Name + "-by-name", Label: "Add by name", Hint: "One workspace on each line.", Rows: 2, Mono: true}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

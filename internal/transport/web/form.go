@@ -12,6 +12,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/transport/edge"
+	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
 
 func (v *visit) readForm() error {
@@ -39,6 +40,33 @@ func (v *visit) field(name string) string {
 
 func (v *visit) checked(name string) bool { return v.field(name) == "true" }
 
+// edited reports whether a field is to be saved: in a ui.Editing, only if it was changed.
+func (v *visit) edited(name string) bool { return ui.Edited(v.form, name) }
+
+// ifEdited returns value if a field is to be saved, and otherwise nil.
+func ifEdited[T any](v *visit, name string, value T) *T {
+	if !v.edited(name) {
+		return nil
+	}
+	return &value
+}
+
+// rechosen returns what a list is now, with the boxes of a ui.Checks that were ticked
+// and without those that were cleared. It returns nil if none was.
+func rechosen[T ~string](v *visit, name string, now []T) *[]T {
+	on, off := ui.Toggled(v.form, name)
+	if len(on)+len(off) == 0 {
+		return nil
+	}
+	list := slices.DeleteFunc(slices.Clone(now), func(value T) bool { return slices.Contains(off, string(value)) })
+	for _, value := range on {
+		if !slices.Contains(list, T(value)) {
+			list = append(list, T(value))
+		}
+	}
+	return &list
+}
+
 // chosen returns the values of a ui.Checks, or nil if the form has none of that name.
 func (v *visit) chosen(name string) *[]string {
 	if !v.form.Has(name) {
@@ -48,12 +76,14 @@ func (v *visit) chosen(name string) *[]string {
 }
 
 // settings fills the texts, numbers and switches of a control method's settings from the
-// fields that have their JSON names. What the form lacks is left alone.
-func settings[S any](v *visit) (s S) {
+// fields that have their JSON names. What was not edited is left alone.
+func settings[S any](v *visit) S { return fill[S](v, v.edited) }
+
+func fill[S any](v *visit, wanted func(name string) bool) (s S) {
 	target := reflect.ValueOf(&s).Elem()
 	for _, field := range reflect.VisibleFields(target.Type()) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "" || name == "-" || !v.form.Has(name) {
+		if name == "" || name == "-" || !wanted(name) {
 			continue
 		}
 		kind := field.Type

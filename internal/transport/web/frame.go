@@ -103,6 +103,8 @@ func (v *visit) frame(title string) ui.Frame {
 	}
 	if v.ws != nil {
 		path = v.wsURL()
+	} else if strings.HasSuffix(path, "/new-workspace") {
+		path = v.orgURL("workspaces")
 	}
 	f.Organization, f.Sections = v.org.Name, menu(path, entry{"Home", v.orgURL(), true}, entry{"Workspaces", v.orgURL("workspaces"), true},
 		entry{"Runs", v.orgURL("runs"), true}, entry{"Settings", v.settingsURL(), true})

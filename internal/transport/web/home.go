@@ -3,7 +3,9 @@ package web
 import (
 	"fmt"
 	"os"
+	"slices"
 
+	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -13,7 +15,9 @@ import (
 
 // home answers "what needs me?".
 type home struct {
-	concerns   []concern
+	concerns []concern
+	// others are the runs that need an approval which the caller cannot give.
+	others     concern
 	recent     []run.Run
 	workspaces int
 	troubled   []vcs.Connection
@@ -27,6 +31,13 @@ type concern struct {
 	all string
 }
 
+// where keeps the first few of the runs that a caller may apply, or of those that they may not.
+func (c concern) where(caller *access.Caller, applies bool, few int) concern {
+	runs := slices.DeleteFunc(slices.Clone(c.Items), func(r run.Run) bool { return caller.Can(access.ApplyRun, r.Scope()) != applies })
+	c.Items, c.Total = runs[:min(len(runs), few)], len(runs)
+	return c
+}
+
 func showHome(v *visit) error {
 	first := db.Page{Number: 1, Size: 8}
 	var h home
@@ -37,11 +48,20 @@ func showHome(v *visit) error {
 			// A failure matters until another run takes its place.
 			filter, all = run.Filter{Statuses: texts(group.statuses), Current: true}, v.orgURL("workspaces")
 		}
-		list, err := v.Runs.ListOrganization(v.ctx, v.caller, v.org.Name, filter, first)
+		page, divided := first, group.name == awaiting.name && !v.can(access.ApplyRun)
+		if divided {
+			page = everything
+		}
+		list, err := v.Runs.ListOrganization(v.ctx, v.caller, v.org.Name, filter, page)
 		if err != nil {
 			return err
 		}
-		h.concerns = append(h.concerns, concern{group, list, all + "?status=" + group.name})
+		c := concern{group, list, all + "?status=" + group.name}
+		if divided {
+			c, h.others = c.where(v.caller, true, first.Size), c.where(v.caller, false, first.Size)
+			h.others.label = "Waiting for someone else's approval"
+		}
+		h.concerns = append(h.concerns, c)
 	}
 	workspaces, err := v.Workspaces.List(v.ctx, v.caller, v.org.Name, workspace.Filter{}, db.Page{Number: 1, Size: 1})
 	if err != nil {

@@ -23,9 +23,11 @@ func (v *visit) page() db.Page {
 
 // pages leads to the other pages of the list at path, with the same filters.
 func (v *visit) pages(path string, total int) ui.Pages {
-	return ui.Pages{Number: v.page().Number, Size: pageSize, Total: total, URL: func(number int) string {
-		return v.withQuery(path, "page", strconv.Itoa(number))
-	}}
+	url := func(number int) string { return v.withQuery(path, "page", strconv.Itoa(number)) }
+	if last := max((total+pageSize-1)/pageSize, 1); v.page().Number > last {
+		v.lastPage = url(last)
+	}
+	return ui.Pages{Number: v.page().Number, Size: pageSize, Total: total, URL: url}
 }
 
 // withQuery returns path with the request's query, in which one value is changed.

@@ -25,17 +25,15 @@ func showNotifications(v *visit) error {
 }
 
 // notificationSettings leaves out the fields that are hidden for the destination.
-func (v *visit) notificationSettings() notify.Settings {
+func (v *visit) notificationSettings(now *notify.Configuration) notify.Settings {
 	s := settings[notify.Settings](v)
-	s.URL, s.Token, s.Triggers = keepIfBlank(s.URL), keepIfBlank(s.Token), new([]notify.Trigger)
-	if chosen := v.chosen("triggers"); chosen != nil {
-		for _, trigger := range *chosen {
-			*s.Triggers = append(*s.Triggers, notify.Trigger(trigger))
-		}
+	s.URL, s.Token, s.Triggers = keepIfBlank(s.URL), keepIfBlank(s.Token), rechosen(v, "triggers", now.Triggers.V)
+	if v.checked("drop-token") {
+		s.Token = new("")
 	}
 	destination := notify.Destination(v.field("destination-type"))
 	if destination == notify.Email {
-		s.URL, s.Addresses, s.UserIDs = nil, new(v.lines("email-addresses")), v.chosen("users")
+		s.URL, s.Addresses, s.UserIDs = nil, ifEdited(v, "email-addresses", v.lines("email-addresses")), rechosen(v, "users", now.UserIDs)
 	}
 	if destination != notify.Generic {
 		s.Token = nil
@@ -44,12 +42,15 @@ func (v *visit) notificationSettings() notify.Settings {
 }
 
 func createNotification(v *visit) (result, error) {
-	_, err := v.Notifications.Create(v.ctx, v.caller, v.ws.ID, v.notificationSettings())
+	_, err := v.Notifications.Create(v.ctx, v.caller, v.ws.ID, v.notificationSettings(&notify.Configuration{}))
 	return result{to: v.notificationsURL(), notice: "The notification is added."}, err
 }
 
 func updateNotification(v *visit) (result, error) {
-	_, err := v.Notifications.Update(v.ctx, v.caller, v.id(), v.notificationSettings())
+	now, err := v.Notifications.Get(v.ctx, v.caller, v.id())
+	if err == nil {
+		_, err = v.Notifications.Update(v.ctx, v.caller, v.id(), v.notificationSettings(now))
+	}
 	return result{to: v.notificationsURL(), notice: "The notification is saved."}, err
 }
 

@@ -46,6 +46,16 @@ func showOverview(v *visit) (err error) {
 	return v.show(overviewPage(v, o))
 }
 
+func showOutput(v *visit) error {
+	outputs, err := v.States.VeiledOutputs(v.ctx, v.caller, v.ws.ID)
+	for _, output := range outputs {
+		if output.Name == v.query.Get("name") && !output.Sensitive {
+			return v.show(outputPage(v, output))
+		}
+	}
+	return errs.First(err, errs.Missing("output", v.query.Get("name")))
+}
+
 // showLatestRuns is the part of the overview that is kept fresh. It reads no state.
 func showLatestRuns(v *visit) error {
 	latest, err := v.latestRuns()

@@ -55,13 +55,17 @@ func showPool(v *visit) (err error) {
 	return v.show(poolPage(v, p))
 }
 
-func updatePool(v *visit) (_ result, err error) {
-	s := settings[fleet.PoolSettings](v)
-	s.AllowedProjects = v.chosen("allowed-projects")
-	if s.AllowedWorkspaces, err = v.chosenWorkspaces("allowed-workspaces"); err != nil {
+func updatePool(v *visit) (result, error) {
+	now, err := v.Fleet.Pool(v.ctx, v.caller, v.id())
+	if err != nil {
 		return result{}, err
 	}
-	if s.ExcludedWorkspaces, err = v.chosenWorkspaces("excluded-workspaces"); err != nil {
+	s := settings[fleet.PoolSettings](v)
+	s.AllowedProjects = rechosen(v, "allowed-projects", now.Rules.AllowedProjects)
+	if s.AllowedWorkspaces, err = v.chosenWorkspaces("allowed-workspaces", now.Rules.AllowedWorkspaces); err != nil {
+		return result{}, err
+	}
+	if s.ExcludedWorkspaces, err = v.chosenWorkspaces("excluded-workspaces", now.Rules.ExcludedWorkspaces); err != nil {
 		return result{}, err
 	}
 	_, err = v.Fleet.UpdatePool(v.ctx, v.caller, v.id(), s)

@@ -116,6 +116,7 @@ func workspacePages() []page {
 	return []page{
 		{"", showOverview, map[string]deed{"lock": lockWorkspace, "unlock": unlockWorkspace, "force-unlock": forceUnlockWorkspace}},
 		{path: "/latest", show: showLatestRuns},
+		{path: "/output", show: showOutput},
 		{path: "/graph", show: showGraph},
 		{path: "/runs", show: showWorkspaceRuns},
 		{"/runs/new", showNewRun, map[string]deed{"": startRun}},

@@ -156,8 +156,11 @@ func TestEveryRouteTurnsAwayWhomItShould(t *testing.T) {
 
 		for _, route := range slices.Sorted(maps.Keys(all)) {
 			request, posts := fill.Replace(route), strings.HasPrefix(route, "POST")
-			if to := nobody.send(request, tempting).Header().Get("Location"); !strings.HasPrefix(to, "/sign-in") {
+			if to := nobody.send(request, "").Header().Get("Location"); !strings.HasPrefix(to, "/sign-in") {
 				t.Errorf("%s leads someone who is not signed in to %q", route, to)
+			}
+			if posts && !strings.Contains(nobody.send(request, tempting).Body.String(), "Your sign-in has expired") {
+				t.Errorf("%s does not tell someone who is not signed in how to keep their form", route)
 			}
 			if posts && admin.send(request, tempting, "Sec-Fetch-Site", "cross-site").Code != http.StatusForbidden {
 				t.Errorf("%s takes a form from another site", route)

@@ -132,6 +132,14 @@ func (v *visit) decisions(r runView) []decision {
 	return offered
 }
 
+// orphanedComment returns what came with a refused decision, if there is no longer a form for one.
+func (v *visit) orphanedComment(r runView) string {
+	if len(v.decisions(r)) > 0 {
+		return ""
+	}
+	return v.field("comment")
+}
+
 func decide(v *visit) (result, error) {
 	act := map[string]func(ctx context.Context, caller *access.Caller, runID, comment string) error{
 		"confirm": v.Runs.Confirm, "discard": v.Runs.Discard, "cancel": v.Runs.Cancel,

@@ -1,8 +1,12 @@
 package web
 
 import (
+	"strings"
+
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/varfile"
 )
 
 func (v *visit) runFilter() run.Filter {
@@ -43,6 +47,7 @@ func showNewRun(v *visit) error { return v.show(newRunPage(v)) }
 const (
 	planAndApply = "apply"
 	planOnly     = "plan"
+	savedPlan    = "save"
 	refreshOnly  = "refresh"
 	destroyAll   = "destroy"
 )
@@ -52,11 +57,24 @@ func startRun(v *visit) (result, error) {
 	if request.Message == "" {
 		request.Message = "Started in the browser"
 	}
+	request.Refresh, request.AllowEmptyApply = new(!v.checked("skip-refresh")), v.checked("allow-empty-apply")
+	variables, err := varfile.Parse("variables", varfile.TFVars, []byte(v.field("variables")))
+	if err != nil {
+		return result{}, errs.Field("variables", "cannot be read: %s", strings.Replace(err.Error(), "variables:", "line ", 1))
+	}
+	for _, entry := range variables.Entries {
+		request.Variables = append(request.Variables, variable.Override{Key: entry.Key, Value: entry.Constant()})
+	}
 	switch v.field("kind") {
 	case planAndApply:
 	case planOnly:
-		request.PlanOnly = true
+		request.PlanOnly, request.EngineVersion = true, strings.TrimSpace(v.field("terraform-version"))
+	case savedPlan:
+		request.SavePlan = true
 	case refreshOnly:
+		if !*request.Refresh || len(request.Replace) > 0 {
+			return result{}, errs.Worded("kind", "a refresh-only run can neither skip the refresh nor replace anything")
+		}
 		request.RefreshOnly, request.AutoApply = true, new(false)
 	case destroyAll:
 		// One click must not destroy a workspace that applies automatically.

@@ -66,13 +66,17 @@ func showSet(v *visit) (err error) {
 	return v.show(setPage(v, s, v.managesSetsOf(string(s.ProjectID))))
 }
 
-func updateSet(v *visit) (_ result, err error) {
-	s := settings[variable.SetSettings](v)
-	s.Projects = v.chosen("projects")
-	if s.Workspaces, err = v.chosenWorkspaces("workspaces"); err != nil {
+func updateSet(v *visit) (result, error) {
+	now, err := v.Variables.Set(v.ctx, v.caller, v.id())
+	if err != nil {
 		return result{}, err
 	}
-	if v.checked("global") {
+	s := settings[variable.SetSettings](v)
+	s.Projects = rechosen(v, "projects", now.Projects)
+	if s.Workspaces, err = v.chosenWorkspaces("workspaces", now.Workspaces); err != nil {
+		return result{}, err
+	}
+	if v.checked("global") && v.edited("global") {
 		s.Projects, s.Workspaces = new([]string), new([]string)
 	}
 	_, err = v.Variables.UpdateSet(v.ctx, v.caller, v.id(), s)

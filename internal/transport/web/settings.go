@@ -33,7 +33,7 @@ func showWorkspaceSettings(v *visit) (err error) {
 
 func updateWorkspace(v *visit) (result, error) {
 	s := v.workspaceSettings()
-	s.Tags, s.SSHKeyID = v.tags(v.ws.Tags), new(db.Ref(v.field("ssh-key")))
+	s.Tags, s.SSHKeyID = v.tags(v.ws.Tags), ifEdited(v, "ssh-key", db.Ref(v.field("ssh-key")))
 	w, err := v.Workspaces.Update(v.ctx, v.caller, v.ws.ID, s)
 	if err != nil {
 		return result{}, err
@@ -75,6 +75,10 @@ func destructionSchedule(w *workspace.Workspace) (schedule, at string) {
 }
 
 func scheduleDestruction(v *visit) (result, error) {
+	done := result{to: v.wsURL("settings", "destruction"), notice: "The schedule is saved."}
+	if !v.edited("schedule") && !v.edited("auto-destroy-activity-duration") && !v.edited("auto-destroy-at") {
+		return done, nil
+	}
 	s := workspace.Settings{InheritsAutoDestroy: new(v.field("schedule") == destroyAsProject)}
 	switch v.field("schedule") {
 	case destroyNever:
@@ -91,7 +95,7 @@ func scheduleDestruction(v *visit) (result, error) {
 		s.DestroyAt = new(db.At(at))
 	}
 	_, err := v.Workspaces.Update(v.ctx, v.caller, v.ws.ID, s)
-	return result{to: v.wsURL("settings", "destruction"), notice: "The schedule is saved."}, err
+	return done, err
 }
 
 func deleteWorkspace(v *visit) (result, error) {

@@ -1,6 +1,8 @@
 package web
 
 import (
+	"strings"
+
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
@@ -38,6 +40,17 @@ var standings = map[run.Status]standing{
 	run.Errored:            {ui.Bad, ui.Cross, "Failed"},
 	run.Canceled:           {ui.Neutral, ui.Dash, "Canceled"},
 	run.Discarded:          {ui.Neutral, ui.Dash, "Discarded"},
+}
+
+// abandoned reports whether a run ended without doing all that it planned.
+func abandoned(r *run.Run) bool {
+	return r.Status == run.Errored || r.Status == run.Canceled || r.Status == run.Discarded
+}
+
+// runTitle is the first line of a run's message, which may be a whole commit's.
+func runTitle(r *run.Run) string {
+	first, _, _ := strings.Cut(strings.TrimSpace(r.Message), "\n")
+	return ui.Clip(strings.TrimSpace(first), 100)
 }
 
 // statusGroup is some statuses that people think of as one.

@@ -55,7 +55,7 @@ func showTeam(v *visit) error {
 
 func updateTeam(v *visit) (result, error) {
 	s := settings[team.Settings](v)
-	s.Rights = changedRights[access.OrganizationRights](v)
+	s.Rights = changedRights[access.OrganizationRights](v, v.edited)
 	_, err := v.Teams.Update(v.ctx, v.caller, v.id(), s)
 	return result{to: v.settingsURL("teams", v.id()), notice: "The team is saved."}, err
 }

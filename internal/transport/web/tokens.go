@@ -14,15 +14,24 @@ import (
 // lifetimes are the choices for a token's expiry, in days. The first is the default.
 type lifetimes []ui.Option
 
-var yearly = lifetimes{{Value: "365", Label: "1 year"}, {Value: "7", Label: "7 days"}, {Value: "30", Label: "30 days"}, {Value: "90", Label: "90 days"}, {Value: "730", Label: "2 years"}}
+var yearly = lifetimes{
+	{Value: "365", Label: "1 year"}, {Value: "7", Label: "7 days"}, {Value: "30", Label: "30 days"}, {Value: "90", Label: "90 days"}, {Value: "730", Label: "2 years"},
+	{Value: untilDate, Label: "A date…"},
+}
 
 // lasting is for agents, which nobody is there to give a new token.
 var lasting = append(lifetimes{{Label: "Never"}}, yearly...)
 
+const untilDate = "date"
+
 func (v *visit) tokenOptions() identity.TokenOptions {
 	options := identity.TokenOptions{Description: v.field("description")}
-	if days, _ := strconv.Atoi(v.field("expired-at")); days != 0 {
+	if days, _ := strconv.Atoi(v.field("lifetime")); days != 0 {
 		options.ExpiresAt = db.At(time.Now().AddDate(0, 0, days))
+	} else if v.field("lifetime") == untilDate {
+		// What is no date is long past, and so gets the token's own refusal.
+		day, _ := time.Parse(time.DateOnly, v.field("expired-at"))
+		options.ExpiresAt = max(db.At(day), 1)
 	}
 	return options
 }

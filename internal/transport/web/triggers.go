@@ -1,10 +1,9 @@
 package web
 
 import (
-	"slices"
-
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
 
 // neighbours are the workspaces that one is connected with.
@@ -56,17 +55,13 @@ func removeTrigger(v *visit) (result, error) {
 // shareState removes and adds, so that consumers which the form did not show stay.
 func shareState(v *visit) (result, error) {
 	done := result{to: v.wsURL("settings", "triggers"), notice: "The sharing is saved."}
-	wanted, err := v.chosenWorkspaces("consumers")
+	added, err := v.chosenWorkspaces("consumers", nil)
 	if err != nil {
 		return done, err
 	}
-	shown, err := v.consumerIDs()
-	if err != nil {
-		return done, err
-	}
-	if wanted != nil {
-		dropped := slices.DeleteFunc(shown, func(id string) bool { return slices.Contains(*wanted, id) })
-		for change, ids := range map[workspace.SetChange][]string{workspace.Add: *wanted, workspace.Remove: dropped} {
+	if added != nil {
+		_, dropped := ui.Toggled(v.form, "consumers")
+		for change, ids := range map[workspace.SetChange][]string{workspace.Add: *added, workspace.Remove: dropped} {
 			if len(ids) == 0 {
 				continue
 			}
@@ -75,6 +70,6 @@ func shareState(v *visit) (result, error) {
 			}
 		}
 	}
-	_, err = v.Workspaces.Update(v.ctx, v.caller, v.ws.ID, workspace.Settings{GlobalRemoteState: new(v.checked("global-remote-state"))})
+	_, err = v.Workspaces.Update(v.ctx, v.caller, v.ws.ID, workspace.Settings{GlobalRemoteState: settings[workspace.Settings](v).GlobalRemoteState})
 	return done, err
 }

@@ -43,8 +43,8 @@ func createVariable(v *visit) (result, error) {
 
 func (v *visit) variableSettings() variable.Settings {
 	s := settings[variable.Settings](v)
-	s.Key = new(strings.TrimSpace(v.field("key")))
-	if v.field("category") == string(variable.Environment) {
+	s.Key = ifEdited(v, "key", strings.TrimSpace(v.field("key")))
+	if v.field("category") == string(variable.Environment) && (v.edited("category") || v.edited("hcl")) {
 		s.HCL = new(false) // its switch is out of sight
 	}
 	return s
@@ -61,26 +61,15 @@ func showVariable(v *visit) error {
 
 func updateVariable(v *visit) (result, error) {
 	holder, list := v.variableHolder()
-	before, err := v.Variables.Get(v.ctx, v.caller, holder, v.path("variable"))
-	if err != nil {
-		return result{}, err
-	}
 	s := v.variableSettings()
-	s.Value, s.PlanValue = ifEdited(s.Value, before.Value), ifEdited(s.PlanValue, before.PlanValue)
 	if v.checked("drop-plan-value") {
 		s.PlanValue = new("")
 	}
-	_, err = v.Variables.Update(v.ctx, v.caller, holder, before.ID, s)
-	return result{to: list, notice: *s.Key + " is saved. Runs that start from now on get it."}, err
-}
-
-// ifEdited leaves alone a value that comes back as it was shown: blank if it is
-// sensitive, and with the line breaks that a browser makes of any.
-func ifEdited(typed *string, shown string) *string {
-	if typed == nil || *typed == strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(shown) {
-		return nil
+	saved, err := v.Variables.Update(v.ctx, v.caller, holder, v.path("variable"), s)
+	if err != nil {
+		return result{}, err
 	}
-	return typed
+	return result{to: list, notice: saved.Key + " is saved. Runs that start from now on get it."}, nil
 }
 
 func deleteVariable(v *visit) (result, error) {

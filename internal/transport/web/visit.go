@@ -39,6 +39,8 @@ type visit struct {
 
 	status   int
 	feedback ui.Feedback
+	// lastPage is where to go instead, if rendering finds that a list ends before the page that was asked for.
+	lastPage string
 }
 
 const (
@@ -136,9 +138,15 @@ func (v *visit) show(page templ.Component) error {
 	if !v.scripted() {
 		v.feedback.Notice = v.takeCookie(noticeCookie)
 	}
+	if err := v.feedback.Refusal.Label(v.ctx, page); err != nil {
+		return err
+	}
 	var html bytes.Buffer
 	if err := page.Render(ui.WithFeedback(v.ctx, v.feedback), &html); err != nil {
 		return err
+	}
+	if v.lastPage != "" && v.r.Method == http.MethodGet {
+		return v.redirect(v.lastPage)
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	// A refused form is no failure of the script that sent it, and a browser logs every 4xx.
@@ -155,12 +163,32 @@ func (v *visit) fail(w http.ResponseWriter, failure edge.Failure) {
 	w.Header().Del("Content-Disposition")
 	page := failurePage(v.frame(http.StatusText(failure.Status)), failure)
 	if v.scripted() {
-		page, v.feedback.Refusal = ui.FeedbackPart(), &ui.Refusal{Message: failure.Message}
-		w.Header().Set("HX-Retarget", "#feedback")
-		w.Header().Set("HX-Reselect", "#feedback")
-		w.Header().Set("HX-Reswap", "outerHTML")
+		page = v.aboveThePage(ui.Refusal{Message: failure.Message})
 	}
 	_ = v.show(page) // the browser is gone if this fails
+}
+
+// aboveThePage returns what shows a script's refusal, and leaves the rest of its page alone.
+func (v *visit) aboveThePage(refusal ui.Refusal) templ.Component {
+	v.feedback.Refusal = &refusal
+	v.w.Header().Set("HX-Retarget", "#feedback")
+	v.w.Header().Set("HX-Reselect", "#feedback")
+	v.w.Header().Set("HX-Reswap", "outerHTML")
+	return ui.FeedbackPart()
+}
+
+// askToSignIn leaves a page only if nothing can have been typed on it.
+func (v *visit) askToSignIn() error {
+	link := ui.Link{Label: "Sign in again in a new tab", URL: signInURL(v.returnTo())}
+	switch {
+	case v.scripted():
+		return v.show(v.aboveThePage(ui.Refusal{Message: "your sign-in has expired. What you typed is still here, to be sent once you are back", Link: &link}))
+	case len(v.form) > 0:
+		v.status = http.StatusForbidden
+		return v.show(expiredPage(v.frame("Sign-in expired"), link))
+	default:
+		return v.redirect(link.URL)
+	}
 }
 
 // download has the browser save the answer, and never show it.

@@ -114,7 +114,7 @@ func (a *App) open(h handler) http.Handler {
 func signedIn(h handler) handler {
 	return func(v *visit) error {
 		if err := v.resume(); errs.Is(err, errs.Unauthenticated) {
-			return v.redirect(signInURL(v.returnTo()))
+			return v.askToSignIn()
 		} else if err != nil {
 			return err
 		}
@@ -133,7 +133,7 @@ func (v *visit) refuse(err error) error {
 	if v.caller == nil {
 		return err
 	}
-	if auditErr := v.Audit.Refused(v.ctx, v.caller, v.r.Pattern, err); auditErr != nil && v.ctx.Err() == nil {
+	if auditErr := v.Audit.Refused(v.ctx, v.caller, edge.Request(v.r), err); auditErr != nil && v.ctx.Err() == nil {
 		v.Log.ErrorContext(v.ctx, "a refusal is missing from the audit trail", "route", v.r.Pattern, "error", auditErr)
 	}
 	return err
@@ -149,6 +149,9 @@ type result struct {
 // action adapts what a form does. page is the one that the form is on.
 func action(page handler, do deed) handler {
 	return func(v *visit) error {
+		if question := v.query.Get("ask"); question != "" && v.r.Method == http.MethodPost && !v.scripted() {
+			return v.show(questionPage(v, question))
+		}
 		done, err := do(v)
 		refusal, refused := errors.AsType[*errs.Error](err)
 		switch {

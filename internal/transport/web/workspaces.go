@@ -88,7 +88,7 @@ func showNewWorkspace(v *visit) error {
 func (v *visit) workspaceSettings() workspace.Settings {
 	s := settings[workspace.Settings](v)
 	s.Mode, s.PoolID, s.Overwrites = v.execution()
-	s.ProjectID = keepIfBlank(new(v.field("project")))
+	s.ProjectID = keepIfBlank(ifEdited(v, "project", v.field("project")))
 	return s
 }
 

@@ -4,8 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net/url"
 	"slices"
+	"strings"
+
+	"github.com/a-h/templ"
 )
 
 // Feedback is what a page has to say of the action before it.
@@ -28,6 +32,17 @@ type Refusal struct {
 	Action         string
 	Values         url.Values
 	Field, Message string
+	// Link is the way on, if it is on another page.
+	Link *Link
+}
+
+// Label has the message name its field as the page does, and not as the API does.
+// Only rendering the page tells how that is.
+func (r *Refusal) Label(ctx context.Context, page templ.Component) error {
+	if r == nil || r.Field == "" {
+		return nil
+	}
+	return page.Render(WithFeedback(ctx, Feedback{Refusal: r}), io.Discard)
 }
 
 type (
@@ -90,6 +105,8 @@ type control struct {
 	Field
 	id, problem string
 	chosen      []string
+	// refused is what the form sent, if it was just turned away.
+	refused url.Values
 }
 
 func (f Field) in(ctx context.Context, chosen ...string) control {
@@ -97,10 +114,14 @@ func (f Field) in(ctx context.Context, chosen ...string) control {
 	c := control{Field: f, id: fmt.Sprintf("%s-%.3x", f.Name, sha256.Sum256([]byte(action))), chosen: append(slices.Clone(chosen), f.Value)}
 	if Refused(ctx, string(action)) {
 		refusal := feedback(ctx).Refusal
+		c.refused = refusal.Values
 		if c.Value, c.chosen = "", refusal.Values[f.Name]; !f.Secret && len(c.chosen) > 0 {
 			c.Value = c.chosen[len(c.chosen)-1]
 		}
 		if refusal.Field == f.Name {
+			if rest, named := strings.CutPrefix(refusal.Message, f.Name+" "); named {
+				refusal.Message = "“" + f.Label + "” " + rest
+			}
 			c.problem = refusal.Message
 		}
 	}

@@ -63,3 +63,13 @@ func Clip(text string, length int) string {
 	}
 	return text
 }
+
+// clipMiddle is Clip for a name, whose end is what tells it from its siblings.
+func clipMiddle(name string, length int) string {
+	letters := []rune(name)
+	if len(letters) <= length {
+		return name
+	}
+	head := length / 3
+	return string(letters[:head]) + "…" + string(letters[len(letters)-(length-head-1):])
+}

@@ -65,3 +65,9 @@ func TestDistance(t *testing.T) {
 		}
 	}
 }
+
+func TestALabelKeepsItsEnd(t *testing.T) {
+	if got, want := (Box{Name: "private_subnet_route_table_association_b"}).label(), "private_…le_association_b"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

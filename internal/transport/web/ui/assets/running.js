@@ -39,20 +39,27 @@ function follow() {
   source.onmessage = (event) => (event.data === "stage" ? reloadRun() : ajax.trigger(document.body, "live-" + event.data));
 }
 
-/** Reads the whole run again, and keeps what is being typed. */
+/** Reads the whole run again, and keeps what is being typed and the reader's place. */
 async function reloadRun() {
   stream?.close();
   const drafts = [...document.querySelectorAll("textarea")].filter((area) => area.value);
   const focused = document.activeElement?.id ?? "";
+  const kept = document.querySelector("[hx-preserve]");
+  let top = 0;
+  const measure = () => (top = kept?.getBoundingClientRect().top ?? 0);
+  document.body.addEventListener("htmx:beforeSwap", measure);
   try {
     await ajax.ajax("get", location.href, { source: document.body, target: "main", select: "main", swap: "outerHTML" });
   } catch {
     // The page says that the server did not answer.
   }
-  for (const draft of drafts) {
-    const area = document.getElementById(draft.id);
+  document.body.removeEventListener("htmx:beforeSwap", measure);
+  if (kept?.isConnected && top < 0) scrollBy(0, kept.getBoundingClientRect().top - top);
+  for (const draft of drafts.filter((area) => !area.isConnected)) {
+    // If there is nothing left to decide, what was to go with the decision can still be a comment.
+    const area = document.getElementById(draft.id) ?? document.querySelector("#commenting textarea");
     if (!(area instanceof HTMLTextAreaElement)) continue;
-    area.value = draft.value;
+    area.value = [area.value, draft.value].filter(Boolean).join("\n\n");
     area.closest("details")?.setAttribute("open", "");
   }
   document.getElementById(focused)?.focus({ preventScroll: true });
@@ -64,9 +71,12 @@ async function reloadRun() {
 /** Copies each resource's step from the progress to its row. */
 function markSteps() {
   const steps = document.getElementById("progress")?.dataset.steps;
-  if (!steps) return;
   for (const mark of document.querySelectorAll("[data-step]")) {
     if (!(mark instanceof HTMLElement)) continue;
+    if (!steps) {
+      if (mark.hasChildNodes()) mark.replaceChildren();
+      continue;
+    }
     const step = steps[Number(mark.dataset.step)];
     const look = mark.dataset.shown !== step && document.querySelector(`[data-step-look="${step}"]`);
     if (!(look instanceof HTMLTemplateElement)) continue;
@@ -89,9 +99,11 @@ document.addEventListener("scroll", ({ target: log }) => {
 delegate("htmx:beforeRequest", '.log[data-tail="left"] [data-follow]', (_, event) => event.preventDefault());
 
 function showTail() {
-  const log = document.querySelector('.log[data-tail=""]');
-  if (!log) return;
-  log.scrollTo({ top: log.scrollHeight });
+  const log = document.querySelector(".log[data-tail]");
+  if (!(log instanceof HTMLElement)) return;
+  if (!log.dataset.tail) log.scrollTo({ top: log.scrollHeight });
+  // A box that is moved to a new page loses its place.
+  else if (log.scrollTop === 0) log.scrollTo({ top: logScrolledTo });
   logScrolledTo = log.scrollTop;
 }
 document.addEventListener("htmx:afterSwap", showTail);

@@ -34,3 +34,10 @@ for (const type of ["pointerover", "focusin"]) {
     trace(graph, box, "to", "from");
   });
 }
+
+document.addEventListener("click", ({ target }) => {
+  const box = target instanceof Element && target.closest(".fit:has(:checked) + .graph g");
+  if (!box) return;
+  box.closest(".graph")?.previousElementSibling?.querySelector("input")?.click();
+  box.scrollIntoView({ block: "nearest", inline: "center" });
+});
