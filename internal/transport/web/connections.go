@@ -38,10 +38,8 @@ const (
 
 // connectionSettings reads only the fields that were in view, since the others are sent too.
 func (v *visit) connectionSettings(provider vcs.Provider) (vcs.Settings, error) {
-	s := vcs.Settings{Name: v.text("name"), Provider: &provider, HTTPURL: v.text("http-url"), Projects: v.chosen("projects")}
-	if v.form.Has("organization-scoped") {
-		s.OrganizationScoped = new(v.checked("organization-scoped"))
-	}
+	s := vcs.Settings{Name: v.text("name"), Provider: &provider, HTTPURL: v.text("http-url")}
+	s.OrganizationScoped = ifEdited(v, "organization-scoped", v.checked("organization-scoped"))
 	switch {
 	case provider.Kind() == forge.GitHub && v.field("github-method") == byApp:
 		var failed [2]error
@@ -59,13 +57,8 @@ func (v *visit) connectionSettings(provider vcs.Provider) (vcs.Settings, error) 
 	return s, nil
 }
 
-// text returns a field, or nil if the form has none of that name.
-func (v *visit) text(name string) *string {
-	if !v.form.Has(name) {
-		return nil
-	}
-	return new(v.field(name))
-}
+// text returns a field, or nil if it was not edited.
+func (v *visit) text(name string) *string { return ifEdited(v, name, v.field(name)) }
 
 func (v *visit) number(name string) (int64, error) {
 	number, err := strconv.ParseInt(strings.TrimSpace(v.field(name)), 10, 64)
@@ -124,6 +117,7 @@ func updateConnection(v *visit) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
+	s.Projects = rechosen(v, "projects", c.Projects)
 	_, err = v.VCS.Update(v.ctx, v.caller, c.ID, s)
 	return result{to: v.connectionURL(c.ID), notice: "The connection is saved."}, err
 }

@@ -66,7 +66,10 @@ func (v *visit) repository() *workspace.RepositorySettings {
 		return &workspace.RepositorySettings{}
 	}
 	s := settings[workspace.RepositorySettings](v)
-	s.Identifier = new(v.field("vcs-repo"))
+	// A path means something only with its connection.
+	if v.edited("oauth-token-id") || v.edited("vcs-repo") {
+		s.TokenID, s.Identifier = new(v.field("oauth-token-id")), new(v.field("vcs-repo"))
+	}
 	return &s
 }
 
@@ -125,37 +128,60 @@ func applyChoice(w *workspace.Workspace) string {
 	}
 }
 
-func updateFollowing(v *visit) (_ result, err error) {
-	s, notice := workspace.Settings{Repository: v.repository()}, "The workspace follows no repository."
-	if s.Repository.TokenID != nil {
-		if s, err = v.followingSettings(); err != nil {
-			return result{}, err
-		}
-		notice = "The settings are saved."
+func updateFollowing(v *visit) (result, error) {
+	s, err := v.followingSettings()
+	if err != nil {
+		return result{}, err
 	}
-	_, err = v.Workspaces.Update(v.ctx, v.caller, v.ws.ID, s)
-	return result{to: v.wsURL("settings", "git"), notice: notice}, err
+	w, err := v.Workspaces.Update(v.ctx, v.caller, v.ws.ID, s)
+	if err != nil {
+		return result{}, err
+	}
+	done := result{to: v.wsURL("settings", "git"), notice: "The settings are saved."}
+	if !w.Linked() {
+		done.notice = "The workspace follows no repository."
+	}
+	return done, nil
 }
 
-// followingSettings passes over the fields that were out of view.
+// followingSettings passes over the fields that were out of view, or not edited.
 func (v *visit) followingSettings() (workspace.Settings, error) {
-	s := settings[workspace.Settings](v)
-	s.Repository, s.TriggerPatterns, s.TriggerPrefixes = v.repository(), new([]string), new([]string)
-	s.AutoApply, s.ApplyAsReviewed = new(v.field("apply") == applyAlways), new(v.field("apply") == applyAsReviewed)
-	if v.field("follow") == followTags {
-		s.Repository.Branch, s.ApplyBeforeMerge = new(""), new(false)
-		return s, v.filled("tags-regex")
+	if v.field("oauth-token-id") == "" {
+		return workspace.Settings{Repository: ifEdited(v, "oauth-token-id", workspace.RepositorySettings{})}, nil
 	}
-	s.Repository.TagPattern, s.FileTriggersEnabled = new(""), new(v.field("watch") != watchAll)
+	s, repository := settings[workspace.Settings](v), v.repository()
+	s.AutoApply, s.ApplyAsReviewed = ifEdited(v, "apply", v.field("apply") == applyAlways), ifEdited(v, "apply", v.field("apply") == applyAsReviewed)
+	var err error
+	if v.field("follow") == followTags {
+		repository.Branch, s.ApplyBeforeMerge = ifEdited(v, "follow", ""), ifEdited(v, "follow", false)
+		s.TriggerPatterns, s.TriggerPrefixes = ifEdited(v, "follow", []string{}), ifEdited(v, "follow", []string{})
+		err = v.filled("tags-regex")
+	} else {
+		repository.TagPattern = ifEdited(v, "follow", "")
+		err = v.readWatch(&s)
+	}
+	// One with nothing in it would disconnect.
+	if *repository != (workspace.RepositorySettings{}) {
+		s.Repository = repository
+	}
+	return s, err
+}
+
+// readWatch reads which changes start a run. Its fields make one choice, and are saved together.
+func (v *visit) readWatch(s *workspace.Settings) error {
+	if !slices.ContainsFunc([]string{"follow", "watch", "trigger-patterns", "trigger-prefixes"}, v.edited) {
+		return nil
+	}
+	s.FileTriggersEnabled, s.TriggerPatterns, s.TriggerPrefixes = new(v.field("watch") != watchAll), new([]string), new([]string)
 	switch v.field("watch") {
 	case watchPatterns:
 		*s.TriggerPatterns = v.lines("trigger-patterns")
-		return s, v.filled("trigger-patterns")
+		return v.filled("trigger-patterns")
 	case watchPrefixes:
 		*s.TriggerPrefixes = v.lines("trigger-prefixes")
-		return s, v.filled("trigger-prefixes")
+		return v.filled("trigger-prefixes")
 	default:
-		return s, nil
+		return nil
 	}
 }
 
