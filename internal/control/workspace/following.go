@@ -32,7 +32,7 @@ type Following struct {
 	Trouble string `db:"vcs_trouble"`
 	// HeldByRequest is the request that was applied here, and is not yet merged or closed.
 	HeldByRequest db.Ref `db:"held_by_request"`
-	HeldByName    string `db:"held_by_name"`
+	HeldByName    string `db:"held_by_name" audit:"held-by-merge-request"`
 
 	// The rest is read from the repository and its connection.
 	Repository        string `db:"repository"`

@@ -30,20 +30,17 @@ func showConnections(v *visit) error {
 	return v.show(connectionsPage(v, all))
 }
 
-// The ways to sign in that a connection's form offers beside a token.
-const (
-	byApp    = "app"
-	bySSHKey = "ssh"
-)
+// bySSHKey is the choice of plain Git over SSH.
+const bySSHKey = "ssh"
 
 // connectionSettings reads only the fields that were in view, since the others are sent too.
 func (v *visit) connectionSettings(provider vcs.Provider) (vcs.Settings, error) {
 	s := vcs.Settings{Name: v.text("name"), Provider: &provider, HTTPURL: v.text("http-url")}
 	s.OrganizationScoped = ifEdited(v, "organization-scoped", v.checked("organization-scoped"))
 	switch {
-	case provider.Kind() == forge.GitHub && v.field("github-method") == byApp:
+	case provider.Kind() == forge.GitHub && v.checked("as-app"):
 		var failed [2]error
-		s.AppKey = v.field("github-app-private-key")
+		s.Token, s.AppKey = v.field("oauth-token-string"), v.field("github-app-private-key")
 		s.AppID, failed[0] = v.number("github-app-id")
 		s.InstallationID, failed[1] = v.number("github-app-installation-id")
 		return s, errs.First(failed[:]...)
