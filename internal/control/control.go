@@ -15,6 +15,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/team"
+	"github.com/headland-iac/headland/internal/control/tracker"
 	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -58,6 +59,7 @@ type Services struct {
 	Rollouts       *rollout.Service
 	Notifications  *notify.Service
 	VCS            *vcs.Service
+	Tracker        *tracker.Service
 
 	// Queue holds the side effects of them all. Whoever serves must run it.
 	Queue  *jobs.Queue
@@ -90,6 +92,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	s.VCS = vcs.NewService(vcs.Dependencies{
 		DB: database, Keys: keys, Queue: queue, Network: network, Configurations: s.Configurations, Notifications: s.Notifications,
 	}, config.URL, config.VCS)
+	s.Tracker = tracker.NewService(tracker.Dependencies{DB: database, Keys: keys, Queue: queue, VCS: s.VCS, Runs: s.Runs, Rollouts: s.Rollouts}, config.URL)
 	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction, s.VCS)
 	s.Organizations = org.NewService(database, team.Found, s.Workspaces.Inherit)
 	return s

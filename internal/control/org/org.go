@@ -125,6 +125,11 @@ func NewService(database *db.DB, found Founder, heir Heir) *Service {
 	return &Service{db: database, found: found, heir: heir}
 }
 
+// Load returns an organization, with no check of permission.
+func Load(ctx context.Context, r db.Reader, organizationID string) (*Organization, error) {
+	return db.Need[Organization](ctx, r, "organization", `SELECT * FROM organizations WHERE id = $1`, organizationID)
+}
+
 // Authorize returns the named organization if the caller has the permission on it.
 func Authorize(ctx context.Context, r db.Reader, caller *access.Caller, name string, p access.Permission) (*Organization, error) {
 	o, err := db.Need[Organization](ctx, r, "organization", `SELECT * FROM organizations WHERE lower(name) = lower($1)`, name)

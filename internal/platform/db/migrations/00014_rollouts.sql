@@ -58,6 +58,7 @@ CREATE TABLE merge_requests (
     fork BOOLEAN NOT NULL,
     allowed_commit TEXT NOT NULL,
     landed_in TEXT NOT NULL,
+    obstacle TEXT NOT NULL,
     trouble TEXT NOT NULL,
     notice TEXT NOT NULL,
     activity TEXT NOT NULL,

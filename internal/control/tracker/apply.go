@@ -1,0 +1,145 @@
+package tracker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/rollout"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/plancomment"
+	"github.com/headland-iac/headland/internal/platform/db"
+)
+
+// apply carries out `headland apply`. It plans each workspace again, in order,
+// and that plan applies if it is the one that the comment showed. One that
+// stopped because it was not is confirmed by the next `headland apply`.
+func (p *pass) apply(ctx context.Context, caller *access.Caller, r *request, named []*workspace.Workspace) error {
+	if r.Obstacle != "" || r.Trouble != "" {
+		return refuse("The request has no plan as it is.")
+	}
+	accounts, err := p.accountsOf(ctx, r)
+	if err != nil {
+		return err
+	}
+	chosen, err := p.toApply(ctx, r, accounts, named)
+	if err != nil {
+		return err
+	}
+	if err := p.checkReadiness(ctx, r); err != nil {
+		return err
+	}
+	o, err := p.propose(ctx, r)
+	if err != nil {
+		return err
+	}
+	draft := p.draftOf(rollout.Apply, r, o)
+	for _, w := range chosen {
+		if plan := accounts.of(w.ID).ran; plan.State != rollout.NeedsApproval {
+			t, err := p.target(ctx, w, o.merged.ID, o.ingress)
+			if err != nil {
+				return err
+			}
+			t.ReviewedRunID = plan.RunID
+			draft.Targets = append(draft.Targets, t)
+		}
+	}
+	r.Notice += "accepted for " + namesOf(chosen) + "."
+	return p.write(ctx, chosen, func(tx *db.Tx) error {
+		for _, w := range chosen {
+			if err := p.claim(ctx, tx, caller, r, w, accounts.of(w.ID).ran); err != nil {
+				return err
+			}
+		}
+		if err := p.save(ctx, tx, r); err != nil || len(draft.Targets) == 0 {
+			return err
+		}
+		_, err := p.Rollouts.Begin(ctx, tx, caller, draft)
+		return err
+	})
+}
+
+func (p *pass) checkReadiness(ctx context.Context, r *request) error {
+	readiness, err := p.link.Forge.Readiness(ctx, p.link.Identifier, r.Number, r.Head)
+	switch {
+	case err != nil:
+		return fmt.Errorf("asking whether request %d could be merged: %w", r.Number, err)
+	case !readiness.Approved || !readiness.Mergeable:
+		return refuse("The request must be approved and ready to merge: %s.", plancomment.Code(readiness.Why))
+	}
+	return nil
+}
+
+// toApply picks the workspaces whose plans a comment may apply, and refuses if one is not fit.
+func (p *pass) toApply(ctx context.Context, r *request, accounts accounts, named []*workspace.Workspace) ([]*workspace.Workspace, error) {
+	shown, err := p.reviewedIn(ctx, []*request{r})
+	if err != nil {
+		return nil, err
+	}
+	var chosen, forbidding []*workspace.Workspace
+	for _, w := range p.followers {
+		a, name := accounts.of(w.ID), plancomment.Code(w.Name)
+		switch {
+		case len(named) > 0 && !slices.Contains(named, w), len(named) == 0 && a == nil:
+		case !w.ApplyBeforeMerge:
+			forbidding = append(forbidding, w)
+		case a == nil:
+			return nil, refuse("%s has no plan for this request: comment `headland plan -w %s` first.", name, w.Name)
+		case a.applied() || a.underWay():
+		case a.ran == nil || a.ran.State.Blocks():
+			return nil, refuse("%s has no plan that can be applied: comment `headland plan -w %s`, and read the result.", name, w.Name)
+		case shown[w.ID] != a.ran.RunID:
+			return nil, refuse("The plan of %s for the current head and base is not shown here yet: read it when it is, and comment again.", name)
+		default:
+			chosen = append(chosen, w)
+		}
+	}
+	switch {
+	case len(forbidding) > 0 && (len(named) > 0 || len(chosen) == 0):
+		return nil, refuse("%s: applying before the merge is not allowed. A workspace's administrator can switch on `apply-before-merge`.", namesOf(forbidding))
+	case !slices.ContainsFunc(chosen, func(w *workspace.Workspace) bool { return accounts.of(w.ID).ran.HasChanges }):
+		return nil, refuse("There is nothing left to apply.")
+	}
+	return chosen, p.checkOrder(ctx, accounts, chosen)
+}
+
+// checkOrder keeps a comment from taking a change past a workspace that it should reach first.
+func (p *pass) checkOrder(ctx context.Context, accounts accounts, chosen []*workspace.Workspace) error {
+	graph, err := rollout.LoadGraph(ctx, p.DB, p.link.ID)
+	if err != nil {
+		return err
+	}
+	together, _ := db.Index(chosen, func(w *workspace.Workspace) string { return w.ID })
+	for _, w := range chosen {
+		for _, sourceID := range graph.Upstream(w.ID) {
+			a := accounts.of(sourceID)
+			// A source that is only confirmed belongs to an earlier rollout, which w would not wait for.
+			if a == nil || a.applied() || a.latest.State == rollout.Unchanged || together[sourceID] != nil && a.ran.State != rollout.NeedsApproval {
+				continue
+			}
+			return refuse("%s comes after %s, which has not applied this request.", plancomment.Code(w.Name), plancomment.Code(a.latest.Workspace))
+		}
+	}
+	return nil
+}
+
+// claim has the request hold a workspace whose plan is current, and confirms that plan if it waits.
+func (p *pass) claim(ctx context.Context, tx *db.Tx, caller *access.Caller, r *request, w *workspace.Workspace, plan *rollout.Step) error {
+	changed, err := p.Runs.Outdated(ctx, tx, w, plan.RunID)
+	switch {
+	case err != nil:
+		return err
+	case !w.ApplyBeforeMerge:
+		return errOvertaken
+	case w.HeldByRequest != "" && !r.holds(w):
+		return refuse("%s is held by %s until that is merged, closed or unlocked.", plancomment.Code(w.Name), plancomment.Code(w.HeldByName))
+	case changed != "":
+		return refuse("The plan of %s is stale, because of a change to its %s: comment `headland plan`, and read the result.", plancomment.Code(w.Name), changed)
+	}
+	if err := p.Runs.Hold(ctx, tx, caller, w, r.ID, r.name()); err != nil || plan.State != rollout.NeedsApproval {
+		return err
+	}
+	return p.Runs.ConfirmFor(ctx, tx, caller, w.ID, plan.RunID, fmt.Sprintf("Approved by %s, on %s", caller.Name, cmp.Or(r.URL, r.name())))
+}
