@@ -143,10 +143,7 @@ func (s Settings) applySecret(c *Connection) error {
 func (s Settings) applySSH(c *Connection) (err error) {
 	if s.KnownHosts != nil {
 		c.KnownHosts = strings.ReplaceAll(tidy(*s.KnownHosts), "\r\n", "\n")
-		for rest := []byte(c.KnownHosts); err == nil; {
-			_, _, _, _, rest, err = ssh.ParseKnownHosts(rest)
-		}
-		if !errors.Is(err, io.EOF) {
+		if c.KnownHosts != "" && !listsHosts(c.KnownHosts) {
 			return errs.Field("known-hosts", "must be lines as ssh-keyscan prints them, such as: git.example.com ssh-ed25519 AAAA...")
 		}
 	}
@@ -157,6 +154,15 @@ func (s Settings) applySSH(c *Connection) (err error) {
 		c.HasSSHKey = c.credential.SSHKey != ""
 	}
 	return errs.CheckText("known-hosts", c.KnownHosts, 32<<10)
+}
+
+func listsHosts(lines string) bool {
+	_, _, _, _, rest, first := ssh.ParseKnownHosts([]byte(lines))
+	err := first
+	for err == nil {
+		_, _, _, _, rest, err = ssh.ParseKnownHosts(rest)
+	}
+	return first == nil && errors.Is(err, io.EOF)
 }
 
 func cleanSSHKey(pasted string) (string, error) {
