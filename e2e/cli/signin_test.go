@@ -64,7 +64,7 @@ func TestAUserChoosesAPasswordAndSignsInWithIt(t *testing.T) {
 
 		second := signIn(s, " Dev@Example.com ", password)
 		second.Page.Has("Sign out")
-		choosePassword(first, "", "another password").Page.Has("Current_password is wrong")
+		choosePassword(first, "", "another password").Page.Has("“Current password” is wrong")
 		choosePassword(second, password, "another password").Page.Has("Your password is set")
 		isSignedOut(t, first)
 		isSignedOut(t, signIn(s, "dev", password))

@@ -15,7 +15,11 @@ import (
 type lifetimes []ui.Option
 
 var yearly = lifetimes{
-	{Value: "365", Label: "1 year"}, {Value: "7", Label: "7 days"}, {Value: "30", Label: "30 days"}, {Value: "90", Label: "90 days"}, {Value: "730", Label: "2 years"},
+	{Value: "365", Label: "1 year"},
+	{Value: "7", Label: "7 days"},
+	{Value: "30", Label: "30 days"},
+	{Value: "90", Label: "90 days"},
+	{Value: "730", Label: "2 years"},
 	{Value: untilDate, Label: "A date…"},
 }
 
