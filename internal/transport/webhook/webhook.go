@@ -25,4 +25,6 @@ func Register(mux edge.Mux, repositories *vcs.Service, log *slog.Logger) {
 }
 
 // fail answers in plain text, which a forge shows in its list of deliveries.
-func fail(w http.ResponseWriter, failure edge.Failure) { http.Error(w, failure.Message, failure.Status) }
+func fail(w http.ResponseWriter, failure edge.Failure) {
+	http.Error(w, failure.Message, failure.Status)
+}
