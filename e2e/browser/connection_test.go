@@ -25,8 +25,8 @@ func TestConnectingGiteaAndFollowingOneOfItsRepositories(t *testing.T) {
 	tab := s.tab.Open("/app/acme/settings").Click("Git connections").Inspect("connections-empty").Click("Sign in as a GitHub App instead").Choose("Server", "Gitea").Fill("Address", gitea.URL)
 	tab.Fill("Access token", "wrong").Click("Add connection").Marked("Access token").Fill("Access token", token).Click("Add connection").See("The connection is added", login)
 	tab.Click("Create one from a repository").See("platform/website").Inspect("pick-repository").Fill("Repository", "net").Gone("platform/website").Click("platform/network")
-	tab.Inspect("new-linked-workspace").Fill("Branch", "a..b").Click("Create workspace").Marked("Branch").Fill("Branch", "").Click("Create workspace")
-	tab.See("The workspace is created", "platform/network").Inspect("linked-overview").HTML().Lacks("tofu apply")
+	tab.Inspect("new-linked-workspace").Fill("Branch", "a..b").Click("Create workspace").Marked("Branch").Fill("Branch", "").Click("Start a run at once").Click("Create workspace")
+	tab.See("The workspace is created", "platform/network", "Latest runs").Inspect("linked-overview").HTML().Lacks("tofu apply")
 
 	tab.Open("/app/acme/workspaces/network/settings/git").Click("Files that match patterns").Click("Only if as reviewed").Click("Save").Marked("Patterns")
 	tab.Fill("Patterns", "modules/**").Click("Save").See("The settings are saved").Inspect("workspace-git")

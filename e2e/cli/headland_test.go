@@ -164,7 +164,7 @@ func TestBashCompletesCommandsFlagsValuesAndNames(t *testing.T) {
 	for line, want := range map[string]string{
 		"ru":                             "run runs",
 		"state ":                         "list pull diff rollback",
-		"workspace update --no":          "--no-auto-apply",
+		"workspace update --no-s":        "--no-submodules",
 		"workspace create a/b --engine ": "tofu terraform",
 		"runs list --json --status=appl": "apply_queued applying applied",
 		"completion z":                   "zsh",

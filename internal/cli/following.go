@@ -19,6 +19,7 @@ type followingFlags struct {
 	Branch              *string  `group:"Repository" xor:"follow" placeholder:"NAME" help:"The branch to follow. Empty means the repository's default."`
 	TagsRegex           *string  `group:"Repository" xor:"follow" placeholder:"REGEX" help:"Follow the new tags that match, in place of a branch."`
 	Submodules          *bool    `group:"Repository" negatable:"" help:"Include submodules."`
+	RunAtOnce           *bool    `group:"Repository" negatable:"" help:"Start a run from the first fetch, and not only from the next commit."`
 	TriggerPattern      []string `group:"Repository" sep:"none" placeholder:"GLOB" help:"Run only when files that match change. Empty means the working directory and its local modules."`
 	FileTriggers        *bool    `group:"Repository" negatable:"" help:"Pass over commits that change nothing of the workspace's."`
 	PlanRequests        *bool    `group:"Repository" negatable:"" help:"Plan merge requests."`
@@ -28,7 +29,10 @@ type followingFlags struct {
 
 // following keeps the connection of a workspace that is linked, unless another is named.
 func (f followingFlags) following(ctx context.Context, server *client.Client, organization string, linked bool) (s client.FollowingSettings, err error) {
-	s = client.FollowingSettings{FileTriggers: f.FileTriggers, PlansRequests: f.PlanRequests, ApplyAsReviewed: f.AutoApplyAsReviewed, ApplyBeforeMerge: f.ApplyBeforeMerge}
+	s = client.FollowingSettings{
+		RunAtOnce: f.RunAtOnce, FileTriggers: f.FileTriggers, PlansRequests: f.PlanRequests,
+		ApplyAsReviewed: f.AutoApplyAsReviewed, ApplyBeforeMerge: f.ApplyBeforeMerge,
+	}
 	if f.TriggerPattern != nil {
 		s.TriggerPatterns = new(slices.DeleteFunc(f.TriggerPattern, func(pattern string) bool { return pattern == "" }))
 	}

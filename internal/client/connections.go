@@ -56,6 +56,7 @@ type Following struct {
 // FollowingSettings change it. What is nil is left alone.
 type FollowingSettings struct {
 	Repository       *RepositorySettings `json:"vcs-repo,omitzero"`
+	RunAtOnce        *bool               `json:"queue-all-runs,omitzero"`
 	FileTriggers     *bool               `json:"file-triggers-enabled,omitzero"`
 	TriggerPatterns  *[]string           `json:"trigger-patterns,omitzero"`
 	PlansRequests    *bool               `json:"speculative-enabled,omitzero"`
