@@ -97,9 +97,10 @@ type Filter struct {
 	// Repository is an identifier, such as "acme/infra".
 	Repository  string
 	WorkspaceID string
-	Commit      string
-	Kind        Kind
-	Status      Status
+	// Commit is a hash, or the start of one.
+	Commit string
+	Kind   Kind
+	Status Status
 }
 
 // List returns the rollouts of an organization that the caller may see, newest first.
@@ -135,8 +136,11 @@ func (f Filter) within(organizationID string, workspaces *db.Filter) (*db.Filter
 	}
 	filter := new(db.Filter).Where("r.organization_id = ?", organizationID).
 		Exists(`SELECT 1 FROM rollout_steps s JOIN workspaces w ON w.id = s.workspace_id`, workspaces.Where("s.rollout_id = r.id"))
+	if f.Commit != "" {
+		filter.Match("r.commit_id", f.Commit+"*")
+	}
 	for _, match := range []struct{ condition, value string }{
-		{"lower(repo.identifier) = lower(?)", f.Repository}, {"r.commit_id = ?", f.Commit}, {"r.kind = ?", string(f.Kind)}, {"r.status = ?", string(f.Status)},
+		{"lower(repo.identifier) = lower(?)", f.Repository}, {"r.kind = ?", string(f.Kind)}, {"r.status = ?", string(f.Status)},
 	} {
 		if match.value != "" {
 			filter.Where(match.condition, match.value)
