@@ -108,6 +108,19 @@ const selectSteps = `SELECT s.*, w.name AS workspace, w.project_id, coalesce(r.s
 // HasPlan reports whether the step's run got as far as a plan.
 func (s *Step) HasPlan() bool { return s.HasChanges || s.State == Unchanged }
 
+// HasApplied reports whether the step's run has ended with an apply, or a part of one that changed something.
+func (s *Step) HasApplied() bool {
+	return s.State == Applied || s.AppliedChanges.V != agentproto.Changes{}
+}
+
+// Successor is the rollout that took over from the step, if one did.
+func (s *Step) Successor() string {
+	if strings.HasPrefix(s.SupersededBy, "ro-") {
+		return s.SupersededBy
+	}
+	return ""
+}
+
 func (s *Step) scope(r *Rollout) access.Scope {
 	return access.Scope{OrganizationID: r.OrganizationID, ProjectID: s.ProjectID, WorkspaceID: s.WorkspaceID, Noun: "workspace", Name: s.Workspace}
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/signin"
+	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -66,6 +67,7 @@ func newSite(t *testing.T, database *db.DB) *site {
 			Guard:  outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}},
 			Runs:   run.Config{Lease: time.Hour, MaxLog: size.KB, MaxArtifact: size.MB},
 			SignIn: signin.Config{Lifetime: time.Hour},
+			VCS:    vcs.Config{CacheDir: t.TempDir()},
 		}),
 		Keys: keys, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), MaxRequest: size.MB, MaxState: size.MB, MaxArchive: size.MB,
 	}}

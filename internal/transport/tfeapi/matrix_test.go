@@ -48,6 +48,8 @@ type rule struct {
 	allowed roles
 	// id names what {id} stands for.
 	id, query, body string
+	// prepare adds what would be too slow for every world.
+	prepare func(*world)
 }
 
 const aUser = `{"data": [{"id": "$user"}]}`
@@ -279,6 +281,12 @@ var matrix = map[string]rule{
 	"GET run-triggers/{id}":             {allowed: viewers, id: "trigger"},
 	"DELETE run-triggers/{id}":          {allowed: wsAdmins, id: "trigger"},
 
+	"GET organizations/{org}/rollouts":  {allowed: members},
+	"POST organizations/{org}/rollouts": {allowed: planners, body: attrs(`"kind": "plan", "repository": "infra"`), prepare: withHaltedRollout},
+	"GET rollouts/{id}":                 {allowed: viewers, id: "rollout", prepare: withHaltedRollout},
+	"POST rollouts/{id}/actions/resume": {allowed: appliers, id: "rollout", prepare: withHaltedRollout},
+	"GET runs/{id}/departures":          {allowed: viewers, id: "run"},
+
 	"GET plans/{id}":                      {allowed: viewers, id: "plan"},
 	"GET applies/{id}":                    {allowed: viewers, id: "apply"},
 	"GET runs/{id}/plan":                  {allowed: viewers, id: "run"},
@@ -309,7 +317,12 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 			t.Fatalf("there are %d routes and %d rules; these have none: %q", len(routes), len(listed), missing)
 		}
 		for _, route := range routes {
-			rule, changing := matrix[route], (*world)(nil)
+			rule, shared, changing := matrix[route], shared, (*world)(nil)
+			if rule.prepare != nil {
+				shared, changing = s.newWorld(), s.newWorld()
+				rule.prepare(shared)
+				rule.prepare(changing)
+			}
 			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set",
 				"{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
 			for _, r := range everyone {

@@ -254,6 +254,12 @@ func (a *API) routes() map[string]handler {
 		"GET run-triggers/{id}":             a.getTrigger,
 		"DELETE run-triggers/{id}":          a.removeTrigger,
 
+		"GET organizations/{org}/rollouts":  a.listRollouts,
+		"POST organizations/{org}/rollouts": a.createRollout,
+		"GET rollouts/{id}":                 a.getRollout,
+		"POST rollouts/{id}/actions/resume": a.resumeRollout,
+		"GET runs/{id}/departures":          a.listDepartures,
+
 		"GET workspaces/{id}/notification-configurations":      a.listNotifications,
 		"POST workspaces/{id}/notification-configurations":     a.createNotification,
 		"GET notification-configurations/{id}":                 a.getNotification,

@@ -29,6 +29,7 @@ type runAttributes struct {
 	AutoApply       bool                `json:"auto-apply"`
 	PlanOnly        bool                `json:"plan-only"`
 	SavePlan        bool                `json:"save-plan"`
+	Comparison      *run.Comparison     `json:"comparison"`
 	Targets         []string            `json:"target-addrs"`
 	Replace         []string            `json:"replace-addrs"`
 	Variables       []variable.Override `json:"variables"`
@@ -63,7 +64,7 @@ func (c *call) renderRun(r *run.Run) jsonapi.Resource {
 		Status: r.Status, Reason: orNull(r.Reason), Timestamps: map[string]db.Time{}, Message: r.Message, Source: r.Source,
 		Engine: r.Engine, EngineVersion: r.EngineVersion, HasChanges: r.HasChanges, Destroy: options.Destroy,
 		Refresh: !options.SkipRefresh, RefreshOnly: options.RefreshOnly, AllowEmptyApply: options.AllowEmptyApply,
-		AutoApply: r.AutoApply, PlanOnly: r.PlanOnly, SavePlan: r.SavePlan, Targets: options.Targets, Replace: options.Replace,
+		AutoApply: r.AutoApply, PlanOnly: r.PlanOnly, SavePlan: r.SavePlan, Comparison: orNull(r.Comparison), Targets: options.Targets, Replace: options.Replace,
 		Variables: append([]variable.Override{}, r.Overrides...), CreatedAt: r.CreatedAt, CanceledAt: r.CancelRequestedAt, ForceCancelAt: r.ForceCancelAt(),
 		Actions: runActions{
 			Confirmable: r.Status.Allows(run.Confirm), Discardable: r.Status.Allows(run.Discard),
@@ -87,6 +88,8 @@ func (c *call) renderRun(r *run.Run) jsonapi.Resource {
 		"apply":                 jsonapi.ToOne("applies", id.Rename(r.ID, "apply")),
 		"created-by":            toUser(r.CreatedByID),
 		"confirmed-by":          toUser(r.ConfirmedByID),
+		"rollout":               jsonapi.ToOne("rollouts", r.RolloutID),
+		"reviewed-run":          jsonapi.ToOne("runs", r.ReviewedRunID),
 	})
 }
 
