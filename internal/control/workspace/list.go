@@ -19,6 +19,8 @@ type Filter struct {
 	Without []string
 	// RunStatuses keeps workspaces whose current run has one of them.
 	RunStatuses []string
+	// Linked keeps those that follow a repository.
+	Linked bool
 	// Sort knows "name", "project", "created-at", "current-run.created-at" and ChangedAt.
 	Sort db.Sort
 }
@@ -38,6 +40,9 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 	}
 	if f.ProjectID != "" {
 		filter.Where("w.project_id = ?", f.ProjectID)
+	}
+	if f.Linked {
+		filter.Where("w.repository_id IS NOT NULL")
 	}
 	for _, tag := range f.Tags {
 		if tag.Value == "" {

@@ -21,6 +21,12 @@ func parsePulse(text string) (p run.Pulse) {
 	return p
 }
 
+func (v *visit) beginStream() {
+	v.w.Header().Set("Content-Type", "text/event-stream")
+	v.w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the events back
+	fmt.Fprint(v.w, "retry: 1000\n\n")
+}
+
 // streamRun sends server-sent events that name the part of a run's page to read
 // again. It ends after a quiet while, and the browser resumes it with its last
 // event's identifier, at any server.
@@ -29,9 +35,7 @@ func streamRun(v *visit) error {
 		return err
 	}
 	known := parsePulse(cmp.Or(v.r.Header.Get("Last-Event-ID"), v.query.Get("since")))
-	v.w.Header().Set("Content-Type", "text/event-stream")
-	v.w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the events back
-	fmt.Fprint(v.w, "retry: 1000\n\n")
+	v.beginStream()
 	for http.NewResponseController(v.w).Flush() == nil {
 		pulse, err := v.Runs.Pulse(v.ctx, v.caller, v.id(), known)
 		// Whatever went wrong, the next request is told of it.

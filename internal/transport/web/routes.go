@@ -51,6 +51,7 @@ func routes() map[string]handler {
 	maps.Copy(all, routesOf("/app/{org}", organizationPages()...))
 	maps.Copy(all, routesOf("/app/{org}/workspaces/{ws}", workspacePages()...))
 	maps.Copy(all, gitRoutes())
+	maps.Copy(all, rolloutRoutes())
 	return all
 }
 
@@ -146,6 +147,8 @@ func runRoutes() map[string]handler {
 		page{path: "/progress", show: showProgress},
 		page{path: "/lists/{list}", show: showMoreChanges},
 		page{path: "/changes/{index}", show: showChange},
+		page{path: "/departures", show: showMoreDepartures},
+		page{path: "/departures/{index}", show: showDeparture},
 		page{path: "/log/{phase}", show: showLog},
 		page{path: "/log/{phase}/part", show: showLogPart},
 		page{path: "/log/{phase}/download", show: downloadLog},

@@ -21,6 +21,8 @@ type runView struct {
 	history []run.Step
 	// plan is nil until there is one.
 	plan *run.Review
+	// departures is nil unless the plan differs from a reviewed one.
+	departures *departureList
 	// progress is nil until the apply starts.
 	progress    *progress
 	diagnostics run.Diagnostics
@@ -51,6 +53,9 @@ func (v *visit) runView() (r runView, err error) {
 		return r, err
 	}
 	if r.plan, err = v.Runs.Review(v.ctx, v.caller, r.ID); err != nil {
+		return r, err
+	}
+	if r.departures, err = v.departures(r.Run, 0, departurePart); err != nil {
 		return r, err
 	}
 	if r.progress, err = v.progress(r.Run, r.plan); err != nil {

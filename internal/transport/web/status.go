@@ -107,22 +107,29 @@ func kindsOf(r *run.Run) []string {
 	return kinds
 }
 
-const sourceUI = "tfe-ui"
+const (
+	sourceUI      = "tfe-ui"
+	sourceVersion = "tfe-configuration-version"
+)
 
 var sources = []ui.Option{
 	{Value: sourceUI, Label: "the browser"},
 	{Value: "tfe-api", Label: "the API"},
 	{Value: "terraform", Label: "the CLI"},
 	{Value: "terraform+cloud", Label: "the CLI"},
-	{Value: "tfe-configuration-version", Label: "an upload"},
+	{Value: sourceVersion, Label: "an upload"},
 	{Value: "tfe-run-trigger", Label: "a run trigger"},
 	{Value: "tfe-auto-destroy", Label: "auto-destroy"},
 }
 
 // origin says who started a run, and how.
 func origin(r *run.Run) string {
-	if r.Author == "" {
-		return "From " + labelOf(sources, r.Source)
+	source := labelOf(sources, r.Source)
+	if r.Source == sourceVersion && r.Ingress.V.Commit != "" {
+		source = "a commit"
 	}
-	return r.Author + ", from " + labelOf(sources, r.Source)
+	if r.Author == "" {
+		return "From " + source
+	}
+	return r.Author + ", from " + source
 }

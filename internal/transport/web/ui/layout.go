@@ -14,6 +14,10 @@ type Box struct {
 	Count                    int
 	// Needs are the indexes of the boxes that it depends on.
 	Needs []int
+	// A box that has a status shows it by Tone and Icon, and says it in Kind.
+	Tone Tone
+	Icon Glyph
+	URL  string
 }
 
 const (

@@ -46,7 +46,11 @@ async function reloadRun() {
   const focused = document.activeElement?.id ?? "";
   const kept = document.querySelector("[hx-preserve]");
   let top = 0;
-  const measure = () => (top = kept?.getBoundingClientRect().top ?? 0);
+  let restoreGraph = () => {};
+  const measure = () => {
+    top = kept?.getBoundingClientRect().top ?? 0;
+    restoreGraph = rememberGraph();
+  };
   document.body.addEventListener("htmx:beforeSwap", measure);
   try {
     await ajax.ajax("get", location.href, { source: document.body, target: "main", select: "main", swap: "outerHTML" });
@@ -54,6 +58,7 @@ async function reloadRun() {
     // The page says that the server did not answer.
   }
   document.body.removeEventListener("htmx:beforeSwap", measure);
+  restoreGraph();
   if (kept?.isConnected && top < 0) scrollBy(0, kept.getBoundingClientRect().top - top);
   for (const draft of drafts.filter((area) => !area.isConnected)) {
     // If there is nothing left to decide, what was to go with the decision can still be a comment.
@@ -66,6 +71,17 @@ async function reloadRun() {
   const owner = document.querySelector("[data-live]");
   if (owner instanceof HTMLElement && stream?.readyState !== EventSource.CLOSED) announce(owner.dataset.status ?? "");
   else if (owner === streamOwner && owner) setTimeout(reloadRun, pollInterval);
+}
+
+/** @returns {() => void} what gives the next page's graph the zoom and the place of this one. */
+function rememberGraph() {
+  const { scrollLeft: left = 0, scrollTop: top = 0 } = document.querySelector(".graph") ?? {};
+  const fitted = document.querySelector(".fit :checked") !== null;
+  return () => {
+    const fit = document.querySelector(".fit input");
+    if (fit instanceof HTMLInputElement) fit.checked = fitted;
+    document.querySelector(".graph")?.scrollTo({ left, top });
+  };
 }
 
 /** Copies each resource's step from the progress to its row. */
