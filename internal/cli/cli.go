@@ -32,6 +32,7 @@ type commands struct {
 	Workspace workspaceCommands `cmd:"" scoped:"" help:"List, create, change, lock and delete workspaces."`
 	Var       varCommands       `cmd:"" scoped:"" help:"List, set, import and delete variables."`
 	Runs      runsCommands      `cmd:"" scoped:"" help:"List and watch runs, and decide on them."`
+	Rollout   rolloutCommands   `cmd:"" scoped:"" help:"Plan or apply a repository in all of its workspaces."`
 	State     stateCommands     `cmd:"" scoped:"" help:"List, download, compare and restore versions of a state."`
 	Pool      poolCommands      `cmd:"" scoped:"" help:"Set up pools of agents."`
 	Login     loginCommand      `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`

@@ -22,13 +22,17 @@ type logDisplay struct {
 	NoColor bool `env:"HEADLAND_NO_COLOR" help:"Print no colours. That is the default unless the output is a terminal."`
 }
 
-func (d logDisplay) session(server *client.Client, run client.Run, o output) *runSession {
+func (d logDisplay) screen(o output) *console.Filter {
 	stream := os.Stdout
 	if o.JSON {
 		stream = os.Stderr
 	}
 	colours := !d.NoColor && os.Getenv("NO_COLOR") == "" && console.IsTerminal(stream)
-	return &runSession{server: server.Patient(), run: run, output: o, screen: &console.Filter{W: lossy{stream}, Colours: colours}}
+	return &console.Filter{W: lossy{stream}, Colours: colours}
+}
+
+func (d logDisplay) session(server *client.Client, run client.Run, o output) *runSession {
+	return &runSession{server: server.Patient(), run: run, output: o, screen: d.screen(o)}
 }
 
 // runSession shows one run to a person, and passes on their decisions.
@@ -113,7 +117,7 @@ func (s *runSession) ask(ctx context.Context, status string) error {
 		if yes {
 			action = "apply"
 		}
-		err := s.act(ctx, action)
+		err := act(ctx, s.server, s.run.ID, action)
 		cancel()
 		<-decided // the screen takes one writer at a time
 		return err
@@ -121,8 +125,8 @@ func (s *runSession) ask(ctx context.Context, status string) error {
 }
 
 // act leaves a run that has moved on meanwhile to speak for itself.
-func (s *runSession) act(ctx context.Context, action string) error {
-	if err := s.server.Act(ctx, s.run.ID, action, ""); !client.Refused(err, http.StatusConflict) {
+func act(ctx context.Context, server *client.Client, runID, action string) error {
+	if err := server.Act(ctx, runID, action, ""); !client.Refused(err, http.StatusConflict) {
 		return err
 	}
 	return nil
@@ -132,7 +136,7 @@ func (s *runSession) act(ctx context.Context, action string) error {
 func (s *runSession) stop(ctx context.Context) {
 	note("\nStopping the run. Interrupt again to leave without waiting for it.")
 	// Whichever of the two its status allows.
-	if err := errors.Join(s.act(ctx, "cancel"), s.act(ctx, "discard")); err != nil && ctx.Err() == nil {
+	if err := errors.Join(act(ctx, s.server, s.run.ID, "cancel"), act(ctx, s.server, s.run.ID, "discard")); err != nil && ctx.Err() == nil {
 		note("headland: the run could not be stopped: %v", err)
 	}
 }

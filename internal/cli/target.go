@@ -113,8 +113,10 @@ func prompt(question string) string {
 
 func readYes() bool {
 	line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
-	return strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")) == "yes"
+	return isYes(line)
 }
+
+func isYes(line string) bool { return strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")) == "yes" }
 
 // note tells the user something that is no part of the result.
 func note(format string, args ...any) {
