@@ -227,6 +227,10 @@ func TestMailReachesOnlyPresentMembers(t *testing.T) {
 			m := must(w.Teams.Invite(w.ctx, w.admin, "org", name+"@example.com", nil))
 			users, memberships[name] = append(users, m.UserID), m.ID
 		}
+		w.drain()
+		for range users {
+			relay.Next() // an invitation
+		}
 		c := must(w.create(notify.Email, notify.Settings{UserIDs: &users, Enabled: new(true)}))
 		_, err := w.Notifications.Verify(w.ctx, w.admin, c.ID)
 		w.refused(err, "nobody to mail")
