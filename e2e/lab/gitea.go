@@ -78,6 +78,8 @@ SQLITE_JOURNAL_MODE = WAL
 INSTALL_LOCK = true
 [oauth2]
 JWT_SIGNING_ALGORITHM = ES256
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [cron.update_checker]
 ENABLED = false
 [actions]
@@ -138,4 +140,16 @@ func (g *Gitea) SignIn(b *Browser, name string) *Browser {
 		b.Submit("/login/oauth/grant", url.Values{"granted": {"true"}})
 	}
 	return b
+}
+
+// NewToken returns a token with which a user can do all that the user may.
+func (g *Gitea) NewToken(name string) string {
+	g.t.Helper()
+	return fmt.Sprint(g.Call(http.MethodPost, "users/"+name+"/tokens", Attrs{"name": "lab", "scopes": []string{"all"}})["sha1"])
+}
+
+// AdminToken is NewToken for the administrator.
+func (g *Gitea) AdminToken() string {
+	g.t.Helper()
+	return g.NewToken(giteaAdmin)
 }
