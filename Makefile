@@ -4,6 +4,7 @@ export CGO_ENABLED := 0
 # What each end-to-end suite needs from scripts/tools.sh.
 TOOLS_cli := tofu terraform providers postgres gitea
 TOOLS_faults := $(TOOLS_cli) kubernetes ssh
+TOOLS_vcs := $(TOOLS_cli)
 TOOLS_conformance := tofu terraform providers
 TOOLS_browser := tofu terraform providers postgres chromium
 
