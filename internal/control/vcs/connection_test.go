@@ -147,3 +147,15 @@ func TestEachTroubleIsToldOnceToEachReceiver(t *testing.T) {
 		w.equal("trouble", mended.Trouble(), "")
 	})
 }
+
+func TestAnAppCanTakeTheTokensPlace(t *testing.T) {
+	eachWorld(t, func(w *world) {
+		ws, app := w.follow("app"), w.host.InstallApp(w.t)
+		pasted := strings.ReplaceAll(app.PrivateKey, "\n", "\r\n  ")
+		must(w.VCS.Update(w.ctx, w.admin, w.connection.ID, vcs.Settings{AppID: app.ID, InstallationID: app.InstallationID, AppKey: pasted}))
+		w.revoke(w.token)
+		w.settle()
+		w.equal("hooks", w.hooks(), 1)
+		w.equal("branches", len(must(must(w.VCS.Link(w.ctx, string(ws.RepositoryID))).Git.Refs(w.ctx)).Branches), 1)
+	})
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/forge"
+	"github.com/headland-iac/headland/internal/forge/forgetest"
 	"github.com/headland-iac/headland/internal/gitrepo"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/seal"
@@ -121,7 +122,7 @@ func TestAWakeHastensARetryUnlessTheForgeThrottles(t *testing.T) {
 
 func TestAHookThatCannotBeMadeIsShownAndMadeLater(t *testing.T) {
 	eachWorld(t, func(w *world) {
-		w.allowHooks(false)
+		w.grant(w.token, forgetest.Write)
 		ws := w.follow("app")
 		w.settle()
 		state := func() string {
@@ -130,7 +131,7 @@ func TestAHookThatCannotBeMadeIsShownAndMadeLater(t *testing.T) {
 		w.equal("hooks, trouble and syncs", state(), "0 true 1")
 		w.equal("the connection's trouble", w.reread().Trouble(), "")
 
-		w.allowHooks(true)
+		w.grant(w.token, forgetest.Admin)
 		w.exec(`UPDATE repositories SET hook_due_at = 0`)
 		w.settle()
 		w.equal("hooks, trouble and syncs", state(), "1 false 1")
