@@ -118,11 +118,11 @@ func TestAForgeThatRefusesDelaysOnlyItsReports(t *testing.T) {
 	})
 }
 
-// Each comment is a delivery, and they overlap with each other and with a poll every 50 ms.
+// Each comment is a delivery, and they overlap with each other and with a poll every 100 ms.
 func TestManyWakeUpsMakeOneRunAndOneComment(t *testing.T) {
 	t.Parallel()
 	server := hooked()
-	server.Postgres, server.Args = true, append(server.Args, "--vcs-poll-interval", "50ms")
+	server.Postgres, server.Args = true, append(server.Args, "--vcs-poll-interval", "100ms")
 	p := newProject(t, forges.Start(t, forge.GitLab), server, lab.Files{"app/main.tf": holding("old")})
 	app := p.follow("app", lab.Attrs{"auto-apply": true})
 	head := p.Commit("change", lab.Files{"app/main.tf": holding("new")})

@@ -9,6 +9,7 @@ package jobs
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -24,16 +25,19 @@ type Queue struct {
 	db       *db.DB
 	keys     *seal.Keys
 	handlers map[string]handler
+	lease    time.Duration
 }
 
 type handler struct {
 	Policy
+	// busy counts this server's attempts.
+	busy *atomic.Int32
 	work func(context.Context, *row) error
 }
 
 // New returns a Queue. Nothing runs until Run is called.
 func New(database *db.DB, keys *seal.Keys) *Queue {
-	return &Queue{db: database, keys: keys, handlers: map[string]handler{}}
+	return &Queue{db: database, keys: keys, handlers: map[string]handler{}, lease: usualLease}
 }
 
 // Policy bounds the attempts at a kind of job.
@@ -91,7 +95,7 @@ type Kind[T any] struct {
 // method RetryAfter() time.Duration says when.
 func Register[T any](q *Queue, name string, policy Policy, work func(context.Context, Job[T]) error) Kind[T] {
 	k := Kind[T]{q, name}
-	q.handlers[name] = handler{policy, func(ctx context.Context, r *row) error {
+	q.handlers[name] = handler{policy, new(atomic.Int32), func(ctx context.Context, r *row) error {
 		job, err := k.open(r)
 		if err != nil {
 			return err
@@ -149,7 +153,7 @@ func (k Kind[T]) Hasten(ctx context.Context, tx *db.Tx, lane string) error {
 	return tx.Exec(ctx, `UPDATE queued_jobs SET due_at = $3 WHERE kind = $1 AND lane = $2 AND due_at > $3 AND NOT leased`, k.name, lane, tx.Now)
 }
 
-// Drop forgets a lane's jobs. An attempt that is under way runs to its end.
+// Drop forgets a lane's jobs. An attempt that is under way may still succeed.
 func (k Kind[T]) Drop(ctx context.Context, tx *db.Tx, lane string) error {
 	return tx.Exec(ctx, `DELETE FROM queued_jobs WHERE kind = $1 AND lane = $2`, k.name, lane)
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -199,6 +200,45 @@ func TestDeadServersJobIsTakenOverWhenItsLeaseEnds(t *testing.T) {
 		s.write(func(tx *db.Tx) error { return alive.Hasten(ctx, tx, "lane") })
 		s.start(alive)
 		s.expect("job/3")
+	})
+}
+
+func TestAnAttemptRenewsItsLeaseAndEndsWhenItHasLostIt(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		ended := make(chan struct{})
+		k := s.server(patient, func(ctx context.Context, _ Job[string]) error {
+			<-ctx.Done()
+			close(ended)
+			return ctx.Err()
+		})
+		k.queue.lease = 30 * time.Millisecond
+		s.enqueue(k, "lane", "job")
+		job := must(k.queue.claim(t.Context()))
+		go func() { _ = k.queue.callLeased(t.Context(), job) }()
+		for must(db.Get[db.Time](t.Context(), s.db, `SELECT due_at FROM queued_jobs`)) == job.DueAt {
+			runtime.Gosched()
+		}
+		s.write(func(tx *db.Tx) error { return tx.Exec(t.Context(), `UPDATE queued_jobs SET attempts = attempts + 1`) })
+		<-ended
+	})
+}
+
+func TestJobsThatHangHoldUpNoOtherKind(t *testing.T) {
+	eachSite(t, func(t *testing.T, s *site) {
+		hanging := s.server(patient, func(ctx context.Context, _ Job[string]) error { <-ctx.Done(); return ctx.Err() })
+		done := make(chan struct{})
+		other := Register(hanging.queue, "other", patient, func(context.Context, Job[string]) error { close(done); return nil })
+		for lane := range workers + 1 {
+			s.enqueue(hanging, fmt.Sprint(lane), "job")
+		}
+		s.start(hanging)
+		for range workers {
+			<-s.begun
+		}
+		s.enqueue(other, "lane", "job")
+		if <-done; len(s.begun) > 0 {
+			t.Error("a kind had more attempts than workers")
+		}
 	})
 }
 

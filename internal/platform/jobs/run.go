@@ -11,15 +11,16 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
 const (
+	// workers is for each kind, so that receivers that hang hold up no other.
 	workers = 16
-	// settleTime is what an attempt has, after its time-out, to record its outcome.
+	// usualLease is how long the job of a server that was killed stays untouched.
+	usualLease = 30 * time.Second
+	// settleTime is what an attempt has to record its outcome.
 	settleTime = 5 * time.Second
 
 	firstBackoff = time.Second
@@ -30,15 +31,16 @@ const (
 func (q *Queue) Run(ctx context.Context, log *slog.Logger) {
 	var attempts sync.WaitGroup
 	defer attempts.Wait()
-	idle := semaphore.NewWeighted(workers)
-	for idle.Acquire(ctx, 1) == nil {
+	for ctx.Err() == nil {
 		job := q.await(ctx, log)
 		if job == nil {
-			idle.Release(1)
 			continue
 		}
+		busy := q.handlers[job.Kind].busy
+		busy.Add(1)
 		attempts.Go(func() {
-			defer idle.Release(1)
+			defer q.db.Events.Publish(topic)
+			defer busy.Add(-1)
 			if err := q.attempt(ctx, log, job); err != nil {
 				log.ErrorContext(ctx, "a background job's outcome was not recorded, so it will run again", "kind", job.Kind, "id", job.ID, "error", err)
 			}
@@ -62,7 +64,8 @@ func (q *Queue) await(ctx context.Context, log *slog.Logger) (job *row) {
 // Kinds that only a newer server knows are left to that one.
 func (q *Queue) claim(ctx context.Context) (*row, error) {
 	for {
-		filter := db.In(new(db.Filter), "kind", slices.Sorted(maps.Keys(q.handlers))).Where("due_at <= ?", q.db.Now()).
+		kinds := slices.DeleteFunc(slices.Sorted(maps.Keys(q.handlers)), func(kind string) bool { return q.handlers[kind].busy.Load() >= workers })
+		filter := db.In(new(db.Filter), "kind", kinds).Where("due_at <= ?", q.db.Now()).
 			Where(`NOT EXISTS (SELECT 1 FROM queued_jobs ahead WHERE ahead.kind = j.kind AND ahead.lane = j.lane AND ahead.id <> j.id
 				AND (ahead.position < j.position OR ahead.leased AND ahead.due_at > ?))`, q.db.Now())
 		due, err := db.All[*row](ctx, q.db, `SELECT `+columns+` FROM queued_jobs j`, filter, "due_at LIMIT 1")
@@ -70,7 +73,7 @@ func (q *Queue) claim(ctx context.Context) (*row, error) {
 			return nil, err
 		}
 		policy := q.handlers[due[0].Kind].Policy
-		job, err := db.Change(ctx, q.db, func(tx *db.Tx) (*row, error) { return due[0].lease(ctx, tx, policy) })
+		job, err := db.Change(ctx, q.db, func(tx *db.Tx) (*row, error) { return due[0].lease(ctx, tx, policy, q.lease) })
 		if err != nil && !errors.Is(err, errLaneBusy) {
 			return nil, err
 		}
@@ -84,9 +87,9 @@ func (q *Queue) claim(ctx context.Context) (*row, error) {
 var errLaneBusy = errors.New("another job of the lane is under way")
 
 // lease begins an attempt, or returns nil if another server has.
-func (r *row) lease(ctx context.Context, tx *db.Tx, policy Policy) (*row, error) {
+func (r *row) lease(ctx context.Context, tx *db.Tx, policy Policy, term time.Duration) (*row, error) {
 	job, err := db.Find[row](ctx, tx, `UPDATE queued_jobs SET attempts = attempts + 1, leased = TRUE, due_at = $3
-		WHERE id = $1 AND attempts = $2 RETURNING `+columns, r.ID, r.Attempts, tx.Now.Add(policy.Timeout+settleTime))
+		WHERE id = $1 AND attempts = $2 AND due_at <= $4 RETURNING `+columns, r.ID, r.Attempts, tx.Now.Add(term), tx.Now)
 	if job == nil || !policy.Coalesce {
 		return job, err
 	}
@@ -107,7 +110,7 @@ func (r *row) lease(ctx context.Context, tx *db.Tx, policy Policy) (*row, error)
 // attempt runs a job and records the outcome. The count of attempts fences it,
 // in case its lease has run out meanwhile.
 func (q *Queue) attempt(ctx context.Context, log *slog.Logger, job *row) error {
-	failure := q.handlers[job.Kind].call(ctx, job)
+	failure := q.callLeased(ctx, job)
 	_, final := errors.AsType[finalError](failure)
 	stopping := ctx.Err() != nil
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTime)
@@ -125,6 +128,30 @@ func (q *Queue) attempt(ctx context.Context, log *slog.Logger, job *row) error {
 		log.WarnContext(ctx, "a background job failed, and will be retried")
 		return q.postpone(ctx, job, delay(job.Attempts, failure), fmt.Sprintf("%.1000s", errs.Scrub(failure.Error())))
 	}
+}
+
+// callLeased renews a job's lease while it runs, and interrupts it if it was taken over or dropped.
+func (q *Queue) callLeased(ctx context.Context, job *row) error {
+	var renewing sync.WaitGroup
+	defer renewing.Wait()
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	renewing.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(q.lease / 3):
+			}
+			held, err := db.Change(ctx, q.db, func(tx *db.Tx) (*string, error) {
+				return db.Find[string](ctx, tx, `UPDATE queued_jobs SET due_at = $3 WHERE id = $1 AND attempts = $2 RETURNING id`, job.ID, job.Attempts, tx.Now.Add(q.lease))
+			})
+			if held == nil && err == nil {
+				interrupt()
+			}
+		}
+	})
+	return q.handlers[job.Kind].call(ctx, job)
 }
 
 // call turns a panic into a failure, or one bad job would stop each server in turn.
