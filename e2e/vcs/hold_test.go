@@ -20,6 +20,25 @@ func (p *project) approved(branch string, files lab.Files) *forges.Request {
 	return request
 }
 
+// takeTime stands for reading. Headland notes that a plan is shown a moment after
+// it is, and has done so by the time that it answers another comment.
+func takeTime(request *forges.Request) {
+	request.Comment(forges.Reviewer, "headland wait")
+	request.AwaitComment("`headland wait` is no command")
+}
+
+func TestACommentCannotApplyAPlanThatIsYounger(t *testing.T) {
+	p := onFake(t, lab.Files{"app/main.tf": holding("old")})
+	app := p.follow("app", lab.Attrs{"apply-before-merge": true})
+	request := p.approved("change", lab.Files{"app/main.tf": holding("read")})
+	p.forge.Outage()
+	request.Comment(forges.Reviewer, "headland apply")
+	p.Commit("change", lab.Files{"app/main.tf": holding("slipped in")})
+	p.forge.Recover()
+	request.AwaitComment("The plans are younger than that comment")
+	lab.Equal(t, "whether there is state", app.HasState(), false)
+}
+
 func TestAChangeThatWasWithdrawnIsNotApplied(t *testing.T) {
 	p := onFake(t, lab.Files{"staging/main.tf": holding("old"), "prod/main.tf": holding("old")})
 	staging, prod := p.follow("staging", lab.Attrs{"apply-before-merge": true}), p.follow("prod", lab.Attrs{"apply-before-merge": true})
@@ -49,6 +68,7 @@ func TestARequestHoldsItsWorkspaceAndAnotherIsPlannedOnTheNewBase(t *testing.T) 
 	a.AwaitComment("at " + base[:8])
 	a.AwaitComment("| Planned | 0 | 0 | 0 | 1 |")
 	p.awaitRollout(base, "succeeded: app unchanged")
+	takeTime(a)
 	a.Comment(forges.Author, "headland apply")
 	a.AwaitComment("| Applied |")
 	lab.Equal(t, "the resources", app.State().Addresses(), []string{"terraform_data.a", "terraform_data.b", "terraform_data.it"})

@@ -108,9 +108,11 @@ func TestTwoRegionsApplyBeforeTheMerge(t *testing.T) {
 		lab.Equal(t, "the runs after the refusals", r.runs(), []int{2, 2})
 		answers(forges.Author, "headland plan -w test", "planned again")
 		request.AwaitComment(row(r.test, "Planned"))
+		takeTime(request)
 
 		answers(forges.Author, "Headland apply\r\n\r\nHere goes.", "differs from the one that was reviewed").Has(row(r.test, "Applied"), `"1.0.0" -> "2.0.0"`)
 		lab.Equal(t, "the releases", []any{output(r.test, "release"), output(r.prod, "release")}, []any{"2.0.0", "1.0.0"})
+		takeTime(request)
 		answers(forges.Reviewer, "headland apply", row(r.prod, "Applied"))
 		r.awaitStatus(head, "headland-apply/ORG", forge.Success)
 		lab.Equal(t, "prod's release", output(r.prod, "release"), "2.0.0")

@@ -20,6 +20,9 @@ func (p *pass) apply(ctx context.Context, caller *access.Caller, r *request, nam
 	if r.Obstacle != "" || r.Trouble != "" {
 		return refuse("The request has no plan as it is.")
 	}
+	if r.LastCommentID <= r.PlannedAfter {
+		return refuse("The plans are younger than that comment: read them, and comment again.")
+	}
 	accounts, err := p.accountsOf(ctx, r)
 	if err != nil {
 		return err

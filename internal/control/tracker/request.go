@@ -43,6 +43,8 @@ type request struct {
 
 	Activity      string `db:"activity"`
 	LastCommentID int64  `db:"last_comment_id"`
+	// PlannedAfter is the newest comment that was there when the plans began, and so cannot have meant them.
+	PlannedAfter int64 `db:"planned_after"`
 	// Reports alone write these two.
 	CommentID     int64  `db:"comment_id"`
 	CommentDigest string `db:"comment_digest"`
@@ -50,10 +52,12 @@ type request struct {
 	// live is what the forge says now, if it answered.
 	live   *forge.Request
 	stored bool
+	// unread are the comments after LastCommentID, as far as this pass has read them.
+	unread []forge.Comment
 }
 
 var requests = db.NewTable[request]("merge_requests", `id repository_id number title url state head_commit head_branch base_commit base_branch
-	merged_tree fork allowed_commit landed_in obstacle trouble notice activity last_comment_id`)
+	merged_tree fork allowed_commit landed_in obstacle trouble notice activity last_comment_id planned_after`)
 
 // findRequest returns a request's row, or one that is yet to be saved.
 func findRequest(ctx context.Context, r db.Reader, repositoryID string, number int) (*request, error) {

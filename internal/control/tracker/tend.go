@@ -27,23 +27,21 @@ func (p *pass) tend(ctx context.Context, r *request) error {
 	case r.live.State != forge.Open:
 		return p.close(ctx, r)
 	}
-	// Read before the plans start, so that no comment is taken to approve a plan that is younger.
-	var comments []forge.Comment
 	if r.live.Activity != r.Activity {
 		var err error
-		if comments, err = p.link.Forge.Comments(ctx, p.link.Identifier, r.Number, r.LastCommentID); err != nil {
+		if r.unread, err = p.link.Forge.Comments(ctx, p.link.Identifier, r.Number, r.LastCommentID); err != nil {
 			return fmt.Errorf("reading the comments on request %d: %w", r.Number, err)
 		}
 	}
 	if err := p.refresh(ctx, r); err != nil {
 		return err
 	}
-	for _, comment := range comments {
+	for _, comment := range r.unread {
 		if err := p.heed(ctx, r, comment); err != nil {
 			return err
 		}
 	}
-	if r.live.Activity == r.Activity && len(comments) == 0 {
+	if r.live.Activity == r.Activity && len(r.unread) == 0 {
 		return nil
 	}
 	r.Activity = r.live.Activity
@@ -158,6 +156,9 @@ func (p *pass) plan(ctx context.Context, caller *access.Caller, r *request, only
 	if earlierHead != r.live.Head || r.State != forge.Open {
 		r.Notice = p.noticeOfPush(ctx, earlierHead, r.live.Head)
 	}
+	if len(r.unread) > 0 {
+		r.PlannedAfter = r.unread[len(r.unread)-1].ID
+	}
 	r.State, r.Head, r.Base, r.BaseBranch, r.LandedIn = forge.Open, r.live.Head, base, r.live.BaseBranch, ""
 	return p.write(ctx, workspacesOf(draft.Targets), func(tx *db.Tx) error {
 		if moved || r.Obstacle != "" {
@@ -259,6 +260,9 @@ func (p *pass) release(ctx context.Context, tx *db.Tx, caller *access.Caller, r 
 		now, err := workspace.Acquire(ctx, tx, w.ID) // withdrawing its runs has changed it
 		if err != nil {
 			return err
+		}
+		if !r.holds(now) {
+			continue
 		}
 		if r.State != forge.Merged {
 			now.Seen = ""

@@ -63,6 +63,7 @@ CREATE TABLE merge_requests (
     notice TEXT NOT NULL,
     activity TEXT NOT NULL,
     last_comment_id BIGINT NOT NULL,
+    planned_after BIGINT NOT NULL,
     comment_id BIGINT NOT NULL DEFAULT 0,
     comment_digest TEXT NOT NULL DEFAULT ''
 );
