@@ -217,10 +217,13 @@ func describeRollout(r client.Rollout) string {
 	for _, step := range r.Steps {
 		table.Add(step.Workspace, step.State, stepCounts(step), step.RunID, console.Shorten(stepReason(step), 120))
 	}
-	return phrase("\n", table.String()+"\n",
-		when(r.Hidden > 0, "It also reaches "+console.Count(r.Hidden, "workspace")+" that you cannot see."),
+	return phrase("\n", table.String()+"\n", describeHidden(r),
 		fmt.Sprintf("Rollout %s %s %s.", r.ID, cmp.Or(when(r.Status == "succeeded", "has"), "is"), r.Status),
 		when(r.Resumable, "Next: `headland rollout resume "+r.ID+"`."))
+}
+
+func describeHidden(r client.Rollout) string {
+	return when(r.Hidden > 0, "It also reaches "+console.Count(r.Hidden, "workspace")+" that you cannot see.")
 }
 
 // stepCounts says what a step has changed or, until it applies, what it would.
@@ -235,7 +238,7 @@ func stepCounts(step client.Step) string {
 // stepReason is one line. The rest of a failure is in the run's log.
 func stepReason(step client.Step) string {
 	line, _, _ := strings.Cut(step.Reason, "\n")
-	return cmp.Or(line, when(step.SupersededBy != "", "Superseded by rollout "+step.SupersededBy+"."))
+	return cmp.Or(line, when(step.State == "superseded" && step.SupersededBy != "", "Superseded by rollout "+step.SupersededBy+"."))
 }
 
 // rolloutExit is the exit code for a rollout that is over.

@@ -171,7 +171,7 @@ func (s *rolloutSession) introduce(r client.Rollout) {
 		s.board.Width = max(s.board.Width, len(step.Workspace))
 	}
 	subject := phrase(", ", phrase(" at ", r.Repository, shortCommit(r)), when(r.Request != 0, fmt.Sprintf("request %d", r.Request)))
-	fmt.Fprint(s.board.W, console.Clean(fmt.Sprintf("Rollout %s: %s of %s\n%s\n\n", r.ID, r.Kind, subject, r.URL)))
+	fmt.Fprint(s.board.W, console.Clean(fmt.Sprintf("Rollout %s: %s of %s\n%s\n\n", r.ID, r.Kind, subject, phrase("\n", r.URL, describeHidden(r)))))
 }
 
 // fetchNews sends each revision after r's. The server holds each call until there is one.

@@ -145,7 +145,7 @@ func departureRows(r runView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if d.Now == nil {
-				templ_7745c5c3_Err = effectLabel(effectLook{tone: ui.Neutral, sign: "="}, "keep").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = effectLabel(effectLook{tone: ui.Neutral, sign: "="}, "nothing").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -21,6 +21,8 @@ type runView struct {
 	history []run.Step
 	// plan is nil until there is one.
 	plan *run.Review
+	// reviewed is the plan that a merge request showed, if one did.
+	reviewed *run.Run
 	// departures is nil unless the plan differs from a reviewed one.
 	departures *departureList
 	// progress is nil until the apply starts.
@@ -54,6 +56,11 @@ func (v *visit) runView() (r runView, err error) {
 	}
 	if r.plan, err = v.Runs.Review(v.ctx, v.caller, r.ID); err != nil {
 		return r, err
+	}
+	if r.ReviewedRunID != "" {
+		if r.reviewed, err = v.Runs.Get(v.ctx, v.caller, r.ReviewedRunID); err != nil {
+			return r, err
+		}
 	}
 	if r.departures, err = v.departures(r.Run, 0, departurePart); err != nil {
 		return r, err
