@@ -50,6 +50,10 @@ func (o Order) check() error {
 	return errs.CheckText("repository", o.Repository, 1024)
 }
 
+// maxAttempts is how often an order may be overtaken: most likely by the syncs of the
+// very push, or the new workspaces, that the caller has in mind.
+const maxAttempts = 10
+
 // Start fetches, and begins a rollout.
 func (s *Service) Start(ctx context.Context, caller *access.Caller, organization string, order Order) (rollout.View, error) {
 	if err := order.check(); err != nil {
@@ -60,7 +64,7 @@ func (s *Service) Start(ctx context.Context, caller *access.Caller, organization
 		return rollout.View{}, err
 	}
 	begun, err := s.start(ctx, caller, repository.ID, order)
-	if errors.Is(err, errOvertaken) { // most likely by the sync of the very push that the caller has in mind
+	for attempt := 1; attempt < maxAttempts && errors.Is(err, errOvertaken); attempt++ {
 		begun, err = s.start(ctx, caller, repository.ID, order)
 	}
 	if err != nil {
@@ -87,7 +91,7 @@ func (s *Service) start(ctx context.Context, caller *access.Caller, repositoryID
 	if err != nil {
 		return nil, err
 	}
-	return begun, p.write(ctx, workspacesOf(draft.Targets), func(tx *db.Tx) error {
+	err = p.write(ctx, workspacesOf(draft.Targets), func(tx *db.Tx) error {
 		for _, t := range draft.Targets {
 			if w := t.Workspace; order.Kind == rollout.Apply {
 				h, _ := p.headOf(w)
@@ -101,6 +105,7 @@ func (s *Service) start(ctx context.Context, caller *access.Caller, repositoryID
 		}
 		return err
 	})
+	return begun, err
 }
 
 // unreachable makes a forge's refusal one that the caller is shown.
