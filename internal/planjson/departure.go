@@ -53,8 +53,18 @@ func departures(prefix string, then, now []Entry) []Departure {
 			found = append(found, Departure{prefix + e.Address, &then[i], nil})
 		}
 	}
-	slices.SortStableFunc(found, func(a, b Departure) int { return cmp.Compare(a.Address, b.Address) })
+	slices.SortStableFunc(found, func(a, b Departure) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Address, b.Address))
+	})
 	return found
+}
+
+// rank puts the gravest first, since a long list is shown only in part.
+func (d Departure) rank() int {
+	if d.Now == nil {
+		return len(Effects())
+	}
+	return slices.Index(Effects(), d.Now.Effect)
 }
 
 type digest [sha256.Size]byte

@@ -31,6 +31,10 @@ func TestDepartures(t *testing.T) {
 		"a hidden key": {"hidden-1", "hidden-2", []string{
 			`a.each["***"]: create, which the reviewed plan did not have`, `a.each["***"]: no longer planned to create`,
 		}},
+		"the gravest first": {`"resource_changes": [`, `"resource_changes": [
+		  {"address": "a.a", "change": {"actions": ["create"]}}, {"address": "a.z", "change": {"actions": ["delete"]}},`, []string{
+			"a.z: destroy, which the reviewed plan did not have", "a.a: create, which the reviewed plan did not have",
+		}},
 		"another deposed object": {`"01"`, `"02"`, []string{"a.old: destroy, which the reviewed plan did not have", "a.old: no longer planned to destroy"}},
 	} {
 		t.Run(name, func(t *testing.T) {
