@@ -21,6 +21,8 @@ type Command struct {
 	Env  []string // all of it; of two values for a name, the later wins
 	// User is nil for the test's own.
 	User *syscall.Credential
+	// input is nil for a pipe.
+	input *os.File
 }
 
 func (c Command) String() string {
@@ -134,7 +136,9 @@ func spawn(command Command) (_ *child, err error) {
 	c.cmd.Stdout, c.cmd.Stderr = stdout, stderr
 	c.cmd.SysProcAttr = dieWithParent()
 	c.cmd.SysProcAttr.Credential = command.User
-	if c.stdin, err = c.cmd.StdinPipe(); err != nil {
+	if command.input != nil {
+		c.cmd.Stdin = command.input
+	} else if c.stdin, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
 	if err := c.cmd.Start(); err != nil {
