@@ -25,6 +25,11 @@ type contract struct {
 	head string
 }
 
+func newContract(t *testing.T, f *forges.Forge, name string) contract {
+	repo := f.NewRepository(t, name, lab.Files{"a": "1"})
+	return contract{f.Client(t), f, repo, repo.Commit("change", lab.Files{"a": "2"})}
+}
+
 func TestForgeContract(t *testing.T) {
 	t.Parallel()
 	forges.Each(t, func(t *testing.T, f *forges.Forge) {
@@ -32,11 +37,9 @@ func TestForgeContract(t *testing.T) {
 		for name, test := range map[string]func(contract, *testing.T){
 			"account": contract.account, "refusals": contract.refusals, "hooks": contract.hooks, "requests": contract.requests,
 			"comments": contract.comments, "statuses": contract.statuses, "approval": contract.approval, "obstacles": contract.obstacles,
+			"request-pages": contract.requestPages, "comment-pages": contract.commentPages,
 		} {
-			t.Run(name, func(t *testing.T) {
-				repo := f.NewRepository(t, name, lab.Files{"a": "1"})
-				test(contract{f.Client(t), f, repo, repo.Commit("change", lab.Files{"a": "2"})}, t)
-			})
+			t.Run(name, func(t *testing.T) { test(newContract(t, f, name), t) })
 		}
 	})
 }
@@ -181,6 +184,61 @@ func (c contract) comments(t *testing.T) {
 	id = of(c.PutComment(ctx, c.repo.Name, 1, id, "again")).must(t)
 	request.AwaitComment("again")
 	lab.Equal(t, "made anew", request.Comments(forges.Bot)[0].ID, id)
+}
+
+func (c contract) requestPages(t *testing.T) {
+	defer c.site.Recover()
+	c.site.LimitPages(2)
+	var want []int
+	// Each list is read with the pages of the one before remembered.
+	for i := range 5 {
+		branch := fmt.Sprint("change-", i)
+		c.repo.Git("push", "origin", c.head+":refs/heads/"+branch)
+		want = append(want, c.repo.Open(branch, branch).Number)
+		var got []int
+		for _, r := range of(c.OpenRequests(t.Context(), c.repo.Name)).must(t) {
+			got = append(got, r.Number)
+		}
+		lab.Equal(t, "open requests", got, want)
+	}
+}
+
+func (c contract) commentPages(t *testing.T) {
+	request, largestPage := c.repo.Open("change", "Change"), 100
+	switch c.site.Kind {
+	case forge.Gitea:
+		largestPage = 50
+	case forge.GitLab:
+		c.site.Fake.MentionPrivately(t, c.repo.Name, request.Number)
+	}
+	var want []int64
+	for len(want) <= largestPage {
+		if want = append(want, request.Comment(forges.Reviewer, fmt.Sprint(len(want)))); len(want) < largestPage-3 {
+			continue
+		}
+		var got []int64
+		for _, comment := range of(c.Comments(t.Context(), c.repo.Name, request.Number, 0)).must(t) {
+			got = append(got, comment.ID)
+		}
+		lab.Equal(t, "comments", got, want)
+	}
+}
+
+func TestGitLabStatusOutlastsAConflict(t *testing.T) {
+	t.Parallel()
+	f := forges.Start(t, forge.GitLab)
+	repo := f.NewRepository(t, "infra", lab.Files{"a": "1"})
+	client, head := f.Client(t), repo.Head("main")
+	set := func(outcome forge.Outcome) error {
+		return client.SetStatus(t.Context(), repo.Name, head, forge.Status{Context: "headland", Branch: "main", Outcome: outcome})
+	}
+	f.Fake.Conflict(2)
+	lab.Check(t, set(forge.Success))
+	lab.Equal(t, "status", repo.Statuses(head)["headland"].Outcome, forge.Success)
+
+	// One that lasts must not pass for done, or the status would never be sent again.
+	f.Fake.Conflict(100)
+	lab.Equal(t, "a lasting conflict", fmt.Sprint(set(forge.Pending)), "the forge answered 409: Another update to this commit status is in progress")
 }
 
 func (c contract) statuses(t *testing.T) {

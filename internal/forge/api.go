@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -172,7 +173,9 @@ func (e endpoint) exchange(ctx context.Context, method string, payload []byte) (
 	}
 	switch status := response.StatusCode; {
 	case status == http.StatusNotModified && known:
-		return last, nil
+		// The same page may have come to have another after it.
+		got.header, got.body = last.header.Clone(), last.body
+		maps.Copy(got.header, response.Header)
 	case status >= http.StatusMultipleChoices:
 		return answer{renewed: status == http.StatusUnauthorized && e.api.credentials.discard(token)}, refuse(status, got, token)
 	case method == http.MethodGet && got.header.Get("ETag") != "":

@@ -33,13 +33,18 @@ func (g *gitHub) Account(ctx context.Context) (Account, error) {
 	}
 	var user commonUser
 	header, err := g.at("/user").call(ctx, http.MethodGet, nil, &user)
-	account := Account{Login: user.Login}
+	return Account{Login: user.Login, ExpiresAt: tokenExpiry(header)}, err
+}
+
+// tokenExpiry ignores the time of the call itself, which GitHub has been known to give for fine-grained tokens.
+func tokenExpiry(header http.Header) time.Time {
 	for _, layout := range []string{"2006-01-02 15:04:05 -0700", "2006-01-02 15:04:05 MST"} {
-		if expiry, err := time.Parse(layout, header.Get("GitHub-Authentication-Token-Expiration")); err == nil {
-			account.ExpiresAt = expiry.UTC()
+		expiry, err := time.Parse(layout, header.Get("GitHub-Authentication-Token-Expiration"))
+		if err == nil && expiry.Sub(answeredAt(header)) > time.Minute {
+			return expiry.UTC()
 		}
 	}
-	return account, err
+	return time.Time{}
 }
 
 func (g *gitHub) GitCredentials(ctx context.Context) (username, password string, err error) {
@@ -85,7 +90,15 @@ func (g *gitHub) Request(ctx context.Context, repository string, number int) (Re
 	if err != nil {
 		return Request{}, err
 	}
-	return pull.request(newest[number]), nil
+	r := pull.request(newest[number])
+	if r.State == Merged && r.MergeCommit == "" {
+		// REST has it no longer from version 2026-03-10. No version is asked for,
+		// since every call that names one fails once it is retired.
+		var merged struct{ MergeCommit struct{ OID string } }
+		err = g.queryPull(ctx, repository, number, "mergeCommit { oid }", &merged)
+		r.MergeCommit = merged.MergeCommit.OID
+	}
+	return r, err
 }
 
 // newestComments maps requests to their last comments, as far as those are among

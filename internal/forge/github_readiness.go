@@ -3,11 +3,8 @@ package forge
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-	"time"
 )
 
 type gitHubPull struct {
@@ -84,12 +81,15 @@ func (g *gitHub) blocker(ctx context.Context, repository string, pull gitHubPull
 	if err != nil {
 		return "", err
 	}
-	passed, err := g.checks(ctx, repository, pull.Head.SHA, required)
+	passed, runsHidden, err := g.checks(ctx, repository, pull.Head.SHA, required)
 	if err != nil {
 		return "", err
 	}
 	lacking := slices.DeleteFunc(required, func(check string) bool { return passed[check] })
 	if i := slices.IndexFunc(lacking, func(check string) bool { return !own(check) }); i >= 0 {
+		if _, seen := passed[lacking[i]]; runsHidden && !seen {
+			return notPassed(lacking[i]) + ", or is a check run, which takes the permission Checks to see", nil
+		}
 		return notPassed(lacking[i]), nil
 	}
 	if approvals < requiredApprovals {
@@ -125,7 +125,8 @@ func (g *gitHub) requirements(ctx context.Context, repository, branch string) (c
 		} `json:"parameters"`
 	}
 	rules, err := list[rule](ctx, g.in(repository).at("/rules/branches/%s", branch))
-	if err != nil && !errors.Is(err, ErrNotFound) { // older servers have no rulesets
+	// Older servers have no rulesets, nor have private repositories on the free plan.
+	if err != nil && !errors.Is(err, ErrNotFound) && !refused(err, http.StatusForbidden, "Upgrade to GitHub") {
 		return nil, 0, err
 	}
 	checks = found.Protection.Checks.Contexts
@@ -139,7 +140,7 @@ func (g *gitHub) requirements(ctx context.Context, repository, branch string) (c
 }
 
 // checks says which statuses and check runs have passed. A name that is both must pass as both.
-func (g *gitHub) checks(ctx context.Context, repository, commit string, required []string) (map[string]bool, error) {
+func (g *gitHub) checks(ctx context.Context, repository, commit string, required []string) (passed map[string]bool, runsHidden bool, err error) {
 	type check struct {
 		Context    string `json:"context"`
 		State      string `json:"state"`
@@ -152,65 +153,35 @@ func (g *gitHub) checks(ctx context.Context, repository, commit string, required
 	}
 	all, err := listWithin(ctx, g.in(repository).at("/commits/%s/status", commit), func(p page) []check { return p.Statuses })
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	// Check runs take a permission of their own, which is not asked for without need.
+	// Check runs take a permission of their own, which fine-grained tokens are not offered.
 	if slices.ContainsFunc(required, func(name string) bool { return !own(name) }) {
 		runs, err := listWithin(ctx, g.in(repository).at("/commits/%s/check-runs", commit), func(p page) []check { return p.Runs })
-		if err != nil {
-			return nil, err
+		if runsHidden = refused(err, http.StatusForbidden, "not accessible"); err != nil && !runsHidden {
+			return nil, false, err
 		}
 		all = append(all, runs...)
 	}
-	passed := map[string]bool{}
+	passed = map[string]bool{}
 	for _, c := range all {
 		name := c.Context + c.Name
 		soFar, seen := passed[name]
 		passed[name] = (soFar || !seen) && slices.Contains([]string{"success", "neutral", "skipped"}, c.State+c.Conclusion)
 	}
-	return passed, nil
+	return passed, runsHidden, nil
 }
-
-const reviewQuery = `query($owner: String!, $name: String!, $number: Int!) {
-	repository(owner: $owner, name: $name) { pullRequest(number: $number) {
-		reviewDecision
-		reviewThreads(last: 100) { nodes { isResolved } }
-	} }
-}`
 
 // reviewBlocker asks GraphQL, which alone knows of code owners and resolved threads.
 func (g *gitHub) reviewBlocker(ctx context.Context, repository string, number int) (string, error) {
-	type variables struct {
-		Owner  string `json:"owner"`
-		Name   string `json:"name"`
-		Number int    `json:"number"`
-	}
 	type thread struct{ IsResolved bool }
-	var result struct {
-		Data struct {
-			Repository struct {
-				PullRequest struct {
-					ReviewDecision string
-					ReviewThreads  struct{ Nodes []thread }
-				}
-			}
-		}
-		Errors []struct{ Type, Message string }
+	var pull struct {
+		ReviewDecision string
+		ReviewThreads  struct{ Nodes []thread }
 	}
-	owner, name, _ := strings.Cut(repository, "/")
-	graphQL := endpoint{api: g.api, url: strings.TrimSuffix(g.root, "/v3") + "/graphql"}
-	err := graphQL.send(ctx, http.MethodPost, struct {
-		Query     string    `json:"query"`
-		Variables variables `json:"variables"`
-	}{reviewQuery, variables{owner, name, number}}, &result)
-
-	switch pull := result.Data.Repository.PullRequest; {
+	switch err := g.queryPull(ctx, repository, number, "reviewDecision reviewThreads(last: 100) { nodes { isResolved } }", &pull); {
 	case err != nil:
 		return "", err
-	case len(result.Errors) > 0 && strings.HasPrefix(result.Errors[0].Type, "RATE_LIMIT"):
-		return "", &Throttled{Wait: time.Minute}
-	case len(result.Errors) > 0:
-		return "", fmt.Errorf("asking GitHub about reviews: %s", shorten(result.Errors[0].Message, 300))
 	case pull.ReviewDecision != "" && pull.ReviewDecision != "APPROVED":
 		return needsReview, nil
 	case slices.Contains(pull.ReviewThreads.Nodes, thread{IsResolved: false}):

@@ -133,7 +133,10 @@ func (g *gitLab) mergeRequest(repository string, number int) endpoint {
 }
 
 func (g *gitLab) OpenRequests(ctx context.Context, repository string) ([]Request, error) {
-	all, err := list[gitLabRequest](ctx, g.in(repository).at("/merge_requests").with("state", "opened").with("sort", "asc"))
+	open := g.in(repository).at("/merge_requests").with("state", "opened").with("sort", "asc")
+	// GitLab caches an entry for hours unless its time moves, which would hide a
+	// second note within a minute. Asking for the details of labels avoids that cache.
+	all, err := list[gitLabRequest](ctx, open.with("with_labels_details", "true"))
 	if err != nil {
 		return nil, err
 	}

@@ -81,12 +81,16 @@ func complaint(body []byte) string {
 	return cmp.Or(message, parsed.Error)
 }
 
-func demandedWait(header http.Header) time.Duration {
-	// Measuring by the forge's clock makes ours irrelevant.
-	now, err := http.ParseTime(header.Get("Date"))
-	if err != nil {
-		now = time.Now()
+// answeredAt reads the forge's clock, which makes ours irrelevant.
+func answeredAt(header http.Header) time.Time {
+	if at, err := http.ParseTime(header.Get("Date")); err == nil {
+		return at
 	}
+	return time.Now()
+}
+
+func demandedWait(header http.Header) time.Duration {
+	now := answeredAt(header)
 	if seconds, err := strconv.ParseInt(header.Get("Retry-After"), 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second
 	}

@@ -40,9 +40,14 @@ type input struct {
 	PipelineID int64  `json:"pipeline_id"`
 	Events     []string
 	Config     struct{ URL, Secret string }
-	Pushes     bool `json:"push_events"`
-	Requests   bool `json:"merge_requests_events"`
-	Notes      bool `json:"note_events"`
+	Query      string
+	Variables  struct {
+		Owner, Name string
+		Number      int
+	}
+	Pushes   bool `json:"push_events"`
+	Requests bool `json:"merge_requests_events"`
+	Notes    bool `json:"note_events"`
 }
 
 type reply struct {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -98,7 +99,21 @@ func (f *Front) RateLimit() {
 	})
 }
 
-// Recover ends an outage or a rate limit.
+// LimitPages cuts the pages of lists to a size, as a forge's administrator may, until Recover.
+func (f *Front) LimitPages(size int) {
+	f.set(func(w http.ResponseWriter, r *http.Request) {
+		query := r.URL.Query()
+		for _, name := range []string{"per_page", "limit"} {
+			if query.Has(name) {
+				query.Set(name, strconv.Itoa(size))
+			}
+		}
+		r.URL.RawQuery = query.Encode()
+		f.next.ServeHTTP(w, r)
+	})
+}
+
+// Recover ends an outage or a limit.
 func (f *Front) Recover() { f.set(nil) }
 
 func (f *Front) set(refuse http.HandlerFunc) {

@@ -19,18 +19,20 @@ func (s *Server) gitHubRoutes() []route {
 		{"GET /api/v3/installation/repositories", 0, func(c *call) reply {
 			return ok(object{"repositories": page(c, s.visibleTo(c.user), s.gitHubRepository)})
 		}},
-		{"GET /api/v3/user", 0, notForApps(gitHubAccount)},
+		{"GET /api/v3/user", 0, notForApps(s.gitHubAccount)},
 		{"GET /api/v3/user/repos", 0, notForApps(func(c *call) reply { return ok(page(c, s.visibleTo(c.user), s.gitHubRepository)) })},
-		{"POST /api/graphql", 0, func(*call) reply {
-			// No branch here requires reviews.
-			return ok(object{"data": object{"repository": object{"pullRequest": object{"reviewDecision": nil, "reviewThreads": object{"nodes": []object{}}}}}})
-		}},
+		{"POST /api/graphql", 0, s.gitHubGraphQL},
 		{"GET" + repo, Read, func(c *call) reply { return ok(s.gitHubRepository(c.repository)) }},
 		{"GET" + repo + "/collaborators/{login}/permission", Write, s.gitHubPermission},
 		{"GET" + repo + "/branches/{branch}", Read, func(c *call) reply {
 			return ok(object{"protection": object{"required_status_checks": object{"contexts": c.repository.required}}})
 		}},
-		{"GET" + repo + "/rules/branches/{branch}", Read, func(*call) reply { return ok([]object{}) }},
+		{"GET" + repo + "/rules/branches/{branch}", Read, func(*call) reply {
+			if s.quirks[NoRulesets] {
+				return fail(http.StatusForbidden, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
+			}
+			return ok([]object{})
+		}},
 
 		{"GET" + repo + "/hooks", Admin, func(c *call) reply {
 			return ok(page(c, c.repository.hooks, func(h *hook) object {
@@ -72,7 +74,12 @@ func (s *Server) gitHubRoutes() []route {
 				return object{"context": name, "state": latest[name].Outcome}
 			})})
 		}},
-		{"GET" + repo + "/commits/{commit}/check-runs", Read, func(*call) reply { return ok(object{"check_runs": []object{}}) }},
+		{"GET" + repo + "/commits/{commit}/check-runs", Read, func(*call) reply {
+			if s.quirks[NoChecksPermission] {
+				return fail(http.StatusForbidden, "Resource not accessible by personal access token")
+			}
+			return ok(object{"check_runs": []object{}})
+		}},
 	}
 }
 
@@ -82,7 +89,10 @@ func invalid(why string) reply {
 
 func gitHubUser(u *user) object { return object{"id": u.id, "login": u.login} }
 
-func gitHubAccount(c *call) reply {
+func (s *Server) gitHubAccount(c *call) reply {
+	if s.quirks[ExpiryIsNow] {
+		c.expires = time.Now()
+	}
 	if !c.expires.IsZero() {
 		c.answer.Set("GitHub-Authentication-Token-Expiration", c.expires.UTC().Format("2006-01-02 15:04:05 MST"))
 	}
@@ -127,7 +137,26 @@ func (s *Server) gitHubPull(r *repository, q *request) object {
 	if q.state == forge.Merged {
 		pull["merged_at"], pull["merge_commit_sha"] = pull["updated_at"], q.mergeCommit
 	}
+	if s.quirks[NoMergeCommit] {
+		delete(pull, "merge_commit_sha")
+	}
 	return pull
+}
+
+// gitHubGraphQL gives those of a request's fields that the query mentions.
+func (s *Server) gitHubGraphQL(c *call) reply {
+	asked := c.in.Variables
+	r := s.repositories[asked.Owner+"/"+asked.Name]
+	if r == nil || r.access[c.user.login] < Read || asked.Number < 1 || asked.Number > len(r.requests) {
+		return ok(object{"errors": []object{{"type": "NOT_FOUND", "message": "Could not resolve to a PullRequest."}}})
+	}
+	// No branch here requires reviews.
+	pull := object{"reviewDecision": nil, "reviewThreads": object{"nodes": []object{}}, "mergeCommit": nil}
+	if q := r.requests[asked.Number-1]; q.state == forge.Merged {
+		pull["mergeCommit"] = object{"oid": q.mergeCommit}
+	}
+	maps.DeleteFunc(pull, func(field string, _ any) bool { return !strings.Contains(c.in.Query, field) })
+	return ok(object{"data": object{"repository": object{"pullRequest": pull}}})
 }
 
 func (s *Server) gitHubComments(c *call) reply {

@@ -47,7 +47,7 @@ func (s *Server) gitLabRoutes() []route {
 				if c.FormValue("state") == "opened" && q.state != forge.Open {
 					return nil
 				}
-				return s.gitLabRequest(c.repository, q)
+				return s.gitLabListed(c, q)
 			}))
 		}},
 		{"GET" + merge, Read, func(c *call) reply {
@@ -65,7 +65,7 @@ func (s *Server) gitLabRoutes() []route {
 		{"POST" + merge + "/notes", Read, s.gitLabNote},
 		{"PUT" + merge + "/notes/{id}", Read, s.gitLabNote},
 
-		{"POST" + project + "/statuses/{commit}", Write, gitLabStatus},
+		{"POST" + project + "/statuses/{commit}", Write, s.gitLabStatus},
 		{"GET" + project + "/repository/commits/{commit}", Read, func(c *call) reply {
 			if !c.repository.has(c.PathValue("commit")) {
 				return notFound()
@@ -125,6 +125,18 @@ func (s *Server) gitLabRequest(r *repository, q *request) object {
 	}
 }
 
+// gitLabListed is a request as the list has it: cached until its time moves, unless labels' details are wanted.
+func (s *Server) gitLabListed(c *call, q *request) object {
+	now := s.gitLabRequest(c.repository, q)
+	if c.FormValue("with_labels_details") == "true" {
+		return now
+	}
+	if q.listed["updated_at"] != now["updated_at"] {
+		q.listed = now
+	}
+	return q.listed
+}
+
 // gitLabPipeline is the one that a commit's first status made, if it has any.
 func gitLabPipeline(r *repository, commit string) object {
 	i := slices.IndexFunc(r.statuses, func(s status) bool { return s.commit == commit })
@@ -147,12 +159,16 @@ func gitLabNotes(c *call) reply {
 	if c.FormValue("sort") != "asc" {
 		slices.Reverse(notes)
 	}
-	return ok(page(c, notes, func(n *comment) object {
+	hidden := map[any]bool{}
+	shown := page(c, notes, func(n *comment) object {
 		if n.number != c.request.number {
 			return nil
 		}
+		hidden[n.id] = n.hidden
 		return object{"id": n.id, "author": gitLabUser(n.author), "body": n.body, "system": n.system, "created_at": n.created.UTC().Format(gitLabTime)}
-	}))
+	})
+	// They go only once the page is cut, so a short page need not be the last.
+	return ok(slices.DeleteFunc(shown, func(n object) bool { return hidden[n["id"]] }))
 }
 
 func (s *Server) gitLabNote(c *call) reply {
@@ -165,7 +181,11 @@ func (s *Server) gitLabNote(c *call) reply {
 	return s.writeComment(c)
 }
 
-func gitLabStatus(c *call) reply {
+func (s *Server) gitLabStatus(c *call) reply {
+	if s.conflicts > 0 {
+		s.conflicts--
+		return fail(http.StatusConflict, "Another update to this commit status is in progress")
+	}
 	commit := c.PathValue("commit")
 	outcome, known := map[string]forge.Outcome{"pending": forge.Pending, "success": forge.Success, "failed": forge.Failure}[c.in.State]
 	branches, err := c.repository.git("branch", "--contains="+commit)

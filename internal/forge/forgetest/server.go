@@ -41,6 +41,9 @@ type Server struct {
 	tokens       map[string]token
 	repositories map[string]*repository
 	appKey       *rsa.PublicKey
+	quirks       map[Quirk]bool
+	// conflicts is how many of the next statuses GitLab refuses.
+	conflicts int
 }
 
 type user struct {
@@ -83,6 +86,8 @@ type request struct {
 	reviews           []review
 	// judged is the head that a client has asked about. Mergeability is unknown until then.
 	judged string
+	// listed is what GitLab has cached for its list of requests.
+	listed object
 }
 
 type review struct {
@@ -97,6 +102,8 @@ type comment struct {
 	body    string
 	created time.Time
 	system  bool
+	// hidden is for a system note that names something the reader may not see.
+	hidden bool
 }
 
 type status struct {
@@ -106,7 +113,7 @@ type status struct {
 
 // Start serves a forge until the test ends.
 func Start(t testing.TB, kind forge.Kind) *Server {
-	s := &Server{kind: kind, dir: t.TempDir(), users: map[string]*user{}, tokens: map[string]token{}, repositories: map[string]*repository{}}
+	s := &Server{kind: kind, dir: t.TempDir(), users: map[string]*user{}, tokens: map[string]token{}, repositories: map[string]*repository{}, quirks: map[Quirk]bool{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", s.serveGit)
 	routes := s.gitHubRoutes()
