@@ -2,9 +2,6 @@ package gitrepo
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/ed25519"
-	"crypto/elliptic"
 	"crypto/rand"
 	"encoding/pem"
 	"errors"
@@ -18,13 +15,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"golang.org/x/crypto/ssh"
-	"golang.org/x/crypto/ssh/knownhosts"
-
+	"github.com/headland-iac/headland/internal/gitrepo/sshtest"
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
@@ -44,7 +38,7 @@ func redirectTo(t *testing.T, base string) string {
 func TestGuard(t *testing.T) {
 	h := newHost(t)
 	o := h.create("infra")
-	key, _ := newSSHKey(t)
+	key, _ := sshtest.NewKey(t)
 	store := NewStore(t.TempDir(), outbound.New(outbound.Guard{}), Limits{})
 	for _, url := range []string{o.url, strings.Replace(o.url, "http", "ssh", 1)} {
 		refused(t, store.Open("r", Remote{URL: url, SSHKey: key}).Fetch(t.Context(), Want{Commit: unknown}), "--outbound-allow")
@@ -190,87 +184,14 @@ func TestLimitsAndCancelling(t *testing.T) {
 	check(t, r.store.Open("repo-1", Remote{URL: o.url}).Fetch(t.Context(), Want{Commit: commit}))
 }
 
-func newSSHKey(t *testing.T) (string, ssh.Signer) {
-	_, key, err := ed25519.GenerateKey(nil)
-	check(t, err)
-	return string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, "")))), must(ssh.NewSignerFromKey(key))
-}
-
-// An sshHost runs git-shell for one user's key.
-type sshHost struct {
-	address string
-	key     atomic.Pointer[ssh.Signer]
-}
-
-func newSSHHost(t *testing.T, user ssh.PublicKey) *sshHost {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	t.Cleanup(func() { listener.Close() })
-	h := &sshHost{address: listener.Addr().String()}
-	h.changeKey(t)
-	// A client would choose this type of key, unless it knows the other.
-	preferred := must(ssh.NewSignerFromKey(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))))
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-				if ssh.FingerprintSHA256(key) != ssh.FingerprintSHA256(user) {
-					return nil, errors.New("unknown key")
-				}
-				return nil, nil
-			}}
-			config.AddHostKey(preferred)
-			config.AddHostKey(*h.key.Load())
-			go serveGitShell(conn, config)
-		}
-	}()
-	return h
-}
-
-func (h *sshHost) changeKey(t *testing.T) {
-	_, key := newSSHKey(t)
-	h.key.Store(&key)
-}
-
-func serveGitShell(conn net.Conn, config *ssh.ServerConfig) {
-	defer conn.Close()
-	_, channels, global, err := ssh.NewServerConn(conn, config)
-	if err != nil {
-		return
-	}
-	go ssh.DiscardRequests(global)
-	for offer := range channels {
-		channel, requests, err := offer.Accept()
-		if err != nil {
-			return
-		}
-		for request := range requests {
-			var asked struct{ Command string }
-			run := request.Type == "exec" && ssh.Unmarshal(request.Payload, &asked) == nil
-			if _ = request.Reply(run, nil); !run {
-				continue
-			}
-			cmd := exec.Command("git", "shell", "-c", asked.Command)
-			cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
-			in := must(cmd.StdinPipe())
-			go func() { _, _ = io.Copy(in, channel); in.Close() }()
-			_ = cmd.Run()
-			_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(cmd.ProcessState.ExitCode())}))
-			channel.Close()
-		}
-	}
-}
-
 func TestSSH(t *testing.T) {
 	ctx, o := t.Context(), newHost(t).create("it's")
 	old := o.commit("main", "", files{"a": "1"})
 	tip := o.commit("main", old, files{"a": "2"})
-	key, user := newSSHKey(t)
-	h := newSSHHost(t, user.PublicKey())
-	url := "ssh://git@" + h.address + o.dir
-	known := "\ufeff# a comment\r\n" + knownhosts.Line([]string{h.address}, (*h.key.Load()).PublicKey()) + "\r\n"
+	key, user := sshtest.NewKey(t)
+	h := sshtest.Start(t, user.PublicKey())
+	url := "ssh://git@" + h.Address + o.dir
+	known := "\ufeff# a comment\r\n" + h.KnownHosts() + "\r\n"
 
 	r := open(t, Remote{URL: url, SSHKey: strings.ReplaceAll(key, "\n", "\r\n"), KnownHosts: known})
 	if refs := must(r.Refs(ctx)); refs.Default != "main" || refs.Branches["main"] != tip {
@@ -284,7 +205,7 @@ func TestSSH(t *testing.T) {
 	check(t, os.WriteFile(trusting.home+"/known_hosts", []byte(plainText(known)), 0o600))
 	must(trusting.Refs(ctx))
 
-	stranger, _ := newSSHKey(t)
+	stranger, _ := sshtest.NewKey(t)
 	for says, remote := range map[string]Remote{
 		"refused the connection's SSH key": {URL: url, SSHKey: stranger},
 		"not a private key":                {URL: url, SSHKey: password},
@@ -294,7 +215,7 @@ func TestSSH(t *testing.T) {
 		_, err := open(t, remote).Refs(ctx)
 		refused(t, err, says)
 	}
-	h.changeKey(t)
+	h.ChangeKey(t)
 	_, err := r.Refs(ctx)
 	refused(t, err, "not among the connection's known hosts")
 	_, err = trusting.Refs(ctx)

@@ -23,14 +23,21 @@ func newGitHub(t *testing.T) gitHub {
 	g := gitHub{t, forgetest.Start(t, forge.GitHub), map[string]string{}}
 	g.host.AddRepository(t, infra)
 	remote, dir := strings.Replace(g.host.URL, "://", "://git:"+g.newToken(time.Time{})+"@", 1)+"/"+infra+".git", t.TempDir()
-	for _, args := range [][]string{{"init"}, {"commit", "--allow-empty", "-m", "First"}, {"push", remote, "HEAD:refs/heads/main"}} {
-		git := exec.Command("git", append([]string{"-C", dir, "-c", "user.name=dev", "-c", "user.email=dev@example.com"}, args...)...)
-		git.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}
-		if output, err := git.CombinedOutput(); err != nil {
-			t.Fatalf("git %s: %v: %s", args[0], err, output)
-		}
-	}
+	git(t, dir, "init")
+	git(t, dir, "commit", "--allow-empty", "-m", "First")
+	git(t, dir, "push", remote, "HEAD:refs/heads/main")
 	return g
+}
+
+func git(t *testing.T, dir string, args ...string) string {
+	t.Helper()
+	command := exec.Command("git", append([]string{"-C", dir, "-c", "user.name=dev", "-c", "user.email=dev@example.com"}, args...)...)
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir}
+	output, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("git %s: %v: %s", args[0], err, output)
+	}
+	return strings.TrimSpace(string(output))
 }
 
 func (g gitHub) newToken(expiry time.Time) string {
