@@ -204,11 +204,9 @@ func (c contract) requestPages(t *testing.T) {
 }
 
 func (c contract) commentPages(t *testing.T) {
-	request, largestPage := c.repo.Open("change", "Change"), 100
-	switch c.site.Kind {
-	case forge.Gitea:
-		largestPage = 50
-	case forge.GitLab:
+	request := c.repo.Open("change", "Change")
+	largestPage := map[forge.Kind]int{forge.Gitea: 50, forge.GitHub: 100, forge.GitLab: 100}[c.site.Kind]
+	if c.site.Kind == forge.GitLab {
 		c.site.Fake.MentionPrivately(t, c.repo.Name, request.Number)
 	}
 	var want []int64
