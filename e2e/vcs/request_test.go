@@ -66,6 +66,12 @@ func TestAForkRunsOnlyTheCommitThatWasAllowed(t *testing.T) {
 		second := fork.Commit("change", lab.Files{"app/main.tf": holding("second")})
 		request.AwaitComment("headland allow " + second)
 		lab.Equal(t, "the runs after another commit", len(app.Runs()), 1)
+
+		// A person's own plan may be of any part, and so does not pass the whole.
+		p.org.Server.Headland(nil).Run("rollout", "plan", "--repo", p.Name, "--mr", fmt.Sprint(request.Number), "--allow", second).Exits(2)
+		p.awaitStatus(second, "headland/ORG/app", forge.Success)
+		takeTime(request)
+		lab.Equal(t, "the whole", p.Statuses(second)["headland/"+p.org.Name].Outcome, forge.Pending)
 		p.org.Server.Request(http.MethodGet, p.org.Path("audit-events"), nil).OK().Text().Has("merge-request.allow", forges.Reviewer+" at "+p.Name)
 	})
 }

@@ -3,7 +3,9 @@ package rollout
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
@@ -59,19 +61,23 @@ func (s *Service) proceed(ctx context.Context, tx *db.Tx, rolloutID string) (*Ro
 	if err != nil {
 		return nil, err
 	}
-	earlier := make(map[string]*Step, len(r.Steps))
+	earlier, name := make(map[string]*Step, len(r.Steps)), func(s *Step) string { return s.Workspace }
+	outrunning := sync.OnceValues(func() ([]string, error) { return r.outrunning(ctx, tx) })
 	for _, step := range r.Steps {
-		sources, derive := step.sourcesAmong(earlier), func(sources []*Step) {
-			step.State, step.Reason = step.derive(sources, func(s *Step) string { return s.Workspace })
-		}
-		derive(sources) // again, since a source may just have been skipped
-		if step.State == Waiting && !slices.ContainsFunc(sources, func(source *Step) bool { return source.State.Open() }) {
-			if err := errs.First(s.start(ctx, tx, r, step, sources), steps.Update(ctx, tx, step)); err != nil {
-				return nil, err
-			}
-			derive(sources)
-		}
+		sources := step.sourcesAmong(earlier)
+		step.resolve(sources, name) // again, since a source may just have been skipped
 		earlier[step.WorkspaceID] = step
+		if step.State != Waiting || slices.ContainsFunc(sources, func(source *Step) bool { return source.State.Open() }) {
+			continue
+		}
+		ahead, err := outrunning()
+		if slices.Contains(ahead, step.WorkspaceID) {
+			step.Caution = cmp.Or(step.Caution, Outrunning)
+		}
+		if err := errs.First(err, s.start(ctx, tx, r, step), steps.Update(ctx, tx, step)); err != nil {
+			return nil, err
+		}
+		step.resolve(sources, name)
 	}
 	if status := r.standing(); status != r.Status {
 		r.Status, r.FinishedAt = status, cmp.Or(r.FinishedAt, tx.Now)
@@ -86,9 +92,28 @@ func (s *Service) proceed(ctx context.Context, tx *db.Tx, rolloutID string) (*Ro
 	return r, s.listener(ctx, tx, r)
 }
 
+// Outrunning is the one caution that is decided anew at each step's turn.
+const Outrunning = "Not applied automatically, because a workspace before this one has an earlier rollout yet to finish."
+
+// outrunning returns the workspaces in which the rollout would get ahead of a
+// source's part in an earlier one, as a tag can of a branch. Someone who asks for
+// an apply, by an order or a comment, has decided that for themselves.
+func (r *Rollout) outrunning(ctx context.Context, tx *db.Tx) ([]string, error) {
+	if r.Kind == Plan || r.AutoApply || r.BeforeMerge() {
+		return nil, nil
+	}
+	open, err := unfinished(ctx, tx, r.RepositoryID, "")
+	owed := owedBy(slices.DeleteFunc(open, func(other *Rollout) bool { return other.ID == r.ID || other.CreatedAt > r.CreatedAt }))
+	if len(owed) == 0 {
+		return nil, err
+	}
+	graph, err := LoadGraph(ctx, tx, r.RepositoryID)
+	return graph.Downstream(slices.Collect(maps.Keys(owed))...), err
+}
+
 // start gives a step its run, or the reason why it has none.
-func (s *Service) start(ctx context.Context, tx *db.Tx, r *Rollout, step *Step, sources []*Step) error {
-	if step.Triggered && !slices.ContainsFunc(sources, func(source *Step) bool { return source.State == Applied }) {
+func (s *Service) start(ctx context.Context, tx *db.Tx, r *Rollout, step *Step) error {
+	if step.Triggered && !step.fired {
 		step.SkippedFor = "Neither its files nor what it depends on changed."
 		return nil
 	}
@@ -126,15 +151,18 @@ func (r *Rollout) configurationOf(ctx context.Context, tx *db.Tx, step *Step) (*
 
 // cue decides who confirms a step's plan, by the settings as they are at its turn.
 func (r *Rollout) cue(step *Step, w *workspace.Workspace, version *configuration.Version) run.Cue {
-	cue := run.Cue{Part: run.Part{RolloutID: r.ID, ReviewedRunID: step.ReviewedRunID}, Triggered: step.Triggered}
+	cue := run.Cue{Part: run.Part{RolloutID: r.ID, ReviewedRunID: step.ReviewedRunID}, Triggered: step.Triggered, Withheld: step.Caution}
 	cue.Message = cmp.Or(version.Ingress.V.RequestTitle, version.Ingress.V.Message, "Commit "+version.CommitID)
 	if r.BeforeMerge() {
 		cue.RequestID = r.RequestID
 	}
+	if step.Triggered {
+		cue.Message = "Triggered in rollout " + r.ID
+	}
 	switch {
-	case r.Kind == Plan, step.Cautious:
+	case r.Kind == Plan, step.Caution != "":
 	case step.Triggered:
-		cue.Message, cue.AutoApply = "Triggered in rollout "+r.ID, w.AutoApplyTriggered
+		cue.AutoApply = w.AutoApplyTriggered
 	case r.AutoApply, w.AutoApply && !r.BeforeMerge():
 		cue.AutoApply = true
 	case r.BeforeMerge(), w.ApplyAsReviewed:
@@ -188,12 +216,12 @@ func (r *Rollout) checkResume(caller *access.Caller) error {
 	}
 	for _, step := range r.Steps {
 		// One that waits for nothing has lost its source's workspace.
-		if !step.retries() && (step.State != Waiting || step.Reason != "") {
+		restarts := step.retries() || step.State == Waiting && step.Reason == ""
+		if found = found || restarts; !restarts && (step.State != Blocked || step.Triggered) {
 			continue
 		}
-		found = true
 		if !caller.Can(access.ReadRuns, step.scope(r)) {
-			return errs.New(errs.Forbidden, "rollout %s stopped in a workspace that you cannot see", r.ID)
+			return errs.New(errs.Forbidden, "rollout %s has yet to run in a workspace that you cannot see", r.ID)
 		}
 		if err := caller.Check(permission, step.scope(r)); err != nil {
 			return err

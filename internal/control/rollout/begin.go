@@ -32,7 +32,7 @@ type Target struct {
 	Ingress   configuration.Ingress
 	// Problem says why there are no files.
 	Problem       string
-	Cautious      bool
+	Caution       string
 	ReviewedRunID string
 }
 
@@ -66,7 +66,7 @@ func (r *Rollout) layOut(ctx context.Context, tx *db.Tx, targets []Target) ([]*S
 	var list []*Step
 	var workspaceIDs []string
 	for _, t := range targets {
-		step := &Step{ID: id.New("ros"), RolloutID: r.ID, WorkspaceID: t.Workspace.ID, Problem: t.Problem, Cautious: t.Cautious, ReviewedRunID: t.ReviewedRunID}
+		step := &Step{ID: id.New("ros"), RolloutID: r.ID, WorkspaceID: t.Workspace.ID, Problem: t.Problem, Caution: t.Caution, ReviewedRunID: t.ReviewedRunID}
 		if t.Problem == "" {
 			// Provisional, or a run that someone starts meanwhile would take the commit out of turn.
 			options := configuration.Options{Source: t.Workspace.Provider, Speculative: r.Kind == Plan, Provisional: r.Kind == Apply}
@@ -78,10 +78,14 @@ func (r *Rollout) layOut(ctx context.Context, tx *db.Tx, targets []Target) ([]*S
 		}
 		list, workspaceIDs = append(list, step), append(workspaceIDs, step.WorkspaceID)
 	}
-	if r.Kind == Plan {
-		return Graph{}.arrange(list), nil
-	}
 	graph, err := LoadGraph(ctx, tx, r.RepositoryID)
+	if r.Kind == Plan {
+		list = graph.arrange(list)
+		for _, step := range list {
+			step.Sources.V = nil // a plan changes nothing that another could wait for
+		}
+		return list, err
+	}
 	for _, workspaceID := range graph.Downstream(workspaceIDs...) {
 		if !slices.Contains(workspaceIDs, workspaceID) {
 			list = append(list, &Step{ID: id.New("ros"), RolloutID: r.ID, WorkspaceID: workspaceID, Triggered: true})

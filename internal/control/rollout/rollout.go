@@ -48,10 +48,11 @@ type Rollout struct {
 	// CommitID is Origin's. It is empty if a person started workspaces that follow different commits.
 	CommitID string                         `db:"commit_id"`
 	Origin   db.JSON[configuration.Ingress] `db:"origin"`
-	// RequestID is set if the files are those of an open merge request: CommitID merged into Base.
+	// RequestID is set if the files are those of an open merge request: CommitID merged into
+	// Base, which stands for a branch at a commit.
 	RequestID string `db:"request_id"`
-	Base      string `db:"base_commit"`
-	// AutoApply beats the workspaces' settings.
+	Base      string `db:"base"`
+	// AutoApply beats the settings of the workspaces to which it brings a commit.
 	AutoApply     bool    `db:"auto_apply"`
 	CreatedByID   string  `db:"created_by_id"`
 	CreatedByName string  `db:"created_by_name"`
@@ -65,7 +66,7 @@ type Rollout struct {
 	Hidden int     `db:"-"`
 }
 
-var rollouts = db.NewTable[Rollout]("rollouts", `id organization_id repository_id kind status commit_id origin request_id base_commit
+var rollouts = db.NewTable[Rollout]("rollouts", `id organization_id repository_id kind status commit_id origin request_id base
 	auto_apply created_by_id created_by_name created_at finished_at`)
 
 const selectRollouts = `SELECT r.*, o.name AS organization, repo.identifier AS repository FROM rollouts r
@@ -97,7 +98,7 @@ func (r *Rollout) standing() Status {
 	switch {
 	case slices.ContainsFunc(r.Steps, func(s *Step) bool { return s.State.Open() }):
 		return Running
-	case slices.ContainsFunc(r.Steps, func(s *Step) bool { return s.State.Blocks() && s.SupersededBy == "" }):
+	case slices.ContainsFunc(r.Steps, func(s *Step) bool { return s.unsettled() }):
 		return Halted
 	case slices.ContainsFunc(r.Steps, func(s *Step) bool { return s.State.Blocks() }):
 		return Superseded
@@ -125,7 +126,7 @@ func loadAll(ctx context.Context, r db.Reader, filter *db.Filter) ([]*Rollout, e
 
 // OfRequest returns, oldest first, a merge request's rollouts for one head and base.
 func OfRequest(ctx context.Context, r db.Reader, requestID, head, base string) ([]*Rollout, error) {
-	return loadAll(ctx, r, new(db.Filter).Where("r.request_id = ? AND r.commit_id = ? AND r.base_commit = ?", requestID, head, base))
+	return loadAll(ctx, r, new(db.Filter).Where("r.request_id = ? AND r.commit_id = ? AND r.base = ?", requestID, head, base))
 }
 
 // OfCommit returns, oldest first, the rollouts of a commit that is on a branch or has a tag.
@@ -138,18 +139,23 @@ func unfinished(ctx context.Context, r db.Reader, repositoryID, requestID string
 	return loadAll(ctx, r, db.In(new(db.Filter).Where("r.repository_id = ? AND r.request_id = ?", repositoryID, requestID), "r.status", []Status{Running, Halted}))
 }
 
-// Owed returns, by workspace, the steps that have a commit of the repository yet to apply.
+// Owed returns, by workspace, the latest steps that have something of the repository's yet to apply.
 func Owed(ctx context.Context, r db.Reader, repositoryID string) (map[string]*Step, error) {
 	open, err := unfinished(ctx, r, repositoryID, "")
+	return owedBy(open), err
+}
+
+func owedBy(rollouts []*Rollout) map[string]*Step {
 	owed := map[string]*Step{}
-	for _, rollout := range open {
-		for _, step := range rollout.Steps {
-			if rollout.Kind == Apply && !step.Triggered && step.unsettled() {
+	for _, r := range rollouts {
+		for _, step := range r.Steps {
+			// A step that brings a commit owes more than one that was triggered.
+			if earlier := owed[step.WorkspaceID]; r.Kind == Apply && step.owes() && (earlier == nil || earlier.Triggered) {
 				owed[step.WorkspaceID] = step
 			}
 		}
 	}
-	return owed, err
+	return owed
 }
 
 // Listener is told, in the transaction that causes it, that a rollout has news.

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -67,8 +68,8 @@ type Step struct {
 	// A Triggered step brings no commit. It runs its workspace's own configuration, and only if a source applied.
 	Triggered       bool   `db:"triggered"`
 	ConfigurationID string `db:"configuration_version_id"`
-	// A Cautious step waits for a person, whatever its workspace's settings.
-	Cautious      bool   `db:"cautious"`
+	// Caution says why the step waits for a person, whatever its workspace's settings.
+	Caution       string `db:"caution"`
 	ReviewedRunID string `db:"reviewed_run_id"`
 	RunID         string `db:"run_id"`
 	// SkippedFor and Problem say why there is no run.
@@ -84,6 +85,8 @@ type Step struct {
 	State State `db:"-"`
 	// Reason says what the step waits for, or why it ended as it did.
 	Reason string `db:"-"`
+	// fired means that one of its sources has applied.
+	fired bool
 }
 
 // Outcome is what a step shows of its run.
@@ -98,7 +101,7 @@ type Outcome struct {
 }
 
 var steps = db.NewTable[Step]("rollout_steps", `id rollout_id workspace_id position sources triggered configuration_version_id
-	cautious reviewed_run_id run_id skipped problem superseded_by`)
+	caution reviewed_run_id run_id skipped problem superseded_by`)
 
 const selectSteps = `SELECT s.*, w.name AS workspace, w.project_id, coalesce(r.status, '') AS run_status, coalesce(r.status_reason, '') AS run_reason,
 	coalesce(r.auto_apply, FALSE) AS run_auto_apply, coalesce(r.comparison, '') AS comparison, coalesce(r.has_changes, FALSE) AS has_changes,
@@ -126,7 +129,12 @@ func (s *Step) scope(r *Rollout) access.Scope {
 }
 
 // unsettled reports whether a later commit has to take over from the step.
-func (s *Step) unsettled() bool { return s.SupersededBy == "" && (s.State.Open() || s.State.Blocks()) }
+func (s *Step) unsettled() bool {
+	return s.SupersededBy == "" && s.State != Replaced && (s.State.Open() || s.State.Blocks())
+}
+
+// owes reports whether the step has a commit, or a source's apply, yet to follow.
+func (s *Step) owes() bool { return s.unsettled() && (!s.Triggered || s.fired) }
 
 func loadSteps(ctx context.Context, r db.Reader, list ...*Rollout) error {
 	byID, rolloutIDs := db.Index(list, func(r *Rollout) string { return r.ID })
@@ -147,7 +155,7 @@ func loadSteps(ctx context.Context, r db.Reader, list ...*Rollout) error {
 func (r *Rollout) resolve(name func(*Step) string) {
 	earlier := make(map[string]*Step, len(r.Steps))
 	for _, step := range r.Steps {
-		step.State, step.Reason = step.derive(step.sourcesAmong(earlier), name)
+		step.resolve(step.sourcesAmong(earlier), name)
 		earlier[step.WorkspaceID] = step
 	}
 }
@@ -161,6 +169,11 @@ func (s *Step) sourcesAmong(byWorkspace map[string]*Step) []*Step {
 		}
 	}
 	return sources
+}
+
+func (s *Step) resolve(sources []*Step, name func(*Step) string) {
+	s.fired = slices.ContainsFunc(sources, func(source *Step) bool { return source.State == Applied })
+	s.State, s.Reason = s.derive(sources, name)
 }
 
 func (s *Step) derive(sources []*Step, name func(*Step) string) (State, string) {
@@ -183,8 +196,8 @@ func (s *Step) derive(sources []*Step, name func(*Step) string) (State, string) 
 	case s.SupersededBy != "":
 		return Replaced, ""
 	case blocking == "":
-	case s.Triggered && !slices.ContainsFunc(sources, func(source *Step) bool { return source.unsettled() || source.State == Applied }):
-		return Skipped, "What it depends on was superseded."
+	case s.Triggered && !s.fired && !slices.ContainsFunc(sources, (*Step).unsettled):
+		return Replaced, "What it depends on was superseded."
 	default:
 		return Blocked, fmt.Sprintf("Not started, because %s did not apply.", blocking)
 	}
@@ -202,7 +215,7 @@ func (s *Step) stateOfRun() (State, string) {
 		if s.Comparison == run.ToCompare {
 			return Planning, ""
 		}
-		return NeedsApproval, s.Comparison.Reason()
+		return NeedsApproval, cmp.Or(s.Comparison.Reason(), s.Caution)
 	case run.Confirmed, run.ApplyQueued, run.Applying:
 		return Applying, ""
 	case run.Applied:

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -43,6 +44,8 @@ type Cue struct {
 	AutoApply bool
 	// Triggered means that the run follows an apply, and brings no commit.
 	Triggered bool
+	// Withheld says why the run waits for a person against its workspace's settings.
+	Withheld string
 }
 
 // StartPart starts a run in a workspace that tx has acquired, with no check of permission.
@@ -51,7 +54,12 @@ func (s *Service) StartPart(ctx context.Context, tx *db.Tx, caller *access.Calle
 	if cue.Triggered {
 		request.Source = triggerSource
 	}
-	return runID, s.begin(tx, w, caller).do(ctx, func(c *change) error { return s.insert(ctx, c, runID, version, request) })
+	return runID, s.begin(tx, w, caller).do(ctx, func(c *change) error {
+		if err := s.insert(ctx, c, runID, version, request); err != nil || cue.Withheld == "" {
+			return err
+		}
+		return c.remember(ctx, &Run{ID: runID}, "withheld", cue.Withheld)
+	})
 }
 
 // Supersede ends a run, unless it has begun to apply.
@@ -85,12 +93,21 @@ func (s *Service) Hold(ctx context.Context, tx *db.Tx, caller *access.Caller, w 
 	return errs.First(w.Save(ctx, tx), w.Record(ctx, tx, caller, "workspace.hold", w.ID, name))
 }
 
-// Release undoes Hold, and lets the runs that waited go on.
-func (s *Service) Release(ctx context.Context, tx *db.Tx, caller *access.Caller, w *workspace.Workspace) error {
-	return s.begin(tx, w, caller).do(ctx, func(*change) error {
+// Release undoes Hold, and lets the runs that waited go on. They could undo what
+// the request applied, so all but those of its merge's rollout then need a person.
+func (s *Service) Release(ctx context.Context, tx *db.Tx, caller *access.Caller, w *workspace.Workspace, mergeRolloutID string) error {
+	return s.begin(tx, w, caller).do(ctx, func(c *change) error {
+		waiting, err := db.Select[*Run](ctx, tx, selectRuns+` WHERE r.workspace_id = $1 AND r.status = $2 AND r.auto_apply`, w.ID, Pending)
+		for _, r := range waiting {
+			if r.RolloutID == "" || r.RolloutID != mergeRolloutID {
+				r.AutoApply = false
+				why := fmt.Sprintf("Not applied automatically, because it waited for %s, and could undo that.", w.HeldByName)
+				err = errs.First(err, runs.Update(ctx, tx, r), c.remember(ctx, r, "withheld", why))
+			}
+		}
 		name := w.HeldByName
 		w.HeldByRequest, w.HeldByName = "", ""
-		return errs.First(w.Save(ctx, tx), w.Record(ctx, tx, caller, "workspace.release", w.ID, name))
+		return errs.First(err, w.Save(ctx, tx), w.Record(ctx, tx, caller, "workspace.release", w.ID, name))
 	})
 }
 

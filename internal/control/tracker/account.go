@@ -69,7 +69,7 @@ func tally(rollouts []*rollout.Rollout) accounts {
 
 // rolloutsOf returns a request's rollouts for its head and base, and then that of its merge.
 func (s *Service) rolloutsOf(ctx context.Context, r *request) ([]*rollout.Rollout, error) {
-	all, err := rollout.OfRequest(ctx, s.DB, r.ID, r.Head, r.Base)
+	all, err := rollout.OfRequest(ctx, s.DB, r.ID, r.Head, baseOf(r.BaseBranch, r.Base))
 	if err != nil || r.LandedIn == "" || r.State != forge.Merged {
 		return all, err
 	}

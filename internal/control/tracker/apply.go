@@ -72,7 +72,12 @@ func (p *pass) checkReadiness(ctx context.Context, r *request) error {
 	case !readiness.Approved || !readiness.Mergeable:
 		return refuse("The request must be approved and ready to merge: %s.", plancomment.Code(readiness.Why))
 	}
-	return nil
+	// The forge judged it by the rules of the base that it has now.
+	now, err := p.link.Forge.Request(ctx, p.link.Identifier, r.Number)
+	if err == nil && (now.Head != r.Head || now.BaseBranch != r.BaseBranch) {
+		return refuse("The request has changed since its plans were made.")
+	}
+	return err
 }
 
 // toApply picks the workspaces whose plans a comment may apply, and refuses if one is not fit.
@@ -86,7 +91,7 @@ func (p *pass) toApply(ctx context.Context, r *request, accounts accounts, named
 		a, name := accounts.of(w.ID), plancomment.Code(w.Name)
 		switch {
 		case len(named) > 0 && !slices.Contains(named, w), len(named) == 0 && a == nil:
-		case !w.ApplyBeforeMerge:
+		case !w.ApplyBeforeMerge || p.branchOf(w) != r.BaseBranch:
 			forbidding = append(forbidding, w)
 		case a == nil:
 			return nil, refuse("%s has no plan for this request: comment `headland plan -w %s` first.", name, w.Name)
@@ -114,10 +119,17 @@ func (p *pass) checkOrder(ctx context.Context, accounts accounts, chosen []*work
 	if err != nil {
 		return err
 	}
+	owed, err := rollout.Owed(ctx, p.DB, p.link.ID)
+	if err != nil {
+		return err
+	}
 	together, _ := db.Index(chosen, func(w *workspace.Workspace) string { return w.ID })
 	for _, w := range chosen {
 		for _, sourceID := range graph.Upstream(w.ID) {
 			a := accounts.of(sourceID)
+			if a == nil && owed[sourceID] != nil {
+				return refuse("%s comes after %s, which has an earlier rollout yet to finish.", plancomment.Code(w.Name), plancomment.Code(owed[sourceID].Workspace))
+			}
 			// A source that is only confirmed belongs to an earlier rollout, which w would not wait for.
 			if a == nil || a.applied() || a.latest.State == rollout.Unchanged || together[sourceID] != nil && a.ran.State != rollout.NeedsApproval {
 				continue

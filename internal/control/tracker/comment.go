@@ -106,7 +106,7 @@ func (p reporter) row(ctx context.Context, a *account) (row plancomment.Row, err
 	step := a.latest
 	row = plancomment.Row{Workspace: step.Workspace, URL: p.stepURL(step), Status: label(step)}
 	switch {
-	case step.State == rollout.Replaced && isRollout(step.SupersededBy):
+	case step.State == rollout.Replaced && step.Successor() != "":
 		row.Status = fmt.Sprintf("[%s](%s)", row.Status, p.rolloutURL(step.SupersededBy))
 	case step.State == rollout.Failed, step.State == rollout.NeedsApproval:
 		row.Status = "**" + row.Status + "**"

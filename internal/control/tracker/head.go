@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/gitrepo"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
 // head is a commit, and the branch or the tag by which a workspace comes to it.
@@ -25,53 +24,33 @@ func (h head) want() gitrepo.Want {
 	return gitrepo.Want{Ref: "refs/heads/" + h.branch, Commit: h.commit}
 }
 
-// headOf returns where a workspace should be, which has no commit if there is
-// nothing to follow, and whether that is news.
-func (p *pass) headOf(w *workspace.Workspace) (_ head, news bool) {
-	if w.TagPattern == "" {
-		h := head{branch: p.branchOf(w), commit: p.refs.Branches[p.branchOf(w)]}
-		return h, h.commit != "" && h.commit != w.Seen
-	}
-	tags := p.tagsOf(w)
-	if len(tags) == 0 {
-		return head{}, false
-	}
-	seen := make(map[string]bool, len(w.SeenTags.V))
-	for _, mark := range w.SeenTags.V {
-		seen[mark] = true
-	}
-	if i := slices.IndexFunc(tags, func(h head) bool { return !seen[h.mark()] }); i >= 0 {
-		return tags[i], true
-	}
-	return tags[max(0, slices.IndexFunc(tags, func(h head) bool { return h.commit == w.Seen }))], w.Seen == ""
+// destination is where a workspace should be. It has no commit if there is nothing to follow.
+type destination struct {
+	head
+	news bool
+	// tags are all that the workspace follows, if it follows any.
+	tags *tagSet
 }
 
-// mark stands for a tag in SeenTags. It has the commit, so that a tag that moved is new.
-func (h head) mark() string { return fmt.Sprintf("%s %.12s", h.tag, h.commit) }
-
-// tagsOf returns the tags that a workspace follows, the highest version first.
-func (p *pass) tagsOf(w *workspace.Workspace) []head {
-	pattern, err := regexp.Compile(w.TagPattern)
-	if w.TagPattern == "" || err != nil { // a pattern is checked when it is set
-		return nil
-	}
-	var tags []head
-	order := map[string]string{}
-	for tag, commit := range p.refs.Tags {
-		if pattern.MatchString(tag) {
-			tags, order[tag] = append(tags, head{tag: tag, commit: commit}), versionOrder(tag)
+// locate finds each workspace's destination.
+func (p *pass) locate(ctx context.Context) error {
+	p.destinations = make(map[string]destination, len(p.followers))
+	matching, seen := memoize(p.matchingTags), memoize(p.seenTags)
+	for _, w := range p.followers {
+		d := destination{head: head{branch: p.branchOf(w), commit: p.refs.Branches[p.branchOf(w)]}}
+		d.news = d.commit != "" && d.commit != w.Seen
+		if w.TagPattern != "" {
+			tags, err := matching(ctx, w.TagPattern)
+			if err != nil {
+				return err
+			}
+			if d, err = tags.destinationOf(ctx, w, seen); err != nil {
+				return err
+			}
 		}
+		p.destinations[w.ID] = d
 	}
-	slices.SortFunc(tags, func(a, b head) int { return cmp.Or(cmp.Compare(order[b.tag], order[a.tag]), cmp.Compare(b.tag, a.tag)) })
-	return tags
-}
-
-var digits = regexp.MustCompile(`[0-9]+`)
-
-// versionOrder is a key that puts v1.10 after v1.9, and v2.0 after v2.0-rc1.
-func versionOrder(tag string) string {
-	padded := digits.ReplaceAllStringFunc(tag, func(n string) string { return strings.Repeat("0", max(0, 20-len(n))) + n })
-	return padded + "-~"
+	return nil
 }
 
 // absence says what a workspace lacks that has no head.
@@ -86,23 +65,25 @@ func (p *pass) absence(w *workspace.Workspace) string {
 	}
 }
 
-// see notes that a workspace has dealt with a head.
-func (p *pass) see(w *workspace.Workspace, h head) {
-	w.Seen, w.SeenTags.V = h.commit, nil
-	for _, tag := range p.tagsOf(w) {
-		w.SeenTags.V = append(w.SeenTags.V, tag.mark())
+// see saves that a workspace has dealt with its destination.
+func (p *pass) see(ctx context.Context, tx *db.Tx, w *workspace.Workspace) error {
+	d := p.destinations[w.ID]
+	if w.Seen = d.commit; d.tags == nil {
+		return w.Save(ctx, tx)
 	}
+	w.SeenTags = d.tags.digest
+	return errs.First(w.Save(ctx, tx), d.tags.keep(ctx, tx, p.link.ID))
 }
 
 // describe fetches a head, unless that has been done.
-func (p *pass) describe(ctx context.Context, h head) (gitrepo.Commit, configuration.Ingress, error) {
+func (p *pass) describe(ctx context.Context, h head) (configuration.Ingress, error) {
 	if err := p.link.Git.Fetch(ctx, h.want()); err != nil {
-		return gitrepo.Commit{}, configuration.Ingress{}, fmt.Errorf("fetching %s: %w", cmp.Or(h.tag, h.branch), err)
+		return configuration.Ingress{}, fmt.Errorf("fetching %s: %w", cmp.Or(h.tag, h.branch), err)
 	}
 	commit, err := p.link.Git.Commit(ctx, h.commit)
 	ingress := p.ingress(commit)
 	ingress.Branch, ingress.Tag, ingress.OnDefaultBranch = h.branch, h.tag, h.branch != "" && h.branch == p.refs.Default
-	return commit, ingress, err
+	return ingress, err
 }
 
 func (p *pass) ingress(commit gitrepo.Commit) configuration.Ingress {

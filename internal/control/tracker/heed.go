@@ -33,6 +33,9 @@ func (p *pass) heed(ctx context.Context, r *request, comment forge.Comment) erro
 		r.Notice = asked + ": "
 		err = p.obey(ctx, caller, r, c, comment.Author)
 	}
+	if errors.Is(err, forge.ErrDenied) { // which would not pass, and would hold up every later comment
+		err = refuse("Headland's account may not ask the forge about access and approvals: make it an administrator of the repository.")
+	}
 	refused, ok := errors.AsType[refusal](err)
 	if !ok {
 		return err

@@ -54,6 +54,13 @@ func (o Order) check() error {
 // very push, or the new workspaces, that the caller has in mind.
 const maxAttempts = 10
 
+func (o Order) permission() access.Permission {
+	if o.Kind == rollout.Plan {
+		return access.QueuePlan
+	}
+	return access.ApplyRun
+}
+
 // Start fetches, and begins a rollout.
 func (s *Service) Start(ctx context.Context, caller *access.Caller, organization string, order Order) (rollout.View, error) {
 	if err := order.check(); err != nil {
@@ -74,6 +81,14 @@ func (s *Service) Start(ctx context.Context, caller *access.Caller, organization
 }
 
 func (s *Service) start(ctx context.Context, caller *access.Caller, repositoryID string, order Order) (begun *rollout.Rollout, err error) {
+	// Before the forge is troubled for someone who may start nothing.
+	followers, err := workspace.Followers(ctx, s.DB, repositoryID)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(followers, func(w workspace.Workspace) bool { return caller.Can(order.permission(), w.Scope()) }) {
+		return nil, errs.New(errs.Forbidden, "you may not %s in any workspace that follows the repository", order.permission())
+	}
 	link, err := s.VCS.Link(ctx, repositoryID)
 	if err != nil {
 		return nil, unreachable(err)
@@ -94,10 +109,8 @@ func (s *Service) start(ctx context.Context, caller *access.Caller, repositoryID
 	err = p.write(ctx, workspacesOf(draft.Targets), func(tx *db.Tx) error {
 		for _, t := range draft.Targets {
 			if w := t.Workspace; order.Kind == rollout.Apply {
-				h, _ := p.headOf(w)
-				p.see(w, h)
 				w.Trouble = t.Problem
-				err = errs.First(err, w.Save(ctx, tx))
+				err = errs.First(err, p.see(ctx, tx, w))
 			}
 		}
 		if err == nil {
@@ -135,9 +148,8 @@ func (o Order) pick(caller *access.Caller, among []*workspace.Workspace, which s
 	if len(picked) == 0 {
 		return nil, errs.New(errs.Invalid, "there is no matching workspace that you can see, that runs remotely and that %s", which)
 	}
-	permission := map[rollout.Kind]access.Permission{rollout.Plan: access.QueuePlan, rollout.Apply: access.ApplyRun}[o.Kind]
 	for _, w := range picked {
-		if err := caller.Check(permission, w.Scope().As("workspace", w.Name)); err != nil {
+		if err := caller.Check(o.permission(), w.Scope().As("workspace", w.Name)); err != nil {
 			return nil, err
 		}
 	}
@@ -160,7 +172,7 @@ func (p *pass) orderHeads(ctx context.Context, caller *access.Caller, order Orde
 	}
 	var wants []gitrepo.Want
 	for _, w := range picked {
-		h, _ := p.headOf(w)
+		h := p.destinations[w.ID]
 		if h.commit == "" {
 			return draft, errs.New(errs.Invalid, "workspace %s has nothing to run. %s", w.Name, p.absence(w))
 		}
@@ -171,17 +183,8 @@ func (p *pass) orderHeads(ctx context.Context, caller *access.Caller, order Orde
 	} else if err != nil {
 		return draft, err
 	}
-	describe := memoize(func(ctx context.Context, h head) (configuration.Ingress, error) {
-		_, ingress, err := p.describe(ctx, h)
-		return ingress, err
-	})
 	for _, w := range picked {
-		h, _ := p.headOf(w)
-		ingress, err := describe(ctx, h)
-		if err != nil {
-			return draft, err
-		}
-		t, err := p.target(ctx, w, h.commit, ingress)
+		t, err := p.targetAtDestination(ctx, w)
 		if err != nil {
 			return draft, err
 		}

@@ -122,6 +122,9 @@ func (s *Service) save(ctx context.Context, tx *db.Tx, r *request) error {
 	return errs.First(write(ctx, tx, r), s.owe(ctx, tx, r.RepositoryID, r.ID))
 }
 
+// baseOf is a rollout's Base. It has the branch, whose rules a request's approval depends on.
+func baseOf(branch, commit string) string { return branch + " " + commit }
+
 func (r *request) holds(w *workspace.Workspace) bool { return string(w.HeldByRequest) == r.ID }
 
 func (r *request) awaitsPermission() bool { return r.Fork && r.AllowedCommit != r.Head }

@@ -25,7 +25,7 @@ const (
 type marking struct {
 	context, commit, branch string
 	rollouts                []*rollout.Rollout
-	// instead stands for the whole, and for each workspace, if nothing could run.
+	// instead stands for the whole, and for each workspace with no step, if not all could run.
 	instead *forge.Status
 	// bystanders get a passing status if they have no step.
 	bystanders []string
@@ -51,9 +51,9 @@ func (p reporter) markRequest(ctx context.Context, r *request, rollouts []*rollo
 	switch {
 	case r.State != forge.Open && len(m.rollouts) == 0:
 		return nil
-	case r.awaitsPermission() && len(m.rollouts) == 0:
+	case r.awaitsPermission() && r.State == forge.Open:
 		m.instead = &forge.Status{Outcome: forge.Pending, Description: "A request from a fork waits for permission to run", URL: r.URL}
-	case r.Trouble != "", r.Obstacle != "" && !r.awaitsPermission():
+	case r.Trouble != "", r.Obstacle != "":
 		m.instead, m.rollouts = &forge.Status{Outcome: forge.Failure, Description: "The request cannot be planned: see the comment", URL: r.URL}, nil
 	case p.organization.PassUntriggered:
 		followers, err := workspace.Followers(ctx, p.DB, p.link.ID)
@@ -112,7 +112,7 @@ func (p reporter) statuses(m marking, earlier []string) []forge.Status {
 	name, accounts := m.context+p.link.Organization, tally(m.rollouts)
 	idle := *cmp.Or(m.instead, &forge.Status{Outcome: forge.Success, Description: "Not affected"})
 	whole := *cmp.Or(m.instead, &forge.Status{Outcome: forge.Success, Description: "No workspace is affected"})
-	if len(accounts) > 0 {
+	if len(accounts) > 0 && m.instead == nil {
 		whole = summarize(accounts)
 		whole.URL = p.rolloutURL(m.rollouts[len(m.rollouts)-1].ID)
 	}
@@ -145,7 +145,9 @@ func outcomeOf(step *rollout.Step) forge.Outcome {
 	switch {
 	case step.State.Open():
 		return forge.Pending
-	case step.State.Blocks() && (step.State != rollout.Replaced || !isRollout(step.SupersededBy)):
+	case step.State == rollout.Replaced && (step.Triggered || step.Successor() != ""):
+		return forge.Success
+	case step.State.Blocks():
 		return forge.Failure
 	default:
 		return forge.Success

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -23,6 +24,9 @@ type pass struct {
 	link      *vcs.Link
 	followers []*workspace.Workspace
 	refs      gitrepo.Refs
+	// destinations are by workspace.
+	destinations map[string]destination
+	ingressOf    memo[head, configuration.Ingress]
 	files
 }
 
@@ -33,7 +37,12 @@ func (s *Service) look(ctx context.Context, link *vcs.Link) (*pass, error) {
 		return nil, err
 	}
 	refs, err := link.Git.Refs(ctx)
-	return &pass{Service: s, link: link, followers: db.List[workspace.Workspace]{Items: followers}.Pointers(), refs: refs, files: newFiles(s.VCS, link)}, err
+	if err != nil {
+		return nil, err
+	}
+	p := &pass{Service: s, link: link, followers: db.List[workspace.Workspace]{Items: followers}.Pointers(), refs: refs, files: newFiles(s.VCS, link)}
+	p.ingressOf = memoize(p.describe)
+	return p, p.locate(ctx)
 }
 
 func (s *Service) sync(ctx context.Context, link *vcs.Link) error {
@@ -73,7 +82,7 @@ func (s *Service) syncOnce(ctx context.Context, link *vcs.Link) error {
 func (p *pass) prefetch(ctx context.Context, requests []*request) error {
 	var wants []gitrepo.Want
 	for _, group := range p.movements() {
-		wants = append(wants, group.want())
+		wants = append(wants, group.heads[0].want())
 	}
 	for _, r := range requests {
 		if r.live != nil && r.live.State == forge.Open && r.live.Head != r.Head && p.concerns(r) && p.obstacle(r) == "" {
@@ -108,13 +117,13 @@ func (p *pass) write(ctx context.Context, workspaces []*workspace.Workspace, wor
 
 // course is what decides the files that a workspace gets next.
 type course struct {
-	repositoryID                        db.Ref
-	branch, tagPattern, directory, seen string
-	submodules                          bool
+	repositoryID                                  db.Ref
+	branch, tagPattern, directory, seen, seenTags string
+	submodules                                    bool
 }
 
 func courseOf(w *workspace.Workspace) course {
-	return course{w.RepositoryID, w.Branch, w.TagPattern, w.WorkingDirectory, w.Seen, w.Submodules}
+	return course{w.RepositoryID, w.Branch, w.TagPattern, w.WorkingDirectory, w.Seen, w.SeenTags, w.Submodules}
 }
 
 // branchOf is the branch that a workspace follows or, if it follows tags, whose requests it plans.

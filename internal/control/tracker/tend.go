@@ -131,14 +131,14 @@ func (p *pass) propose(ctx context.Context, r *request) (proposal, error) {
 
 func (p *pass) draftOf(kind rollout.Kind, r *request, o proposal) rollout.Draft {
 	draft := p.draft(kind, o.ingress)
-	draft.RequestID, draft.Base = r.ID, o.base
+	draft.RequestID, draft.Base = r.ID, baseOf(r.live.BaseBranch, o.base)
 	return draft
 }
 
 // plan starts the speculative plans of some workspaces or, if none is given, of those that a request affects.
 func (p *pass) plan(ctx context.Context, caller *access.Caller, r *request, only []*workspace.Workspace) error {
 	base := p.refs.Branches[r.live.BaseBranch]
-	earlierHead, moved := r.Head, r.Head != r.live.Head || r.Base != base
+	earlierHead, moved := r.Head, r.Head != r.live.Head || r.Base != base || r.BaseBranch != r.live.BaseBranch
 	r.Obstacle, r.Trouble, r.MergedTree = p.obstacle(r), "", ""
 	var draft rollout.Draft
 	if r.Obstacle == "" {
@@ -225,72 +225,4 @@ func (p *pass) withdraw(ctx context.Context, tx *db.Tx, r *request, why string) 
 		// A merged request's plans run on, or its statuses would end as failures.
 		return of.Kind == rollout.Apply || !step.State.Open() || o.CancelOutdatedPlans && r.State != forge.Merged
 	})
-}
-
-// close deals with a request that is no longer open.
-func (p *pass) close(ctx context.Context, r *request) error {
-	r.State, r.Notice, r.Obstacle, r.Trouble = r.live.State, "", "", ""
-	held := slices.DeleteFunc(slices.Clone(p.followers), func(w *workspace.Workspace) bool { return !r.holds(w) })
-	if r.State == forge.Closed && p.lostBranch(r) {
-		r.Notice = fmt.Sprintf("The branch %s was deleted. ", plancomment.Code(r.HeadBranch))
-	}
-	if r.State == forge.Closed && len(held) > 0 {
-		r.Notice += undoNotice(held)
-	}
-	return p.write(ctx, held, func(tx *db.Tx) error {
-		if r.State == forge.Merged && r.LandedIn == "" && r.live.MergeCommit != "" {
-			late, err := rollout.OfCommit(ctx, tx, p.link.ID, r.live.MergeCommit)
-			if err != nil {
-				return err
-			}
-			if i := slices.IndexFunc(late, func(of *rollout.Rollout) bool { return of.Kind == rollout.Apply }); i >= 0 {
-				r.LandedIn = late[i].ID
-			}
-		}
-		if err := p.withdraw(ctx, tx, r, fmt.Sprintf("Superseded, because merge request %d was %s.", r.Number, r.State)); err != nil {
-			return err
-		}
-		return errs.First(p.release(ctx, tx, access.System(), r, held), p.save(ctx, tx, r))
-	})
-}
-
-// release frees workspaces from a request. Unless it was merged, each then plans its branch again.
-func (p *pass) release(ctx context.Context, tx *db.Tx, caller *access.Caller, r *request, held []*workspace.Workspace) error {
-	for _, w := range held {
-		now, err := workspace.Acquire(ctx, tx, w.ID) // withdrawing its runs has changed it
-		if err != nil {
-			return err
-		}
-		if !r.holds(now) {
-			continue
-		}
-		if r.State != forge.Merged {
-			now.Seen = ""
-		}
-		if err := p.Runs.Release(ctx, tx, caller, now); err != nil {
-			return err
-		}
-		*w = *now
-	}
-	if len(held) == 0 || r.State == forge.Merged {
-		return nil
-	}
-	return p.VCS.Wake(ctx, tx, p.link.ID)
-}
-
-func undoNotice(held []*workspace.Workspace) string {
-	return fmt.Sprintf("Released %s. What this request applied there is still in place: a plan that undoes it waits for approval in Headland.", namesOf(held))
-}
-
-// namesOf lists workspaces in Markdown.
-func namesOf(workspaces []*workspace.Workspace) string {
-	const most = 10
-	var names []string
-	for _, w := range workspaces[:min(len(workspaces), most)] {
-		names = append(names, plancomment.Code(w.Name))
-	}
-	if len(workspaces) > most {
-		names = append(names, fmt.Sprintf("%d more", len(workspaces)-most))
-	}
-	return strings.Join(names, ", ")
 }

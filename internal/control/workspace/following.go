@@ -24,10 +24,10 @@ type Following struct {
 	// ApplyBeforeMerge lets a comment on a request apply its plan.
 	ApplyBeforeMerge bool `db:"apply_before_merge" audit:"apply-before-merge"`
 
-	// Seen is the last commit that a sync dealt with, and SeenTags the tags. Both
-	// are forgotten when the workspace turns to other files.
-	Seen     string            `db:"seen_commit"`
-	SeenTags db.JSON[[]string] `db:"seen_tags"`
+	// Seen is the last commit that a sync dealt with, and SeenTags names the set of
+	// tags. Both are forgotten when the workspace turns to other files.
+	Seen     string `db:"seen_commit"`
+	SeenTags string `db:"seen_tags"`
 	// Trouble tells people what keeps the workspace from following.
 	Trouble string `db:"vcs_trouble"`
 	// HeldByRequest is the request that was applied here, and is not yet merged or closed.

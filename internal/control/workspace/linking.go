@@ -128,7 +128,7 @@ func (s Settings) applyFollowing(w, before *Workspace) error {
 	}
 	moves := s.WorkingDirectory != nil && *s.WorkingDirectory != before.WorkingDirectory
 	if moves || w.RepositoryID != before.RepositoryID || w.Branch != before.Branch || w.TagPattern != before.TagPattern || w.Submodules != before.Submodules {
-		w.Seen, w.SeenTags.V, w.Trouble = "", nil, ""
+		w.Seen, w.SeenTags, w.Trouble = "", "", ""
 	}
 	db.Set(&w.ApplyBeforeMerge, s.ApplyBeforeMerge)
 	db.Set(&w.ApplyAsReviewed, s.ApplyAsReviewed)

@@ -119,6 +119,15 @@ func (s *Server) Close(t testing.TB, repository string, number int) {
 	s.changed(r, q, "closed")
 }
 
+// Retarget aims a request at another branch.
+func (s *Server) Retarget(t testing.TB, repository string, number int, base string) {
+	r, unlock := s.lock(t, repository)
+	defer unlock()
+	q := r.requests[number-1]
+	q.base = base
+	s.changed(r, q, "changed target branch")
+}
+
 // Review approves a request, or asks for changes.
 func (s *Server) Review(t testing.TB, repository string, number int, login string, approves bool) {
 	r, unlock := s.lock(t, repository)

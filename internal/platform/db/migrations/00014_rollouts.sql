@@ -8,7 +8,7 @@ CREATE TABLE rollouts (
     commit_id TEXT NOT NULL,
     origin TEXT NOT NULL,
     request_id TEXT NOT NULL,
-    base_commit TEXT NOT NULL,
+    base TEXT NOT NULL,
     auto_apply BOOLEAN NOT NULL,
     created_by_id TEXT NOT NULL,
     created_by_name TEXT NOT NULL,
@@ -28,7 +28,7 @@ CREATE TABLE rollout_steps (
     sources TEXT NOT NULL,
     triggered BOOLEAN NOT NULL,
     configuration_version_id TEXT NOT NULL,
-    cautious BOOLEAN NOT NULL,
+    caution TEXT NOT NULL,
     reviewed_run_id TEXT NOT NULL,
     run_id TEXT NOT NULL,
     skipped TEXT NOT NULL,
@@ -42,6 +42,14 @@ ALTER TABLE runs ADD COLUMN rollout_id TEXT NOT NULL DEFAULT '';
 ALTER TABLE runs ADD COLUMN request_id TEXT NOT NULL DEFAULT '';
 ALTER TABLE runs ADD COLUMN reviewed_run_id TEXT NOT NULL DEFAULT '';
 ALTER TABLE runs ADD COLUMN comparison TEXT NOT NULL DEFAULT '';
+
+-- The tags that workspaces have seen, once for all that have seen the same.
+CREATE TABLE tag_sets (
+    repository_id TEXT NOT NULL REFERENCES repositories ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    marks TEXT NOT NULL,
+    PRIMARY KEY (repository_id, digest)
+);
 
 CREATE TABLE merge_requests (
     id TEXT PRIMARY KEY,
