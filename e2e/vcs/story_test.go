@@ -122,7 +122,10 @@ func TestTwoRegionsApplyBeforeTheMerge(t *testing.T) {
 		merged := request.Merge()
 		other.Await(tfe.RunPlannedAndFinished)
 		r.awaitRollout(merged, "succeeded: test unchanged, prod unchanged")
-		request.AwaitComment("Headland, `" + r.org.Name + "`: merged into").Matches("`test`.*Applied").Matches("`prod`.*Applied")
+		lab.Eventually(t, "the comment to keep what was applied", func() bool {
+			body := request.Comments(forges.Bot)[0].Body
+			return strings.Contains(body, "`: merged into") && strings.Count(body, "| Applied |") == 2
+		})
 		lab.Equal(t, "who holds prod", r.prod.Attr("held-by-merge-request"), "")
 		lab.Equal(t, "Headland's comments", len(request.Comments(forges.Bot)), 1)
 	})
