@@ -155,3 +155,17 @@ func TestPlainGitIsPolledForBranchesAndTags(t *testing.T) {
 	troubled(side, `The repository has no branch "side": push it, or choose another in the workspace's settings.`)
 	lab.Equal(t, "runs, and hooks", []int{len(branch.Runs()), len(tagged.Runs()), len(side.Runs()), len(p.Hooks())}, []int{1, 1, 0, 0})
 }
+
+func TestARolloutOutlivesItsServer(t *testing.T) {
+	p, workspaces := chained(t, "test", "prod")
+	gate := p.org.Server.NewGate()
+	commit := p.Commit("main", lab.Files{"test/main.tf": gated(gate), "prod/main.tf": holding("new")})
+	gate.AwaitArrival()
+	p.org.Server.Kill()
+	gate.Open()
+	gate.AwaitDeparture()
+	p.org.Server.Start()
+	p.awaitRollout(commit, "succeeded: test applied, prod applied")
+	p.awaitStatus(commit, "headland-apply/ORG", forge.Success)
+	lab.Equal(t, "the runs", []int{len(workspaces[0].Runs()), len(workspaces[1].Runs())}, []int{1, 1})
+}
