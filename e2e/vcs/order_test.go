@@ -8,6 +8,7 @@ import (
 
 	"github.com/headland-iac/headland/e2e/lab"
 	"github.com/headland-iac/headland/e2e/lab/forges"
+	"github.com/headland-iac/headland/internal/forge"
 )
 
 // These are the ways in which a change could get past a failure, or past a person.
@@ -68,13 +69,63 @@ func TestATagDoesNotOutrunItsBranch(t *testing.T) {
 	commit := p.Commit("main", lab.Files{"test/main.tf": running("false"), "prod/main.tf": holding("new")})
 	p.awaitRollout(commit, "halted: test failed, prod halted")
 	p.Tag("v2", commit)
-	p.awaitRollout(commit, "running: prod needs_approval")
+	lab.Eventually(t, "the tag's rollout", func() bool { return len(p.rollouts(commit)) == 2 })
+	p.awaitRollout(commit, "halted: test failed, prod halted")
 
-	p.forge.Outage() // so that the two arrive together
-	commit = p.Commit("main", lab.Files{"test/main.tf": holding("mended")})
-	p.Tag("v3", commit)
-	p.forge.Recover()
-	p.awaitRollout(commit, "succeeded: test applied, prod applied")
+	p.awaitRollout(p.Commit("main", lab.Files{"test/main.tf": holding("mended"), "prod/main.tf": holding("untagged")}), "succeeded: test applied, prod applied")
+	lab.Equal(t, "prod's value", output(p.org.Workspace("prod"), "value"), "new")
+}
+
+func TestAnOrderForADependentAloneWaitsForAPerson(t *testing.T) {
+	p, _ := chained(t, "test", "prod")
+	commit := p.Commit("main", lab.Files{"test/main.tf": running("false"), "prod/main.tf": holding("new")})
+	p.awaitRollout(commit, "halted: test failed, prod halted")
+	p.org.Server.Headland(nil).Start("rollout", "apply", "--repo", p.Name, "--workspace", "prod", "--quiet").Await("an earlier rollout yet to finish")
+	p.awaitRollout(commit, "running: prod needs_approval")
+}
+
+func TestATriggerThatIsAboutToFireIsTakenOver(t *testing.T) {
+	p, _ := chained(t, "net", "test", "prod")
+	gate := p.org.Server.NewGate()
+	p.Commit("main", lab.Files{"net/main.tf": gated(gate), "prod/main.tf": holding("first")})
+	gate.AwaitArrival()
+	second := p.Commit("main", lab.Files{"prod/main.tf": holding("second")})
+	p.awaitRollout(second, "running: net queued, test waiting, prod waiting")
+	gate.Open()
+	p.awaitRollout(second, "succeeded: net unchanged, test unchanged, prod applied")
+}
+
+func TestATriggerDoesNotApplyACommitWhosePlanFailed(t *testing.T) {
+	p, workspaces := chained(t, "test", "prod")
+	test, prod := workspaces[0], workspaces[1]
+	prod.Patch(lab.Attrs{"auto-apply": false, "auto-apply-as-reviewed": true}).OK()
+	p.awaitRollout(p.Commit("main", lab.Files{"prod/main.tf": `variable "missing" {}` + "\n" + holding("unreviewed")}), "halted: prod failed")
+	prod.AddVar(lab.Var{Key: "missing", Value: "found"})
+	test.Apply(lab.Files{"test/main.tf": holding("new")})
+	lab.Eventually(t, "the triggered run", func() bool { return len(prod.Runs()) == 2 })
+	prod.LastRun().Await(tfe.RunPlanned)
+	lab.Equal(t, "whether it applies by itself", prod.LastRun().Read().AutoApply, false)
+}
+
+func TestACommentDoesNotSkipASourceThatMakesNoPlans(t *testing.T) {
+	p, workspaces := chained(t, "test", "prod")
+	workspaces[0].Patch(lab.Attrs{"speculative-enabled": false}).OK()
+	request := p.approved("both", lab.Files{"test/main.tf": running("false"), "prod/main.tf": holding("new")})
+	request.Comment(forges.Author, "headland apply")
+	request.AwaitComment("`prod` comes after `test`, which this request changes")
+}
+
+func TestARequestsTriggerLeavesAloneWhatItHolds(t *testing.T) {
+	p, workspaces := chained(t, "test", "prod")
+	request := p.approved("both", lab.Files{"test/main.tf": holding("first"), "prod/main.tf": holding("kept")})
+	request.Comment(forges.Author, "headland apply")
+	p.awaitRollout(p.Head("both"), "succeeded: test applied, prod applied")
+	p.awaitRollout(p.Commit("main", lab.Files{"prod/remark.tf": "# a remark"}), "running: prod queued")
+	head := p.Commit("both", lab.Files{"test/main.tf": holding("second")})
+	p.awaitStatus(head, "headland/ORG", forge.Success)
+	request.Comment(forges.Author, "headland apply -w test")
+	p.awaitRollout(head, "succeeded: test applied, prod skipped")
+	lab.Equal(t, "prod's value", output(workspaces[1], "value"), "kept")
 }
 
 func TestACommentDoesNotOutrunAFailureOnTheBranch(t *testing.T) {

@@ -96,7 +96,7 @@ func (s *Service) proceed(ctx context.Context, tx *db.Tx, rolloutID string) (*Ro
 const Outrunning = "Not applied automatically, because a workspace before this one has an earlier rollout yet to finish."
 
 // outrunning returns the workspaces in which the rollout would get ahead of a
-// source's part in an earlier one, as a tag can of a branch. Someone who asks for
+// source's part in an earlier one, which it could not take over. Someone who asks for
 // an apply, by an order or a comment, has decided that for themselves.
 func (r *Rollout) outrunning(ctx context.Context, tx *db.Tx) ([]string, error) {
 	if r.Kind == Plan || r.AutoApply || r.BeforeMerge() {
@@ -129,6 +129,8 @@ func (s *Service) start(ctx context.Context, tx *db.Tx, r *Rollout, step *Step) 
 		step.SkippedFor = "The workspace has no configuration, or runs locally."
 	case string(w.RepositoryID) != r.RepositoryID:
 		step.SkippedFor = "The workspace no longer follows the repository."
+	case step.Triggered && r.BeforeMerge() && string(w.HeldByRequest) == r.RequestID:
+		step.SkippedFor = "The request holds the workspace, whose own files could undo what it applied."
 	case version.Status != configuration.Uploaded:
 		step.Problem = "Its configuration version is " + string(version.Status) + "."
 	default:
@@ -153,7 +155,7 @@ func (r *Rollout) configurationOf(ctx context.Context, tx *db.Tx, step *Step) (*
 func (r *Rollout) cue(step *Step, w *workspace.Workspace, version *configuration.Version) run.Cue {
 	cue := run.Cue{Part: run.Part{RolloutID: r.ID, ReviewedRunID: step.ReviewedRunID}, Triggered: step.Triggered, Withheld: step.Caution}
 	cue.Message = cmp.Or(version.Ingress.V.RequestTitle, version.Ingress.V.Message, "Commit "+version.CommitID)
-	if r.BeforeMerge() {
+	if r.BeforeMerge() && !step.Triggered {
 		cue.RequestID = r.RequestID
 	}
 	if step.Triggered {

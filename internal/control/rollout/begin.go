@@ -95,7 +95,7 @@ func (r *Rollout) layOut(ctx context.Context, tx *db.Tx, targets []Target) ([]*S
 }
 
 // takeOver supersedes what earlier rollouts of the same kind have left to do in
-// the workspaces to which r brings a commit.
+// the workspaces to which r brings a commit, and the triggers that have yet to run in its others.
 func (s *Service) takeOver(ctx context.Context, tx *db.Tx, r *Rollout, list []*Step) error {
 	if r.Kind == Plan && r.RequestID == "" {
 		return nil // each is somebody's own
@@ -107,7 +107,16 @@ func (s *Service) takeOver(ctx context.Context, tx *db.Tx, r *Rollout, list []*S
 	}
 	return s.supersede(ctx, tx, r.RepositoryID, r.RequestID, r.ID, why, func(earlier *Rollout, step *Step) bool {
 		heir := byWorkspace[step.WorkspaceID]
-		return earlier.Kind == r.Kind && heir != nil && !heir.Triggered && (r.Kind == Apply || !step.State.Open())
+		switch {
+		case earlier.Kind != r.Kind || heir == nil:
+			return false
+		case !heir.Triggered:
+			return r.Kind == Apply || !step.State.Open()
+		case step.Triggered && step.RunID == "":
+			heir.Primed = heir.Primed || step.fired || step.firing
+			return true
+		}
+		return false
 	})
 }
 

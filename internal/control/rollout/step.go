@@ -66,7 +66,9 @@ type Step struct {
 	// Sources are the workspaces whose steps come first.
 	Sources db.JSON[[]string] `db:"sources"`
 	// A Triggered step brings no commit. It runs its workspace's own configuration, and only if a source applied.
-	Triggered       bool   `db:"triggered"`
+	Triggered bool `db:"triggered"`
+	// A Primed one has taken over a trigger from an earlier rollout, and runs in any case.
+	Primed          bool   `db:"primed"`
 	ConfigurationID string `db:"configuration_version_id"`
 	// Caution says why the step waits for a person, whatever its workspace's settings.
 	Caution       string `db:"caution"`
@@ -85,8 +87,8 @@ type Step struct {
 	State State `db:"-"`
 	// Reason says what the step waits for, or why it ended as it did.
 	Reason string `db:"-"`
-	// fired means that one of its sources has applied.
-	fired bool
+	// fired means that a source has applied, and firing that one has begun to.
+	fired, firing bool
 }
 
 // Outcome is what a step shows of its run.
@@ -100,7 +102,7 @@ type Outcome struct {
 	AppliedChanges db.JSON[agentproto.Changes] `db:"applied_changes"`
 }
 
-var steps = db.NewTable[Step]("rollout_steps", `id rollout_id workspace_id position sources triggered configuration_version_id
+var steps = db.NewTable[Step]("rollout_steps", `id rollout_id workspace_id position sources triggered primed configuration_version_id
 	caution reviewed_run_id run_id skipped problem superseded_by`)
 
 const selectSteps = `SELECT s.*, w.name AS workspace, w.project_id, coalesce(r.status, '') AS run_status, coalesce(r.status_reason, '') AS run_reason,
@@ -172,7 +174,8 @@ func (s *Step) sourcesAmong(byWorkspace map[string]*Step) []*Step {
 }
 
 func (s *Step) resolve(sources []*Step, name func(*Step) string) {
-	s.fired = slices.ContainsFunc(sources, func(source *Step) bool { return source.State == Applied })
+	s.fired = s.Primed || slices.ContainsFunc(sources, func(source *Step) bool { return source.State == Applied })
+	s.firing = slices.ContainsFunc(sources, func(source *Step) bool { return source.State == Applying })
 	s.State, s.Reason = s.derive(sources, name)
 }
 

@@ -31,10 +31,12 @@ func (c *change) withhold(ctx context.Context, r *Run) error {
 }
 
 // declinedIn returns a run of a version that was stopped before its confirmation,
-// or "" if there is none or another run has approved the version.
+// or in which a commit failed before anyone could judge it. It returns "" if there
+// is none, or another run has approved the version.
 func (c *change) declinedIn(ctx context.Context, versionID string) (string, error) {
 	const ofVersion = ` WHERE r.workspace_id = $1 AND r.configuration_version_id = $2 AND NOT r.plan_only`
-	stopped, err := db.Find[string](ctx, c.tx, `SELECT r.id FROM runs r`+ofVersion+` AND r.status IN ('discarded', 'canceled') AND r.source <> $3
+	stopped, err := db.Find[string](ctx, c.tx, `SELECT r.id FROM runs r`+ofVersion+` AND r.source <> $3
+		AND (r.status IN ('discarded', 'canceled') OR r.status = 'errored' AND r.rollout_id <> '' AND NOT r.auto_apply)
 		AND NOT EXISTS (SELECT 1 FROM run_events e WHERE e.run_id = r.id AND e.action = 'confirmed') ORDER BY r.created_at LIMIT 1`,
 		c.ws.ID, versionID, autoDestroySource)
 	if stopped == nil {
@@ -52,9 +54,9 @@ func (c *change) declinedIn(ctx context.Context, versionID string) (string, erro
 }
 
 // approves reports whether the run shows that its configuration is wanted: it was
-// confirmed, or its author found nothing to confirm.
+// confirmed, or its author or its rollout found nothing to confirm.
 func (r *Run) approves(version *configuration.Version) bool {
-	return r.plansEverything() && (r.Times.V[Confirmed] != 0 || r.Status == PlannedAndFinished && r.CreatedByID == version.CreatedByID)
+	return r.plansEverything() && (r.Times.V[Confirmed] != 0 || r.Status == PlannedAndFinished && (r.CreatedByID == version.CreatedByID || r.RolloutID != ""))
 }
 
 // plansEverything reports whether the plan shows all that the configuration would do.

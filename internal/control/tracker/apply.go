@@ -38,6 +38,9 @@ func (p *pass) apply(ctx context.Context, caller *access.Caller, r *request, nam
 	if err != nil {
 		return err
 	}
+	if err := p.checkOrder(ctx, r, o, accounts, chosen); err != nil {
+		return err
+	}
 	draft := p.draftOf(rollout.Apply, r, o)
 	for _, w := range chosen {
 		if plan := accounts.of(w.ID).ran; plan.State != rollout.NeedsApproval {
@@ -110,11 +113,11 @@ func (p *pass) toApply(ctx context.Context, r *request, accounts accounts, named
 	case !slices.ContainsFunc(chosen, func(w *workspace.Workspace) bool { return accounts.of(w.ID).ran.HasChanges }):
 		return nil, refuse("There is nothing left to apply.")
 	}
-	return chosen, p.checkOrder(ctx, accounts, chosen)
+	return chosen, nil
 }
 
 // checkOrder keeps a comment from taking a change past a workspace that it should reach first.
-func (p *pass) checkOrder(ctx context.Context, accounts accounts, chosen []*workspace.Workspace) error {
+func (p *pass) checkOrder(ctx context.Context, r *request, o proposal, accounts accounts, chosen []*workspace.Workspace) error {
 	graph, err := rollout.LoadGraph(ctx, p.DB, p.link.ID)
 	if err != nil {
 		return err
@@ -123,18 +126,36 @@ func (p *pass) checkOrder(ctx context.Context, accounts accounts, chosen []*work
 	if err != nil {
 		return err
 	}
-	together, _ := db.Index(chosen, func(w *workspace.Workspace) string { return w.ID })
+	// A plan that is only confirmed belongs to an earlier rollout, and is in no order with the new one.
+	joins := func(w *workspace.Workspace) bool {
+		return slices.Contains(chosen, w) && accounts.of(w.ID).ran.State != rollout.NeedsApproval
+	}
+	lacking := memoize(func(ctx context.Context, source *workspace.Workspace) (string, error) {
+		switch a := accounts.of(source.ID); {
+		case a != nil && (a.applied() || a.latest.State == rollout.Unchanged):
+			return "", nil
+		case a != nil:
+			return "has not applied this request", nil
+		case owed[source.ID] != nil:
+			return "has an earlier rollout yet to finish", nil
+		}
+		if affected, err := p.affects(ctx, source, o.base, o.merged.ID); !affected || p.branchOf(source) != r.BaseBranch {
+			return "", err
+		}
+		return "this request changes, and which has not planned it", nil
+	})
+	followers, _ := db.Index(p.followers, func(w *workspace.Workspace) string { return w.ID })
 	for _, w := range chosen {
 		for _, sourceID := range graph.Upstream(w.ID) {
-			a := accounts.of(sourceID)
-			if a == nil && owed[sourceID] != nil {
-				return refuse("%s comes after %s, which has an earlier rollout yet to finish.", plancomment.Code(w.Name), plancomment.Code(owed[sourceID].Workspace))
+			source := followers[sourceID]
+			if source == nil {
+				return errOvertaken
 			}
-			// A source that is only confirmed belongs to an earlier rollout, which w would not wait for.
-			if a == nil || a.applied() || a.latest.State == rollout.Unchanged || together[sourceID] != nil && a.ran.State != rollout.NeedsApproval {
-				continue
+			if lack, err := lacking(ctx, source); err != nil {
+				return err
+			} else if lack != "" && (!joins(w) || !joins(source)) {
+				return refuse("%s comes after %s, which %s.", plancomment.Code(w.Name), plancomment.Code(source.Name), lack)
 			}
-			return refuse("%s comes after %s, which has not applied this request.", plancomment.Code(w.Name), plancomment.Code(a.latest.Workspace))
 		}
 	}
 	return nil

@@ -49,7 +49,9 @@ func (p *pass) movements() []*movement {
 func (p *pass) followRefs(ctx context.Context, requests []*request) error {
 	var trouble error
 	for _, m := range p.movements() {
-		trouble = errs.First(trouble, p.follow(ctx, m, requests))
+		if trouble == nil || m.heads[0].tag == "" { // or a tag could get ahead of the branch that failed
+			trouble = errs.First(trouble, p.follow(ctx, m, requests))
+		}
 	}
 	return errs.First(trouble, p.noteAbsences(ctx))
 }
@@ -91,7 +93,9 @@ func (p *pass) follow(ctx context.Context, m *movement, requests []*request) err
 	if len(landed) > 0 {
 		landed[0].credit(&draft.Origin)
 	}
-	return p.write(ctx, m.workspaces, func(tx *db.Tx) error {
+	others := slices.DeleteFunc(workspacesOf(targets), func(w *workspace.Workspace) bool { return slices.Contains(m.workspaces, w) })
+	touched := slices.Concat(m.workspaces, others)
+	return p.write(ctx, touched, func(tx *db.Tx) error {
 		for _, t := range targets {
 			if p.wantsRun(t.Workspace) {
 				draft.Targets = append(draft.Targets, t)
@@ -102,7 +106,7 @@ func (p *pass) follow(ctx context.Context, m *movement, requests []*request) err
 			}
 			t.Workspace.Trouble = t.Problem
 		}
-		for _, w := range m.workspaces {
+		for _, w := range touched {
 			if w.Trouble == p.absence(w) {
 				w.Trouble = ""
 			}

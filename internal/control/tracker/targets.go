@@ -29,7 +29,7 @@ func (p *pass) targetsOf(ctx context.Context, m *movement, landed []*request) ([
 		return nil, err
 	}
 	var targets []rollout.Target
-	for _, w := range m.workspaces {
+	for _, w := range p.followers {
 		if !slices.Contains(chosen, w.ID) {
 			continue
 		}
@@ -79,8 +79,8 @@ func cautionFor(w *workspace.Workspace, earlier *rollout.Step, carried bool) str
 		return not + "nobody pushed this change: the workspace turned to other files, or a merge request let go of it."
 	case earlier.Caution != "" && earlier.Caution != rollout.Outrunning:
 		return earlier.Caution
-	case carried && earlier.State == rollout.Discarded:
-		return not + "the same change was discarded before."
+	case earlier.State == rollout.Discarded && (carried || w.AutoApply):
+		return not + "it may hold a change that was discarded before."
 	case carried && earlier.Triggered && !w.AutoApplyTriggered:
 		return not + "it takes the place of a triggered run."
 	}
@@ -95,7 +95,10 @@ func (p *pass) withOwed(ctx context.Context, chosen []string, m *movement, owed 
 		return chosen, nil
 	}
 	graph, err := rollout.LoadGraph(ctx, p.DB, p.link.ID)
-	members, _ := db.Index(m.workspaces, func(w *workspace.Workspace) string { return w.ID })
+	// One that follows something else comes along at its own commit, unless that has a movement yet to come.
+	members, _ := db.Index(slices.DeleteFunc(slices.Clone(p.followers), func(w *workspace.Workspace) bool {
+		return !slices.Contains(m.workspaces, w) && (w.Seen == "" || w.Seen != p.destinations[w.ID].commit)
+	}), func(w *workspace.Workspace) string { return w.ID })
 	for before := 0; before < len(chosen); {
 		before = len(chosen)
 		reached := slices.Concat(chosen, graph.Downstream(chosen...))

@@ -27,6 +27,7 @@ CREATE TABLE rollout_steps (
     position INTEGER NOT NULL,
     sources TEXT NOT NULL,
     triggered BOOLEAN NOT NULL,
+    primed BOOLEAN NOT NULL,
     configuration_version_id TEXT NOT NULL,
     caution TEXT NOT NULL,
     reviewed_run_id TEXT NOT NULL,
