@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -13,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/headland-iac/headland/internal/testpg"
 )
 
 const (
@@ -35,7 +36,8 @@ func StartGitea(t testing.TB) *Gitea {
 	dir, err := os.MkdirTemp("/tmp", "gitea-")
 	Check(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	port := freePort(t)
+	port, err := testpg.FreePort()
+	Check(t, err)
 	g := &Gitea{t: t, URL: fmt.Sprintf("http://127.0.0.1:%d", port)}
 	Files{"app.ini": fmt.Sprintf(giteaConfig, dir, port)}.Write(t, dir)
 
@@ -85,14 +87,6 @@ ENABLED = false
 [actions]
 ENABLED = false
 `
-
-func freePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	Check(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
 
 // Call uses Gitea's API as its administrator, and returns the object that it answers with.
 func (g *Gitea) Call(method, path string, body Attrs) (answer Attrs) {
