@@ -70,3 +70,6 @@ func providerInstallation(t testing.TB) string {
 	config.WriteString("}\n")
 	return config.String()
 }
+
+// ProviderDir returns the unpacked filesystem mirror of the tool set "providers".
+func ProviderDir() string { return filepath.Join(toolSet("providers"), "plugins") }

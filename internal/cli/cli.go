@@ -35,6 +35,7 @@ type commands struct {
 	Rollout   rolloutCommands   `cmd:"" scoped:"" help:"Plan or apply a repository in all of its workspaces."`
 	State     stateCommands     `cmd:"" scoped:"" help:"List, download, compare and restore versions of a state."`
 	Pool      poolCommands      `cmd:"" scoped:"" help:"Set up pools of agents."`
+	Mirror    mirrorCommands    `cmd:"" scoped:"" help:"List, import and remove the providers in the mirror."`
 	Login     loginCommand      `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`
 	Logout    logoutCommand     `cmd:"" scoped:"" help:"Forget the token for a server."`
 

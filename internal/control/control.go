@@ -7,6 +7,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/rollout"
@@ -38,6 +39,7 @@ type Config struct {
 	Guard outbound.Guard
 	// Relay is nil on a server that sends no mail.
 	Relay  *mailer.Relay
+	Mirror mirror.Config
 	SignIn signin.Config
 	VCS    vcs.Config
 }
@@ -57,6 +59,7 @@ type Services struct {
 	States         *state.Service
 	Runs           *run.Service
 	Rollouts       *rollout.Service
+	Mirror         *mirror.Service
 	Notifications  *notify.Service
 	VCS            *vcs.Service
 	Tracker        *tracker.Service
@@ -73,6 +76,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	s := Services{
 		Identity:       identity.NewService(database, team.CheckSteward),
 		Audit:          audit.NewService(database),
+		Mirror:         mirror.NewService(database, blobs, network, config.Mirror),
 		Fleet:          fleet.NewService(database),
 		Variables:      variable.NewService(database, keys, config.MaxVariable),
 		SSHKeys:        sshkey.NewService(database, keys),

@@ -40,11 +40,10 @@ type Config struct {
 	AdminToken string `placeholder:"TOKEN" help:"The administrator's token. Without it, the first start generates one and shows it once."`
 	Slots      *int   `placeholder:"N" help:"Jobs at once on the built-in agent; 0 turns it off (4 if --listen is loopback, else 0)."`
 
-	TLSCert   string   `group:"Network" name:"tls-cert" type:"path" placeholder:"FILE" help:"A certificate chain to serve, in place of one from the server's own CA."`
-	TLSKey    string   `group:"Network" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
-	TLSSAN    []string `group:"Network" name:"tls-san" placeholder:"NAME" help:"More names or addresses for the generated certificate."`
-	PlainHTTP bool     `group:"Network" help:"Serve HTTP, behind a proxy that ends TLS."`
-	// The server downloads nothing, so it keeps to Offline as it is.
+	TLSCert       string         `group:"Network" name:"tls-cert" type:"path" placeholder:"FILE" help:"A certificate chain to serve, in place of one from the server's own CA."`
+	TLSKey        string         `group:"Network" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
+	TLSSAN        []string       `group:"Network" name:"tls-san" placeholder:"NAME" help:"More names or addresses for the generated certificate."`
+	PlainHTTP     bool           `group:"Network" help:"Serve HTTP, behind a proxy that ends TLS."`
 	Offline       bool           `group:"Network" help:"The server never downloads engines, providers or modules. It still sends notifications. What runs fetch is up to the provider_installation of their agent."`
 	OutboundAllow []netip.Prefix `group:"Network" placeholder:"CIDR" help:"Loopback, link-local or cloud metadata ranges that the server may call at a URL that a user gave, such as a notification's."`
 
@@ -52,6 +51,7 @@ type Config struct {
 	SMTPFrom string `group:"Mail" name:"smtp-from" placeholder:"ADDRESS" help:"The sender of mail, such as 'Headland <headland@example.com>'."`
 
 	SignIn
+	Mirror
 
 	PlanTimeout     time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`
 	ApplyTimeout    time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
@@ -101,7 +101,7 @@ func (c *Config) check() error {
 		return err
 	}
 	_, err = c.blobDir()
-	return errors.Join(err, c.SignIn.check())
+	return errors.Join(err, c.SignIn.check(), c.Mirror.check())
 }
 
 func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }

@@ -62,6 +62,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay,
 			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
 			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
+			Mirror:   s.mirrorConfig(),
 			SignIn:   s.signInConfig(s.OutboundAllow),
 			VCS:      vcs.Config{CacheDir: filepath.Join(s.DataDir, "git"), PollInterval: s.VCSPollInterval, Limits: gitrepo.Limits{Unpacked: s.MaxUnpackedSize}},
 			Runs: run.Config{

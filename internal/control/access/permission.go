@@ -8,7 +8,11 @@ type Permission string
 const (
 	CreateOrganization Permission = "create organizations"
 	ManageUsers        Permission = "manage other users"
+	ManageMirror       Permission = "change what the mirror holds"
 )
+
+// UseMirror is had by every caller but a job.
+const UseMirror Permission = "use the mirror"
 
 // Permissions on an organization.
 const (

@@ -28,6 +28,8 @@ var signedMatrix = map[string]struct {
 	"PUT /api/signed/json-state/{signature}":    {uploadJSONState, "sv"},
 	"GET /api/signed/plan-log/{signature}":      {readPlanLog, "run"},
 	"GET /api/signed/apply-log/{signature}":     {readApplyLog, "run"},
+
+	"GET /api/signed/mirrored-provider/{signature}": {readMirroredProvider, "package"},
 }
 
 // agentMatrix has the one role whose token opens each route of the agents.
@@ -83,6 +85,7 @@ func (w *world) knock(r role, request, body string) int {
 
 func TestOnlyItsOwnSignatureOpensASignedRoute(t *testing.T) {
 	eachWorld(t, func(w *world) {
+		withMirroredProvider(w)
 		for route, rule := range signedMatrix {
 			subject, later := w.ids[rule.subject], time.Now().Add(time.Hour)
 			signed := func(signature string) string { return strings.Replace(route, "{signature}", signature, 1) }

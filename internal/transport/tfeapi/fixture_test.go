@@ -24,6 +24,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/control/vcs"
@@ -66,6 +67,7 @@ func newSite(t *testing.T, database *db.DB) *site {
 			MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
 			Guard:  outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}},
 			Runs:   run.Config{Lease: time.Hour, MaxLog: size.KB, MaxArtifact: size.MB},
+			Mirror: mirror.Config{Offline: true, MaxArchive: size.KB},
 			SignIn: signin.Config{Lifetime: time.Hour},
 			VCS:    vcs.Config{CacheDir: t.TempDir()},
 		}),

@@ -35,6 +35,7 @@ var (
 	// Rights on all workspaces say nothing of the projects that they are in.
 	projectViewers = slices.DeleteFunc(slices.Clone(viewers), func(r role) bool { return r == readsWorkspaces || r == managesWorkspaces })
 
+	mirrorUsers  = members.and(stranger, invited, auditToken)
 	stateReaders = readers.and(runToken)
 	teamManagers = owners.and(managesTeams)
 	recruiters   = teamManagers.and(managesMembership)
@@ -73,6 +74,15 @@ var matrix = map[string]rule{
 	"POST admin/users/{id}/actions/unsuspend":    {allowed: admins, id: "user"},
 	"POST admin/users/{id}/actions/grant_admin":  {allowed: admins, id: "user"},
 	"POST admin/users/{id}/actions/revoke_admin": {allowed: admins, id: "user"},
+
+	"GET mirror/providers/{host}/{namespace}/{type}/index.json": {allowed: mirrorUsers, prepare: withMirroredProvider},
+	"GET mirror/providers/{host}/{namespace}/{type}/{file}":     {allowed: mirrorUsers, prepare: withMirroredProvider},
+
+	"GET mirror/artifacts":               {allowed: mirrorUsers},
+	"GET mirror/problems":                {allowed: mirrorUsers},
+	"DELETE admin/mirror/artifacts/{id}": {allowed: admins, id: "artifact", prepare: withMirroredProvider},
+
+	"PUT admin/mirror/providers/{host}/{namespace}/{type}/{version}/{platform}": {allowed: admins},
 
 	"GET admin/audit-events":                      {allowed: admins},
 	"GET admin/audit-events/export":               {allowed: admins},
@@ -324,13 +334,16 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 				rule.prepare(changing)
 			}
 			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set",
+				"{host}/{namespace}/{type}", "registry.test/$unique/thing", "{file}", "1.0.0.json", "{version}/{platform}", "1.0.0/linux_amd64",
 				"{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
 			for _, r := range everyone {
 				w, allowed := shared, slices.Contains(rule.allowed, r)
 				// What succeeds may change the world, and what deletes uses it up.
 				if allowed && !strings.HasPrefix(route, "GET") {
 					if changing == nil || strings.HasPrefix(route, "DELETE") || strings.Contains(route, "delete") || strings.HasSuffix(route, "}/authentication-token") {
-						changing = s.newWorld()
+						if changing = s.newWorld(); rule.prepare != nil {
+							rule.prepare(changing)
+						}
 					}
 					w = changing
 				}

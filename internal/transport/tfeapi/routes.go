@@ -24,6 +24,7 @@ func (a *API) Register(mux edge.Mux) {
 	mux.Handle("PUT "+uploadConfiguration.pattern(), a.signed(uploadConfiguration, a.uploadConfiguration))
 	mux.Handle("PUT "+uploadState.pattern(), a.signed(uploadState, a.uploadState))
 	mux.Handle("PUT "+uploadJSONState.pattern(), a.signed(uploadJSONState, a.uploadJSONState))
+	mux.Handle("GET "+readMirroredProvider.pattern(), a.signed(readMirroredProvider, a.downloadMirroredProvider))
 	mux.Handle("GET "+readPlanLog.pattern(), a.signed(readPlanLog, a.readLog(agentproto.Plan)))
 	mux.Handle("GET "+readApplyLog.pattern(), a.signed(readApplyLog, a.readLog(agentproto.Apply)))
 
@@ -53,6 +54,15 @@ func (a *API) routes() map[string]handler {
 		"POST admin/users/{id}/actions/unsuspend":    a.changeUser(identity.UserSettings{Suspended: new(false)}),
 		"POST admin/users/{id}/actions/grant_admin":  a.changeUser(identity.UserSettings{SiteAdmin: new(true)}),
 		"POST admin/users/{id}/actions/revoke_admin": a.changeUser(identity.UserSettings{SiteAdmin: new(false)}),
+
+		"GET mirror/providers/{host}/{namespace}/{type}/index.json": a.listMirroredVersions,
+		"GET mirror/providers/{host}/{namespace}/{type}/{file}":     a.listMirroredArchives,
+
+		"GET mirror/artifacts":               a.listArtifacts,
+		"GET mirror/problems":                a.listMirrorProblems,
+		"DELETE admin/mirror/artifacts/{id}": a.removeArtifact,
+
+		"PUT admin/mirror/providers/{host}/{namespace}/{type}/{version}/{platform}": a.importProvider,
 
 		"GET admin/audit-events":                      a.listAuditEvents,
 		"GET admin/audit-events/export":               a.exportAuditEvents,

@@ -1,0 +1,76 @@
+package provider
+
+import (
+	"archive/zip"
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAPatternMatchesWithinParts(t *testing.T) {
+	source, err := ParseSource("Registry.Example.com/Acme/cloud-dns")
+	check(t, err)
+	for text, want := range map[string]bool{
+		"*/*/*": true, "registry.example.com/ACME/*": true, "*.example.com/acme/cloud-*": true,
+		"example.com/*/*": false, "registry.example.com/acme/cloud": false, "registry.example.com/other/*": false,
+	} {
+		var p Pattern
+		if check(t, p.UnmarshalText([]byte(text))); p.Matches(source) != want {
+			t.Errorf("%s matches: %v", text, !want)
+		}
+	}
+	for _, bad := range []string{"", "*", "acme/*", "https://example.com/*/*", "example.com/[a-z]/*"} {
+		if new(Pattern).UnmarshalText([]byte(bad)) == nil {
+			t.Errorf("the pattern %q was accepted", bad)
+		}
+	}
+}
+
+func TestAPackageHasNoNameThatCouldLeaveAPath(t *testing.T) {
+	for _, bad := range [][3]string{
+		{"acme/thing", "1.0.0", "linux_amd64"},
+		{"example.com/../thing", "1.0.0", "linux_amd64"},
+		{"user@example.com/acme/thing", "1.0.0", "linux_amd64"},
+		{"example.com/acme/thing", "1.0.0/..", "linux_amd64"},
+		{"example.com/acme/thing", "1.0.0", "linux/amd64"},
+	} {
+		if _, err := ParsePackage(bad[0], bad[1], bad[2]); err == nil {
+			t.Errorf("%q was accepted", bad)
+		}
+	}
+}
+
+func TestALinkedPackageIsPackedWithItsHashAndCanRun(t *testing.T) {
+	dir, cache := t.TempDir(), t.TempDir()
+	version := filepath.Join(dir, "example.com/acme/thing/1.0.0-rc.1")
+	check(t, os.MkdirAll(version, 0o700))
+	check(t, os.WriteFile(filepath.Join(cache, "terraform-provider-thing"), []byte("program"), 0o600))
+	check(t, os.Symlink(cache, filepath.Join(version, "linux_amd64")))
+	check(t, os.WriteFile(filepath.Join(version, "linux_amd64.lock"), nil, 0o600))
+
+	found, strays, err := Scan(dir)
+	if err != nil || len(found) != 1 || len(strays) != 0 {
+		t.Fatalf("found %v and the strays %v: %v", found, strays, err)
+	}
+	var packed bytes.Buffer
+	check(t, found[0].Pack(&packed))
+	before, err := found[0].Hash()
+	check(t, err)
+	content := bytes.NewReader(packed.Bytes())
+	if after, err := HashZip(found[0].Source, content, content.Size()); err != nil || after != before {
+		t.Errorf("the hash was %s, and is %s: %v", before, after, err)
+	}
+	archive, err := zip.NewReader(content, content.Size())
+	check(t, err)
+	if mode := archive.File[0].Mode(); mode != 0o755 {
+		t.Errorf("the program's mode is %v", mode)
+	}
+}

@@ -1,0 +1,31 @@
+package server
+
+import (
+	"fmt"
+	"net/url"
+
+	"github.com/headland-iac/headland/internal/control/mirror"
+	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/provider"
+)
+
+// Mirror is the settings of the provider mirror.
+type Mirror struct {
+	MirrorAllow    []provider.Pattern `group:"Mirror" default:"registry.opentofu.org/*/*,registry.terraform.io/*/*" placeholder:"HOST/NAMESPACE/TYPE" help:"The providers that the mirror may fetch; * stands for any part (${default})."`
+	MirrorUpstream map[string]string  `group:"Mirror" mapsep:"," placeholder:"HOST=URL" help:"Where to ask for a registry's providers, in place of https://HOST."`
+	MaxMirrorSize  size.Bytes         `group:"Limits" default:"1GB" help:"An archive in the mirror."`
+}
+
+func (m Mirror) check() error {
+	for host, address := range m.MirrorUpstream {
+		_, badHost := provider.ParseSource(host + "/namespace/type")
+		if u, err := url.Parse(address); badHost != nil || err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+			return fmt.Errorf("--mirror-upstream for %q must be HOST=URL, such as registry.opentofu.org=https://registry.example.com", host)
+		}
+	}
+	return nil
+}
+
+func (c *Config) mirrorConfig() mirror.Config {
+	return mirror.Config{Offline: c.Offline, Allow: c.MirrorAllow, Upstreams: c.MirrorUpstream, MaxArchive: c.MaxMirrorSize, ScratchDir: c.DataDir}
+}

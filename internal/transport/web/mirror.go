@@ -1,0 +1,37 @@
+package web
+
+import (
+	"fmt"
+	"strings"
+)
+
+func showMirror(v *visit) error {
+	list, err := v.Mirror.List(v.ctx, v.caller, v.query.Get("q"), v.page())
+	if err != nil {
+		return err
+	}
+	problems, err := v.Mirror.Problems(v.ctx, v.caller)
+	if err != nil {
+		return err
+	}
+	return v.show(mirrorPage(v, list, problems))
+}
+
+func removeArtifact(v *visit) (result, error) {
+	return result{to: "/mirror", notice: "The package is removed."}, v.Mirror.Remove(v.ctx, v.caller, v.id())
+}
+
+// mirrorConfiguration sends a CLI to the mirror for all providers but those that
+// are published on this server.
+func mirrorConfiguration(site string) string {
+	_, host, _ := strings.Cut(site, "://")
+	return fmt.Sprintf(`provider_installation {
+  network_mirror {
+    url     = %q
+    exclude = [%[2]q]
+  }
+  direct {
+    include = [%[2]q]
+  }
+}`, site+"/api/v2/mirror/providers/", host+"/*/*")
+}
