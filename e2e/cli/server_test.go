@@ -97,6 +97,8 @@ func TestBadServerFlagIsRefusedByName(t *testing.T) {
 		"certificate, alone": {[]string{"--tls-cert", "cert.pem"}, "tls-key"},
 		"unknown log format": {[]string{"--log-format", "xml"}, "log-format"},
 		"size without sense": {[]string{"--max-state-size", "plenty"}, "max-state-size"},
+		"short pattern":      {[]string{"--mirror-allow", "hashicorp/*"}, "HOST/NAMESPACE/TYPE"},
+		"upstream, no URL":   {[]string{"--mirror-upstream", "example.test=elsewhere"}, "--mirror-upstream"},
 	}, func(t *testing.T, c refusal) {
 		dir := lab.TempDir(t)
 		lab.Files{"cert.pem": ""}.Write(t, dir)
