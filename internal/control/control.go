@@ -10,6 +10,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/registry"
 	"github.com/headland-iac/headland/internal/control/rollout"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/signin"
@@ -63,6 +64,7 @@ type Services struct {
 	Notifications  *notify.Service
 	VCS            *vcs.Service
 	Tracker        *tracker.Service
+	Registry       *registry.Service
 
 	// Queue holds the side effects of them all. Whoever serves must run it.
 	Queue  *jobs.Queue
@@ -97,6 +99,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		DB: database, Keys: keys, Queue: queue, Network: network, Configurations: s.Configurations, Notifications: s.Notifications,
 	}, config.URL, config.VCS)
 	s.Tracker = tracker.NewService(tracker.Dependencies{DB: database, Keys: keys, Queue: queue, VCS: s.VCS, Runs: s.Runs, Rollouts: s.Rollouts}, config.URL)
+	s.Registry = registry.NewService(database, blobs, s.VCS, config.Archives) // after the tracker, whose sync it adds to
 	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction, s.VCS)
 	s.Organizations = org.NewService(database, team.Found, s.Workspaces.Inherit)
 	return s

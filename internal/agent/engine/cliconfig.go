@@ -17,6 +17,8 @@ import (
 	"github.com/hashicorp/hcl/hcl/ast"
 	"github.com/hashicorp/hcl/hcl/printer"
 	"github.com/hashicorp/hcl/hcl/token"
+
+	"github.com/headland-iac/headland/internal/agentproto"
 )
 
 // Installation is the part of an agent's own CLI configuration that runs share:
@@ -156,6 +158,7 @@ func CLIConfig(installation Installation, hosts []Host) []byte {
 		for _, service := range []string{"tfe.v2", "tfe.v2.1", "tfe.v2.2", "state.v2"} {
 			fmt.Fprintf(&config, "    %q = %q\n", service, h.URL)
 		}
+		fmt.Fprintf(&config, "    \"modules.v1\" = %q\n", h.URL+agentproto.ModulesPath)
 		fmt.Fprintf(&config, "  }\n}\ncredentials %q {\n  token = %q\n}\n", h.Name, h.Token)
 	}
 	config.WriteString(installation.Text + "\n")

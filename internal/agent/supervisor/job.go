@@ -136,7 +136,7 @@ func (j *job) furnish(ctx context.Context, endpoint *backend.Endpoint) error {
 		return fmt.Errorf("writing the variables: %w", err)
 	}
 	hosts := []engine.Host{{Name: agentproto.BackendHost, URL: endpoint.OwnURL(), Token: endpoint.Secret}}
-	for _, name := range j.serverHosts() {
+	for _, name := range append(j.serverHosts(), agentproto.GenericHost) {
 		hosts = append(hosts, engine.Host{Name: name, URL: endpoint.ServerURL(), Token: endpoint.Secret})
 	}
 	return j.workdir.Root.WriteFile(cliConfigFile, engine.CLIConfig(j.Installation, hosts), 0o600)

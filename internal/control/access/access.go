@@ -102,7 +102,7 @@ func (g *RunGrant) allows(p Permission, s Scope) bool {
 		return false
 	}
 	switch p {
-	case SeeOrganization:
+	case SeeOrganization, ReadRegistry:
 		return true
 	case SeeWorkspace, ReadOutputs, ReadState:
 		return s.SharesState || slices.Contains(g.States, s.WorkspaceID)

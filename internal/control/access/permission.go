@@ -26,6 +26,8 @@ const (
 	ManageAgents       Permission = "change agent pools"
 	ManageSSHKeys      Permission = "change SSH keys"
 	ManageConnections  Permission = "change Git connections"
+	ReadRegistry       Permission = "read the registry"
+	ManageModules      Permission = "publish or delete modules"
 	CreateProject      Permission = "create projects"
 	ReadAudit          Permission = "read the audit trail"
 )

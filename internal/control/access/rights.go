@@ -32,7 +32,7 @@ func OwnersRights() OrganizationRights {
 }
 
 // Member is what anyone in an organization may do.
-func Member() []Permission { return []Permission{SeeOrganization, BrowseOrganization} }
+func Member() []Permission { return []Permission{SeeOrganization, BrowseOrganization, ReadRegistry} }
 
 // Owner is what an organization's owners may do.
 func Owner() []Permission {
@@ -59,6 +59,7 @@ func (r OrganizationRights) Permissions() []Permission {
 		when(r.AccessSecretTeams, SeeSecretTeams),
 		when(r.ManageAgentPools, ManageAgents),
 		when(r.ManageVCSSettings, ManageSSHKeys, ManageConnections),
+		when(r.ManageModules, ManageModules),
 	)
 }
 

@@ -251,7 +251,7 @@ func (s *Service) Delete(ctx context.Context, caller *access.Caller, name string
 				return err
 			}
 		}
-		if err := tx.Exec(ctx, `DELETE FROM organizations WHERE id = $1`, o.ID); err != nil {
+		if err := errs.First(blob.Trash(ctx, tx, o.ID), tx.Exec(ctx, `DELETE FROM organizations WHERE id = $1`, o.ID)); err != nil {
 			return err
 		}
 		return o.record(ctx, tx, caller, "organization.delete", "")

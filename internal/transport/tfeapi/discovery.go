@@ -3,6 +3,7 @@ package tfeapi
 import (
 	"encoding/json"
 
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/signin"
 )
 
@@ -23,8 +24,9 @@ func discover(c *call) error {
 		Remote   string `json:"tfe.v2.1"`
 		State    string `json:"state.v2"`
 		Provider string `json:"tfe.v2.2"`
+		Modules  string `json:"modules.v1"`
 		Login    login  `json:"login.v1"`
-	}{basePath, basePath, basePath, basePath, login{
+	}{basePath, basePath, basePath, basePath, basePath + agentproto.ModulesPath, login{
 		// The browser must go where its cookie is good, by whatever name the CLI came.
 		signin.CLIClient, []string{"authz_code"}, c.link(signin.CLIAuthorizePath), signin.CLITokenPath, [2]int{signin.CLIFirstPort, signin.CLILastPort},
 	}})

@@ -29,7 +29,9 @@ var signedMatrix = map[string]struct {
 	"GET /api/signed/plan-log/{signature}":      {readPlanLog, "run"},
 	"GET /api/signed/apply-log/{signature}":     {readApplyLog, "run"},
 
-	"GET /api/signed/mirrored-provider/{signature}": {readMirroredProvider, "package"},
+	"GET /api/signed/mirrored-provider/{signature}":        {readMirroredProvider, "package"},
+	"PUT /api/signed/module/{signature}":                   {uploadModule, "moduleversion"},
+	"GET /api/v2/signed/module-archive/{signature}/{file}": {readModule, "moduleversion"},
 }
 
 // agentMatrix has the one role whose token opens each route of the agents.

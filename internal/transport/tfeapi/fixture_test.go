@@ -108,7 +108,7 @@ func (r reply) each(attribute string) []any {
 // call sends a request such as "GET runs/run-1".
 func (s *site) call(token, request, body string) reply {
 	method, target, _ := strings.Cut(request, " ")
-	if !strings.Contains(target, "://") {
+	if !strings.Contains(target, "://") && !strings.HasPrefix(target, "/") {
 		target = basePath + target
 	}
 	r, w := httptest.NewRequest(method, target, strings.NewReader(body)), httptest.NewRecorder()
@@ -175,6 +175,7 @@ func (s *site) newWorld() *world {
 	w.create("notification", "workspaces/$ws/notification-configurations", attrs(`"name": "hook", "destination-type": "generic", "url": "`+s.receiver+`"`))
 	w.create("connection", "organizations/$org/oauth-clients", attrs(plainGit))
 	w.ids["oauthtoken"] = must(s.api.VCS.Get(s.t.Context(), &access.Caller{SiteAdmin: true}, w.ids["connection"])).TokenID
+	w.publishModule()
 	w.create("set", "organizations/$org/varsets", attrs(`"name": "set"`, "parent", "$project"))
 	w.create("setvar", "varsets/$set/relationships/vars", attrs(`"key": "k", "category": "env"`))
 	w.create("team", "organizations/$org/teams", attrs(`"name": "bystanders", "visibility": "organization"`))
@@ -269,6 +270,7 @@ const (
 	managesMembership role = "organization:manage-membership"
 	managesTeams      role = "organization:manage-teams"
 	managesVCS        role = "organization:manage-vcs-settings"
+	managesModules    role = "organization:manage-modules"
 	managesAgents     role = "organization:manage-agent-pools"
 )
 

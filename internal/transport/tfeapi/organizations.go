@@ -132,6 +132,7 @@ func (a *API) getEntitlements(c *call) error {
 			AuditLogging bool `json:"audit-logging"`
 			SSO          bool `json:"sso"`
 			VCS          bool `json:"vcs-integrations"`
-		}{true, true, true, true, true, true, true}, nil)
+			Registry     bool `json:"private-module-registry"`
+		}{true, true, true, true, true, true, true, true}, nil)
 	})(a.Organizations.Get(c.ctx, c.caller, c.organization()))
 }

@@ -1,6 +1,7 @@
 package tfeapi
 
 import (
+	"maps"
 	"net/http"
 	"strings"
 
@@ -28,14 +29,19 @@ func (a *API) Register(mux edge.Mux) {
 	mux.Handle("GET "+readPlanLog.pattern(), a.signed(readPlanLog, a.readLog(agentproto.Plan)))
 	mux.Handle("GET "+readApplyLog.pattern(), a.signed(readApplyLog, a.readLog(agentproto.Apply)))
 
+	a.registerRegistry(mux)
+
 	for route, h := range a.routes() {
 		method, path, _ := strings.Cut(route, " ")
-		mux.Handle(method+" "+basePath+path, a.authenticated(h))
+		if !strings.HasPrefix(path, "/") {
+			path = basePath + path
+		}
+		mux.Handle(method+" "+path, a.authenticated(h))
 	}
 }
 
 func (a *API) routes() map[string]handler {
-	return map[string]handler{
+	all := map[string]handler{
 		"GET account/details":                   a.getAccount,
 		"GET users/{id}":                        a.getUser,
 		"GET users/{id}/authentication-tokens":  a.listUserTokens,
@@ -285,6 +291,8 @@ func (a *API) routes() map[string]handler {
 		"GET runs/{id}/plan/json-output":      a.getPlanJSON,
 		"GET plans/{id}/json-output-redacted": a.getRedactedPlan,
 	}
+	maps.Copy(all, a.registryRoutes())
+	return all
 }
 
 // byName lets a handler for a workspace's identifier serve its name.

@@ -107,7 +107,8 @@ func (v *visit) frame(title string) ui.Frame {
 		path = v.orgURL("workspaces")
 	}
 	f.Organization, f.Sections = v.org.Name, menu(path, entry{"Home", v.orgURL(), true}, entry{"Workspaces", v.orgURL("workspaces"), true},
-		entry{"Runs", v.orgURL("runs"), true}, entry{"Rollouts", v.orgURL("rollouts"), true}, entry{"Settings", v.settingsURL(), true})
+		entry{"Runs", v.orgURL("runs"), true}, entry{"Rollouts", v.orgURL("rollouts"), true}, entry{"Registry", v.orgURL("registry"), true},
+		entry{"Settings", v.settingsURL(), true})
 	return f
 }
 

@@ -52,6 +52,7 @@ func routes() map[string]handler {
 	maps.Copy(all, routesOf("/app/{org}/workspaces/{ws}", workspacePages()...))
 	maps.Copy(all, gitRoutes())
 	maps.Copy(all, rolloutRoutes())
+	maps.Copy(all, registryRoutes())
 	return all
 }
 

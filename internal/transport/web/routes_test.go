@@ -114,6 +114,7 @@ func furnish(admin, reader browser) *strings.Replacer {
 	admin.do(settings+"projects", "name=project")
 	admin.do(settings+"agent-pools", "name=pool")
 	admin.do(settings+"connections", "service-provider=git&http-url=http://127.0.0.1")
+	admin.do("/app/acme/registry/modules", "name=app&provider=aws")
 	admin.do(settings+"variable-sets", "name=set")
 	admin.do(settings+"teams", "name=readers&visibility=organization")
 	teamID := admin.newest("teams")
@@ -138,6 +139,7 @@ func furnish(admin, reader browser) *strings.Replacer {
 		"{$}", "", "{org}", "acme", "{ws}", "app", "{workspace}", "app", "{phase}", "plan", "{list}", "resources", "{index}", "0",
 		"runs/{id}", "runs/"+r.ID, "state/{id}", "state/"+version.ID, "teams/{id}", "teams/"+teamID, "users/{id}", "users/"+admin.user.ID,
 		"projects/{id}", "projects/"+admin.newest("projects"), "pools/{id}", "pools/"+admin.newest("agent_pools"), "sets/{id}", "sets/"+admin.newest("variable_sets"),
+		"{name}", "app", "{provider}", "aws",
 		"connections/{id}", "connections/"+admin.newest("vcs_connections"),
 		"{variable}", variableID, "{grant}", admin.newest("team_access"), "{token}", admin.newest("tokens"), "{member}", ownerID, "{id}", ownerID,
 	)

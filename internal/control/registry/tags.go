@@ -1,0 +1,166 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/vcs"
+	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/gitrepo"
+	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
+)
+
+var repositoryName = regexp.MustCompile(`^(?:terraform|opentofu|tofu)-([0-9a-z]+)-(.+)$`)
+
+// locate finds the repository of a new module, if it has one, and names the module after it.
+func (s *Service) locate(ctx context.Context, m *Module, settings ModuleSettings) (*workspace.Location, error) {
+	if settings.Repository == "" && settings.TokenID == "" {
+		return nil, nil
+	}
+	at, err := s.vcs.LocateForModule(ctx, m.OrganizationID, settings.TokenID, settings.Repository)
+	if err != nil {
+		return nil, err
+	}
+	m.Repository = at.Name
+	if parts := repositoryName.FindStringSubmatch(strings.TrimSuffix(path.Base(at.Name), ".git")); parts != nil {
+		m.Provider, m.Name = cmp.Or(m.Provider, parts[1]), cmp.Or(m.Name, parts[2])
+	}
+	if m.Name == "" || m.Provider == "" {
+		return nil, errs.Field("name", "and provider are required, since %q is not named terraform-PROVIDER-NAME", at.Name)
+	}
+	return at, nil
+}
+
+func (s *Service) follow(ctx context.Context, tx *db.Tx, m *Module, at *workspace.Location) error {
+	if at == nil {
+		return nil
+	}
+	repositoryID, err := s.vcs.Attach(ctx, tx, m.OrganizationID, at)
+	if err != nil {
+		return err
+	}
+	m.RepositoryID = db.Ref(repositoryID)
+	return s.vcs.Wake(ctx, tx, repositoryID)
+}
+
+// sync publishes the tags that a repository's modules lack. One that moves or
+// goes changes nothing that is published.
+func (s *Service) sync(ctx context.Context, link *vcs.Link) error {
+	followers, err := db.Select[Module](ctx, s.db, selectModules+` WHERE m.repository_id = $1`, link.ID)
+	if len(followers) == 0 {
+		return err
+	}
+	refs, err := link.Git.Refs(ctx)
+	if err != nil {
+		return err
+	}
+	tags := versionTags(refs)
+	for _, m := range followers {
+		if failure := s.syncModule(ctx, link, &m, tags); !errs.Is(failure, errs.NotFound) { // else it was deleted meanwhile
+			err = errs.First(err, failure)
+		}
+	}
+	return err
+}
+
+// versionTags returns tags by their numbers. Of 1.0.0 and v1.0.0, the latter counts.
+func versionTags(refs gitrepo.Refs) map[string]gitrepo.Want {
+	tags := map[string]gitrepo.Want{}
+	for _, tag := range slices.Sorted(maps.Keys(refs.Tags)) {
+		if number, err := parseNumber(tag); err == nil {
+			tags[number] = gitrepo.Want{Ref: "refs/tags/" + tag, Commit: refs.Tags[tag]}
+		}
+	}
+	return tags
+}
+
+func (s *Service) syncModule(ctx context.Context, link *vcs.Link, m *Module, tags map[string]gitrepo.Want) error {
+	known, err := db.Select[Version](ctx, s.db, `SELECT * FROM module_versions WHERE module_id = $1`, m.ID)
+	if err != nil {
+		return err
+	}
+	due := maps.Clone(tags)
+	for _, v := range known {
+		if v.Status != Failed || v.CommitID == due[v.Number].Commit {
+			delete(due, v.Number)
+		}
+	}
+	// A commit that is gone is found out again below, and keeps no other waiting.
+	if err := link.Git.Fetch(ctx, slices.Collect(maps.Values(due))...); err != nil && !errors.Is(err, gitrepo.ErrGone) {
+		return err
+	}
+	for _, number := range slices.SortedFunc(maps.Keys(due), newestFirst) {
+		err = errs.First(err, s.publishTag(ctx, link, m, number, due[number].Commit))
+	}
+	if err != nil || m.Synced {
+		return err
+	}
+	return s.db.Write(ctx, func(tx *db.Tx) error {
+		return tx.Exec(ctx, `UPDATE registry_modules SET synced = TRUE WHERE id = $1`, m.ID)
+	})
+}
+
+func (s *Service) publishTag(ctx context.Context, link *vcs.Link, m *Module, number, commit string) error {
+	d, err := s.receiveCommit(ctx, link, m, commit)
+	if err != nil {
+		return err
+	}
+	err = s.db.Write(ctx, func(tx *db.Tx) error {
+		m, err := acquireModule(ctx, tx, m.ID)
+		if err != nil {
+			return err
+		}
+		v, err := m.begin(ctx, tx, access.System(), number)
+		if err != nil {
+			return err
+		}
+		v.CommitID = commit
+		return m.settle(ctx, tx, access.System(), v, d)
+	})
+	if d.key != "" && isRefusal(err) {
+		s.blobs.Abandon(ctx, d.key)
+	}
+	return err
+}
+
+func (s *Service) receiveCommit(ctx context.Context, link *vcs.Link, m *Module, commit string) (delivery, error) {
+	content, into := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		err := link.Git.Archive(ctx, commit, false, into)
+		packed <- err
+		into.CloseWithError(err)
+	}()
+	d, err := s.receive(ctx, m, content)
+	select {
+	case cause := <-packed: // which is why the archive was cut short, if it was
+		if cause != nil {
+			return refused(cause)
+		}
+	default:
+		content.CloseWithError(io.ErrClosedPipe)
+		<-packed
+	}
+	return d, err
+}
+
+// OrganizationOf names the organization of a connection's token, to one who may publish there.
+func (s *Service) OrganizationOf(ctx context.Context, caller *access.Caller, tokenID string) (string, error) {
+	// The token is not quoted, since people put the forge's own here.
+	const noun, name = "connection of", "oauth-token-id"
+	o, err := db.Find[org.Organization](ctx, s.db, `SELECT o.* FROM organizations o JOIN vcs_connections c ON c.organization_id = o.id WHERE c.token_id = $1`, tokenID)
+	if o == nil {
+		return "", errs.First(err, errs.Missing(noun, name))
+	}
+	return o.Name, caller.Check(access.ManageModules, o.Scope().As(noun, name))
+}

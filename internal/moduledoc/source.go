@@ -1,0 +1,141 @@
+package moduledoc
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/headland-iac/headland/internal/platform/errs"
+)
+
+var (
+	fileSchema = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+		{Type: "variable", LabelNames: []string{"name"}}, {Type: "output", LabelNames: []string{"name"}},
+	}}
+	blockSchema = &hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: "type"}, {Name: "description"}, {Name: "default"}}}
+)
+
+// add notes the variables and outputs of a file. A name that comes again, as in
+// an override file, adds to what is known of it.
+func (d *Doc) add(name string, source []byte) error {
+	source = bytes.TrimPrefix(source, []byte("\uFEFF"))
+	file, err := parse(name, source)
+	if err != nil {
+		return err
+	}
+	content, _, problems := file.Body.PartialContent(fileSchema)
+	if problems.HasErrors() {
+		return invalid(problems)
+	}
+	for _, block := range content.Blocks {
+		body, _, problems := block.Body.PartialContent(blockSchema)
+		if problems.HasErrors() {
+			return invalid(problems)
+		}
+		label, set := block.Labels[0], func(field *string, attribute string, read func(hcl.Expression) string) {
+			if a, ok := body.Attributes[attribute]; ok {
+				*field = errs.Scrub(read(a.Expr))
+			}
+		}
+		if block.Type == "output" {
+			set(&entry(&d.Outputs, Output{Name: label}, func(o Output) bool { return o.Name == label }).Description, "description", literal)
+			continue
+		}
+		written := func(e hcl.Expression) string { return string(e.Range().SliceBytes(source)) }
+		input := entry(&d.Inputs, Input{Name: label, Type: "any"}, func(i Input) bool { return i.Name == label })
+		set(&input.Description, "description", literal)
+		set(&input.Type, "type", written)
+		set(&input.Default, "default", written)
+		input.Type, input.Required = strings.Trim(input.Type, `"`), input.Default == ""
+	}
+	if len(d.Inputs)+len(d.Outputs) > maxEntries {
+		return errs.New(errs.TooLarge, "it has more than %d inputs and outputs", maxEntries)
+	}
+	return nil
+}
+
+func entry[T any](list *[]T, fresh T, same func(T) bool) *T {
+	if i := slices.IndexFunc(*list, same); i >= 0 {
+		return &(*list)[i]
+	}
+	*list = append(*list, fresh)
+	return &(*list)[len(*list)-1]
+}
+
+func parse(name string, source []byte) (file *hcl.File, _ error) {
+	var problems hcl.Diagnostics
+	switch isJSON := strings.HasSuffix(name, ".json"); {
+	case isJSON && !json.Valid(source): // which also bounds the depth
+		return nil, errs.New(errs.Invalid, "%.200q is not valid JSON", name)
+	case isJSON:
+		file, problems = hcljson.Parse(source, name)
+	case tooDeep(source):
+		return nil, errs.New(errs.Invalid, "%.200q is nested too deeply", name)
+	default:
+		file, problems = hclsyntax.ParseConfig(source, name, hcl.InitialPos)
+	}
+	if problems.HasErrors() {
+		return nil, invalid(problems)
+	}
+	return file, nil
+}
+
+func invalid(problems hcl.Diagnostics) error {
+	return errs.New(errs.Invalid, "%.500s", errs.Scrub(problems.Error()))
+}
+
+const (
+	maxEntries = 5000
+	maxDepth   = 200
+	// maxChained bounds what makes the parser recurse with no bracket.
+	maxChained = 10_000
+)
+
+// tooDeep guards the parser, whose stack overflowing would end the process.
+func tooDeep(source []byte) bool {
+	closers := map[hclsyntax.TokenType]hclsyntax.TokenType{
+		hclsyntax.TokenOBrace: hclsyntax.TokenCBrace, hclsyntax.TokenOBrack: hclsyntax.TokenCBrack, hclsyntax.TokenOParen: hclsyntax.TokenCParen,
+		hclsyntax.TokenTemplateInterp: hclsyntax.TokenTemplateSeqEnd, hclsyntax.TokenTemplateControl: hclsyntax.TokenTemplateSeqEnd,
+	}
+	chaining := []hclsyntax.TokenType{hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar, hclsyntax.TokenTemplateControl}
+	var awaited []hclsyntax.TokenType
+	var chained int
+	tokens, _ := hclsyntax.LexConfig(source, "", hcl.InitialPos) // the parser reports its errors
+	for _, token := range tokens {
+		if closer, opens := closers[token.Type]; opens {
+			awaited = append(awaited, closer)
+		} else if last := len(awaited) - 1; last >= 0 && awaited[last] == token.Type {
+			awaited = awaited[:last]
+		}
+		if slices.Contains(chaining, token.Type) {
+			chained++
+		}
+		if len(awaited) > maxDepth || chained > maxChained {
+			return true
+		}
+	}
+	return false
+}
+
+// literal returns the text of a plain string, and "" for what would need evaluating.
+func literal(e hcl.Expression) string {
+	if _, native := e.(hclsyntax.Expression); native {
+		template, ok := e.(*hclsyntax.TemplateExpr)
+		if !ok || slices.ContainsFunc(template.Parts, func(part hclsyntax.Expression) bool {
+			_, plain := part.(*hclsyntax.LiteralValueExpr)
+			return !plain
+		}) {
+			return ""
+		}
+	}
+	if value, problems := e.Value(nil); !problems.HasErrors() && value.Type() == cty.String && !value.IsNull() {
+		return strings.TrimSpace(value.AsString())
+	}
+	return ""
+}

@@ -1,0 +1,34 @@
+-- +goose Up
+CREATE TABLE registry_modules (
+    id TEXT PRIMARY KEY,
+    organization_id TEXT NOT NULL REFERENCES organizations ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    provider TEXT NOT NULL,
+    repository_id TEXT REFERENCES repositories,
+    synced BOOLEAN NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE UNIQUE INDEX registry_modules_by_name ON registry_modules (organization_id, lower(name), provider);
+CREATE INDEX registry_modules_by_repository ON registry_modules (repository_id);
+
+CREATE TABLE module_versions (
+    id TEXT PRIMARY KEY,
+    module_id TEXT NOT NULL REFERENCES registry_modules ON DELETE CASCADE,
+    version TEXT NOT NULL,
+    status TEXT NOT NULL,
+    failure TEXT NOT NULL,
+    commit_id TEXT NOT NULL,
+    archive_blob TEXT NOT NULL,
+    archive_sha256 TEXT NOT NULL,
+    created_by_id TEXT NOT NULL,
+    created_by_name TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    UNIQUE (module_id, version)
+);
+
+-- Apart from the versions, so that listing those reads no README.
+CREATE TABLE module_docs (
+    version_id TEXT PRIMARY KEY REFERENCES module_versions ON DELETE CASCADE,
+    doc TEXT NOT NULL
+);
