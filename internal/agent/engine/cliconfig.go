@@ -159,6 +159,7 @@ func CLIConfig(installation Installation, hosts []Host) []byte {
 			fmt.Fprintf(&config, "    %q = %q\n", service, h.URL)
 		}
 		fmt.Fprintf(&config, "    \"modules.v1\" = %q\n", h.URL+agentproto.ModulesPath)
+		fmt.Fprintf(&config, "    \"providers.v1\" = %q\n", h.URL+agentproto.ProvidersPath)
 		fmt.Fprintf(&config, "  }\n}\ncredentials %q {\n  token = %q\n}\n", h.Name, h.Token)
 	}
 	config.WriteString(installation.Text + "\n")

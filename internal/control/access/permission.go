@@ -28,6 +28,7 @@ const (
 	ManageConnections  Permission = "change Git connections"
 	ReadRegistry       Permission = "read the registry"
 	ManageModules      Permission = "publish or delete modules"
+	ManageProviders    Permission = "publish or delete providers and their keys"
 	CreateProject      Permission = "create projects"
 	ReadAudit          Permission = "read the audit trail"
 )

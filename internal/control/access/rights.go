@@ -60,6 +60,7 @@ func (r OrganizationRights) Permissions() []Permission {
 		when(r.ManageAgentPools, ManageAgents),
 		when(r.ManageVCSSettings, ManageSSHKeys, ManageConnections),
 		when(r.ManageModules, ManageModules),
+		when(r.ManageProviders, ManageProviders),
 	)
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/audit"
@@ -63,11 +62,7 @@ func (m *Module) Published() []Version {
 
 // Latest returns the newest release, else the newest pre-release, else nil.
 func (m *Module) Latest() *Version {
-	published := m.Published()
-	if len(published) == 0 {
-		return nil
-	}
-	return &published[max(0, slices.IndexFunc(published, func(v Version) bool { return !strings.Contains(v.Number, "-") }))]
+	return latest(m.Published(), func(v Version) string { return v.Number })
 }
 
 // ModuleSettings describe a new module.
@@ -176,8 +171,8 @@ func (s *Service) removeModule(ctx context.Context, tx *db.Tx, caller *access.Ca
 	if err := tx.Lock(ctx, "registry_modules", m.ID); err != nil {
 		return err
 	}
-	keys, err := db.Select[string](ctx, tx, `SELECT archive_blob FROM module_versions WHERE module_id = $1 AND archive_blob <> ''`, m.ID)
-	for _, key := range keys {
+	archives, err := db.Select[string](ctx, tx, `SELECT archive_blob FROM module_versions WHERE module_id = $1 AND archive_blob <> ''`, m.ID)
+	for _, key := range archives {
 		err = errs.First(err, blob.Trash(ctx, tx, key))
 	}
 	err = errs.First(err, tx.Exec(ctx, `DELETE FROM registry_modules WHERE id = $1`, m.ID), m.record(ctx, tx, caller, "registry-module.delete", m.ID, ""))

@@ -6,6 +6,7 @@ package registry
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-version"
@@ -63,4 +64,20 @@ func parseNumber(text string) (string, error) {
 // newestFirst compares numbers that parseNumber returned.
 func newestFirst(a, b string) int {
 	return version.Must(version.NewSemver(b)).Compare(version.Must(version.NewSemver(a)))
+}
+
+// latest picks from versions that are in that order.
+func latest[V any](published []V, number func(V) string) *V {
+	if len(published) == 0 {
+		return nil
+	}
+	return &published[max(0, slices.IndexFunc(published, func(v V) bool { return !strings.Contains(number(v), "-") }))]
+}
+
+func errNumberTaken(number, name string) error {
+	return errs.Field("version", "%s of %s is already published, and cannot be overwritten: give this one a new number", number, name)
+}
+
+func errNumberRetired(number, name string) error {
+	return errs.Field("version", "%s of %s was deleted, and its number cannot be used again: give this one a new number", number, name)
 }

@@ -82,9 +82,9 @@ func (m *Module) begin(ctx context.Context, tx *db.Tx, caller *access.Caller, nu
 		return nil, err
 	case old == nil:
 	case old.Status == Published:
-		return nil, errs.Field("version", "%s of %s is already published, and cannot be overwritten: give this one a new number", number, m.Address())
+		return nil, errNumberTaken(number, m.Address().String())
 	case old.Status == deleted:
-		return nil, errs.Field("version", "%s of %s was deleted, and its number cannot be used again: give this one a new number", number, m.Address())
+		return nil, errNumberRetired(number, m.Address().String())
 	default:
 		if err := tx.Exec(ctx, `DELETE FROM module_versions WHERE id = $1`, old.ID); err != nil {
 			return nil, err

@@ -29,9 +29,15 @@ var signedMatrix = map[string]struct {
 	"GET /api/signed/plan-log/{signature}":      {readPlanLog, "run"},
 	"GET /api/signed/apply-log/{signature}":     {readApplyLog, "run"},
 
-	"GET /api/signed/mirrored-provider/{signature}":        {readMirroredProvider, "package"},
-	"PUT /api/signed/module/{signature}":                   {uploadModule, "moduleversion"},
-	"GET /api/v2/signed/module-archive/{signature}/{file}": {readModule, "moduleversion"},
+	"GET /api/signed/mirrored-provider/{signature}":            {readMirroredProvider, "package"},
+	"PUT /api/signed/module/{signature}":                       {uploadModule, "moduleversion"},
+	"GET /api/v2/signed/module-archive/{signature}/{file}":     {readModule, "moduleversion"},
+	"PUT /api/signed/provider-sums-upload/{signature}":         {uploadSums, "providerversion"},
+	"PUT /api/signed/provider-signature-upload/{signature}":    {uploadSignature, "providerversion"},
+	"PUT /api/signed/provider-upload/{signature}":              {uploadProvider, "platform"},
+	"GET /api/v2/signed/provider-sums/{signature}/{file}":      {readSums, "providerversion"},
+	"GET /api/v2/signed/provider-signature/{signature}/{file}": {readSignature, "providerversion"},
+	"GET /api/v2/signed/private-provider/{signature}/{file}":   {readProvider, "platform"},
 }
 
 // agentMatrix has the one role whose token opens each route of the agents.

@@ -34,6 +34,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/seal"
 	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/release/releasetest"
 	"github.com/headland-iac/headland/internal/testpg"
 )
 
@@ -58,6 +59,8 @@ type site struct {
 	admin string
 	// receiver is a URL that accepts any notification.
 	receiver string
+	// signers are made once, for all the worlds.
+	signers []*releasetest.Key
 }
 
 func newSite(t *testing.T, database *db.DB) *site {
@@ -176,6 +179,7 @@ func (s *site) newWorld() *world {
 	w.create("connection", "organizations/$org/oauth-clients", attrs(plainGit))
 	w.ids["oauthtoken"] = must(s.api.VCS.Get(s.t.Context(), &access.Caller{SiteAdmin: true}, w.ids["connection"])).TokenID
 	w.publishModule()
+	w.publishProvider()
 	w.create("set", "organizations/$org/varsets", attrs(`"name": "set"`, "parent", "$project"))
 	w.create("setvar", "varsets/$set/relationships/vars", attrs(`"key": "k", "category": "env"`))
 	w.create("team", "organizations/$org/teams", attrs(`"name": "bystanders", "visibility": "organization"`))
@@ -271,6 +275,7 @@ const (
 	managesTeams      role = "organization:manage-teams"
 	managesVCS        role = "organization:manage-vcs-settings"
 	managesModules    role = "organization:manage-modules"
+	managesProviders  role = "organization:manage-providers"
 	managesAgents     role = "organization:manage-agent-pools"
 )
 

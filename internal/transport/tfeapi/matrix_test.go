@@ -25,7 +25,7 @@ var (
 	writers       = wsAdmins.and(projectWrite, wsWrite)
 	readers       = writers.and(readsWorkspaces, projectRead, wsPlan, wsRead)
 	viewers       = readers.and(wsCustom)
-	members       = viewers.and(member, managesMembership, managesTeams, managesAgents, managesVCS, managesModules)
+	members       = viewers.and(member, managesMembership, managesTeams, managesAgents, managesVCS, managesModules, managesProviders)
 	known         = members.and(stranger, invited, runToken, auditToken)
 	everyone      = known.and(anonymous, agentToken)
 
@@ -335,7 +335,7 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 			}
 			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set",
 				"{host}/{namespace}/{type}", "registry.test/$unique/thing", "{file}", "1.0.0.json", "{version}/{platform}", "1.0.0/linux_amd64",
-				"{namespace}", "$org", "{provider}", "aws", "{version}", "1.0.0",
+				"{namespace}", "$org", "{provider}", "aws", "{version}", "1.0.0", "{os}", "linux", "{arch}", "amd64",
 				"{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
 			for _, r := range everyone {
 				w, allowed := shared, slices.Contains(rule.allowed, r)

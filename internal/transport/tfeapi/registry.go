@@ -11,7 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/transport/edge"
 )
 
-// This file has the registry's routes, and the protocol that the engines speak to it.
+// This file has the module registry's routes, and the protocol that the engines speak to it.
 
 var (
 	uploadModule = grant{"module", time.Hour}
@@ -21,6 +21,8 @@ var (
 // downloadPath is path for what runs fetch: their supervisor passes on only what lies beneath basePath.
 func (g grant) downloadPath() string { return basePath + "signed/" + g.name + "/" }
 
+func (g grant) downloadPattern() string { return g.downloadPath() + "{signature}/{file}" }
+
 // downloadURL is relative, so that an engine follows it by the way that it came.
 // The engines tell an archive's format by the name of its file.
 func (c *call) downloadURL(g grant, subject, file string) string {
@@ -29,7 +31,8 @@ func (c *call) downloadURL(g grant, subject, file string) string {
 
 func (a *API) registerRegistry(mux edge.Mux) {
 	mux.Handle("PUT "+uploadModule.pattern(), a.signed(uploadModule, a.uploadModule))
-	mux.Handle("GET "+readModule.downloadPath()+"{signature}/{file}", a.signed(readModule, a.downloadModule))
+	mux.Handle("GET "+readModule.downloadPattern(), a.signed(readModule, a.downloadModule))
+	a.registerProviderFiles(mux)
 }
 
 func (a *API) registryRoutes() map[string]handler {

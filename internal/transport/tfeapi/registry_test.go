@@ -4,17 +4,27 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
+
+	"github.com/headland-iac/headland/internal/release/releasetest"
 )
 
 var (
-	moduleManagers  = owners.and(managesModules)
-	registryReaders = members.and(runToken)
+	moduleManagers   = owners.and(managesModules)
+	providerManagers = owners.and(managesProviders)
+	registryReaders  = members.and(runToken)
 )
 
-const aModule = "organizations/{org}/registry-modules/private/{namespace}/{name}"
+const (
+	aModule   = "organizations/{org}/registry-modules/private/{namespace}/{name}"
+	aProvider = "organizations/{org}/registry-providers/private/{namespace}/{name}"
+	aRelease  = aProvider + "/versions/{version}"
+	gpgKeys   = "/api/registry/private/v2/gpg-keys"
+)
 
 var registryMatrix = map[string]rule{
 	"GET organizations/{org}/registry-modules":               {allowed: registryReaders},
@@ -35,6 +45,28 @@ var registryMatrix = map[string]rule{
 	"GET registry/modules/{org}/{name}/{provider}/{version}":          {allowed: registryReaders},
 	"GET registry/modules/{org}/{name}/{provider}/{version}/download": {allowed: registryReaders},
 	"GET /api/registry/v1/modules/{org}/{name}/{provider}/{version}":  {allowed: registryReaders},
+
+	"GET " + gpgKeys:                    {allowed: registryReaders, query: "?filter[namespace]=$org"},
+	"POST " + gpgKeys:                   {allowed: providerManagers, body: attrs(`"namespace": "$org"`)},
+	"GET " + gpgKeys + "/{org}/{id}":    {allowed: registryReaders, id: "gpgkey"},
+	"DELETE " + gpgKeys + "/{org}/{id}": {allowed: providerManagers, id: "spare"},
+
+	"GET organizations/{org}/registry-providers":  {allowed: registryReaders},
+	"POST organizations/{org}/registry-providers": {allowed: providerManagers, body: attrs(`"name": "new"`)},
+	"GET " + aProvider:                            {allowed: registryReaders},
+	"DELETE " + aProvider:                         {allowed: providerManagers},
+	"GET " + aProvider + "/versions":              {allowed: registryReaders},
+	"POST " + aProvider + "/versions":             {allowed: providerManagers, body: attrs(`"version": "2.0.0", "key-id": "$gpgkey"`)},
+
+	"GET " + aRelease:                               {allowed: registryReaders},
+	"DELETE " + aRelease:                            {allowed: providerManagers},
+	"GET " + aRelease + "/platforms":                {allowed: registryReaders},
+	"POST " + aRelease + "/platforms":               {allowed: providerManagers, body: attrs("")},
+	"GET " + aRelease + "/platforms/{os}/{arch}":    {allowed: registryReaders},
+	"DELETE " + aRelease + "/platforms/{os}/{arch}": {allowed: providerManagers},
+
+	"GET registry/providers/{org}/{name}/versions":                       {allowed: registryReaders},
+	"GET registry/providers/{org}/{name}/{version}/download/{os}/{arch}": {allowed: registryReaders},
 }
 
 func init() { maps.Copy(matrix, registryMatrix) }
@@ -62,4 +94,24 @@ func (w *world) publishModule() {
 	version := w.do("POST registry-modules/$org/app/aws/versions", attrs(`"version": "1.0.0"`))
 	w.ids["moduleversion"] = version.one().ID
 	w.put(version, "upload", archive.Bytes())
+}
+
+// publishProvider makes app, at 1.0.0 for linux_amd64. Its $spare key signs nothing.
+func (w *world) publishProvider() {
+	const path, name = "organizations/$org/registry-providers/private/$org/app/versions", "app_linux_amd64.zip"
+	if w.signers == nil {
+		w.signers = []*releasetest.Key{releasetest.NewKey(w.t), releasetest.NewKey(w.t)}
+	}
+	for _, key := range w.signers {
+		w.do("POST "+gpgKeys, attrs(fmt.Sprintf(`"namespace": "$org", "ascii-armor": %q`, key.Armor)))
+	}
+	key, archive := w.signers[0], []byte("PK")
+	w.ids["gpgkey"], w.ids["spare"] = key.ID, w.signers[1].ID
+	w.do("POST organizations/$org/registry-providers", attrs(`"name": "app"`))
+	version, sums := w.do("POST "+path, attrs(`"version": "1.0.0", "key-id": "$gpgkey"`)), releasetest.Sums(map[string][]byte{name: archive})
+	w.put(version, "shasums-upload", sums)
+	w.put(version, "shasums-sig-upload", key.Sign(w.t, sums))
+	platform := w.do("POST "+path+"/1.0.0/platforms", attrs(fmt.Sprintf(`"os": "linux", "arch": "amd64", "filename": %q, "shasum": "%x"`, name, sha256.Sum256(archive))))
+	w.put(platform, "provider-binary-upload", archive)
+	w.ids["providerversion"], w.ids["platform"] = version.one().ID, platform.one().ID
 }

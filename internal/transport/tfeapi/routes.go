@@ -292,6 +292,7 @@ func (a *API) routes() map[string]handler {
 		"GET plans/{id}/json-output-redacted": a.getRedactedPlan,
 	}
 	maps.Copy(all, a.registryRoutes())
+	maps.Copy(all, a.providerRoutes())
 	return all
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/registry"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/control/state"
@@ -127,6 +128,8 @@ func furnish(admin, reader browser) *strings.Replacer {
 
 	ctx, workspaceID, caller := admin.t.Context(), admin.newest("workspaces"), &access.Caller{ID: admin.user.ID, SiteAdmin: true}
 	admin.do(ws+"/lock", "")
+	_, err := admin.Registry.CreateProvider(ctx, caller, registry.ProviderAddress{Organization: "acme", Name: "app"}, registry.Place{})
+	admin.check(err)
 	version, err := admin.States.Create(ctx, caller, workspaceID, func(u *state.Upload) (state.Claim, error) {
 		return state.Claim{Serial: new(int64(1)), MD5: "99914b932bd37a50b983c5e7c90ae93b"}, u.ReadState(ctx, strings.NewReader("{}"))
 	})
