@@ -113,7 +113,7 @@ resource "null_resource" "it" {}`, source))
 	pages, browser := "/app/"+org.Name+"/registry/", server.Browser()
 	browser.Open(pages+"providers").Page.Has("nothing", p.key.ID)
 	browser.Open(pages+"providers/nothing").Page.Has(source, runtime.GOOS+"_"+runtime.GOARCH)
-	browser.Post(pages+"gpg-keys", url.Values{"ascii-armor": {"no key"}}).Page.Has("OpenPGP public key")
+	browser.Post(pages+"providers/keys/new", url.Values{"ascii-armor": {"no key"}}).Page.Has("OpenPGP public key")
 	browser.Post(pages+"providers/nothing/delete-version?number=1.0.0", url.Values{}).Page.Has("Nothing is published")
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
-// Repository is one that workspaces follow through a connection. It is there
+// Repository is one that workspaces or modules follow through a connection. It is there
 // from the first one's arrival until the last one leaves.
 type Repository struct {
 	ID           string `db:"id"`

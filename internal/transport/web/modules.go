@@ -14,7 +14,7 @@ func registryRoutes() map[string]handler {
 	return routesOf("/app/{org}/registry",
 		page{"", showModules, map[string]deed{"modules": createModule}},
 		page{"/modules/{name}/{provider}", showModule, map[string]deed{"delete": deleteModule, "delete-version": deleteModuleVersion}},
-		page{"/providers", showProviders, map[string]deed{"/gpg-keys": addGPGKey, "/gpg-keys/{id}/delete": deleteGPGKey}},
+		page{"/providers", showProviders, map[string]deed{"keys/new": addGPGKey, "keys/{id}/delete": deleteGPGKey}},
 		page{"/providers/{name}", showProvider, map[string]deed{"delete": deleteProvider, "delete-version": deleteProviderVersion}},
 	)
 }

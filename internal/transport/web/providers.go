@@ -2,15 +2,13 @@ package web
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/headland-iac/headland/internal/control/registry"
 	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
 
 func (v *visit) registryTabs() []ui.Link {
-	path := strings.Replace(v.r.URL.Path, "/registry/gpg-keys", "/registry/providers", 1)
-	return menu(path, entry{"Modules", v.orgURL("registry"), true}, entry{"Providers", v.providersURL(), true})
+	return menu(v.r.URL.Path, entry{"Modules", v.orgURL("registry"), true}, entry{"Providers", v.providersURL(), true})
 }
 
 func (v *visit) providersURL(parts ...string) string {

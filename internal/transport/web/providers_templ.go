@@ -218,7 +218,7 @@ func gpgKeys(v *visit, keys []registry.Key) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		path := v.orgURL("registry", "gpg-keys")
+		path := v.providersURL("keys", "new")
 		templ_7745c5c3_Var10 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 			templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)
@@ -319,7 +319,7 @@ func gpgKeys(v *visit, keys []registry.Key) templ.Component {
 							}
 							ctx = templ.InitializeContext(ctx)
 							if v.can(access.ManageProviders) {
-								templ_7745c5c3_Err = ui.Destroy(path+"/"+key.KeyID+"/delete", "Delete", "Delete key "+key.KeyID+"?").Render(ctx, templ_7745c5c3_Buffer)
+								templ_7745c5c3_Err = ui.Destroy(v.providersURL("keys", key.KeyID, "delete"), "Delete", "Delete key "+key.KeyID+"?").Render(ctx, templ_7745c5c3_Buffer)
 								if templ_7745c5c3_Err != nil {
 									return templ_7745c5c3_Err
 								}
