@@ -112,8 +112,12 @@ func (a *API) locateProvider(p providerView, v *registry.ProviderVersion) error 
 		Signature string   `json:"shasums_signature_url"`
 		Ring      ring     `json:"signing_keys"`
 	}{
-		b.Build, v.Protocols.V, p.downloadURL(readProvider, b.ID, b.Filename), p.downloadURL(readSums, v.ID, string(registry.Sums)),
-		p.downloadURL(readSignature, v.ID, string(registry.Signature)), ring{[]key{{k.KeyID, k.Armor}}},
+		Build:     b.Build,
+		Protocols: v.Protocols.V,
+		Archive:   p.downloadURL(readProvider, b.ID, b.Filename),
+		Sums:      p.downloadURL(readSums, v.ID, string(registry.Sums)),
+		Signature: p.downloadURL(readSignature, v.ID, string(registry.Signature)),
+		Ring:      ring{[]key{{k.KeyID, k.Armor}}},
 	})
 }
 
