@@ -102,6 +102,7 @@ func TestWhatCannotBeReadIsAffected(t *testing.T) {
 		"json/main.tf.json": "{",
 		"variable/main.tf":  calls("../modules/${var.flavour}"),
 		"deep/main.tf":      "a = " + strings.Repeat("(", 500_000),
+		"deep/blocks.tf":    strings.Repeat("a{\nb}\n", 300_000),
 		"long/main.tf":      strings.Repeat("\n", int(maxConfigurationFile)+1),
 	}
 	l := layoutOf(t, tree)

@@ -12,6 +12,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/headland-iac/headland/internal/hclguard"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
 
@@ -214,36 +215,7 @@ func literalStart(template []hclsyntax.Expression) (start string, whole bool) {
 	return text.String(), true
 }
 
-// tooDeep reports whether HCL's parser, which recurses without a limit, might
-// overflow the stack on text. That would end the server.
 func tooDeep(text []byte, lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)) bool {
-	const limit = 10_000
-	if len(text) < limit {
-		return false
-	}
-	tokens, _ := lex(text, "", hcl.InitialPos)
-	var open []hclsyntax.TokenType // what would close each bracket
-	chained := 0
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenOParen:
-			open = append(open, hclsyntax.TokenCParen)
-		case hclsyntax.TokenOBrack:
-			open = append(open, hclsyntax.TokenCBrack)
-		case hclsyntax.TokenOBrace:
-			open = append(open, hclsyntax.TokenCBrace)
-		case hclsyntax.TokenTemplateInterp:
-			open = append(open, hclsyntax.TokenTemplateSeqEnd)
-		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar, hclsyntax.TokenTemplateControl:
-			chained++
-		default:
-			if len(open) > 0 && open[len(open)-1] == token.Type {
-				open = open[:len(open)-1]
-			}
-		}
-		if len(open)+chained > limit {
-			return true
-		}
-	}
-	return false
+	tokens, _ := lex(text, "", hcl.InitialPos) // the parser reports its errors
+	return hclguard.TooDeep(tokens)
 }

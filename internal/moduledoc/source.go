@@ -11,6 +11,7 @@ import (
 	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/headland-iac/headland/internal/hclguard"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -33,7 +34,13 @@ func (d *Doc) add(name string, source []byte) error {
 	if problems.HasErrors() {
 		return invalid(problems)
 	}
+	if len(d.Inputs)+len(d.Outputs)+len(content.Blocks) > maxEntries {
+		return errs.New(errs.TooLarge, "it has more than %d inputs and outputs", maxEntries)
+	}
 	for _, block := range content.Blocks {
+		if len(block.Labels[0]) > maxLabel {
+			return errs.New(errs.TooLarge, "the name %.40q... is past the limit of %d bytes", block.Labels[0], maxLabel)
+		}
 		body, _, problems := block.Body.PartialContent(blockSchema)
 		if problems.HasErrors() {
 			return invalid(problems)
@@ -54,9 +61,6 @@ func (d *Doc) add(name string, source []byte) error {
 		set(&input.Default, "default", written)
 		input.Type, input.Required = strings.Trim(input.Type, `"`), input.Default == ""
 	}
-	if len(d.Inputs)+len(d.Outputs) > maxEntries {
-		return errs.New(errs.TooLarge, "it has more than %d inputs and outputs", maxEntries)
-	}
 	return nil
 }
 
@@ -76,7 +80,7 @@ func parse(name string, source []byte) (file *hcl.File, _ error) {
 	case isJSON:
 		file, problems = hcljson.Parse(source, name)
 	case tooDeep(source):
-		return nil, errs.New(errs.Invalid, "%.200q is nested too deeply", name)
+		return nil, errs.New(errs.Invalid, "%.200q is nested too deeply, or has too many brackets", name)
 	default:
 		file, problems = hclsyntax.ParseConfig(source, name, hcl.InitialPos)
 	}
@@ -92,35 +96,12 @@ func invalid(problems hcl.Diagnostics) error {
 
 const (
 	maxEntries = 5000
-	maxDepth   = 200
-	// maxChained bounds what makes the parser recurse with no bracket.
-	maxChained = 10_000
+	maxLabel   = 256
 )
 
-// tooDeep guards the parser, whose stack overflowing would end the process.
 func tooDeep(source []byte) bool {
-	closers := map[hclsyntax.TokenType]hclsyntax.TokenType{
-		hclsyntax.TokenOBrace: hclsyntax.TokenCBrace, hclsyntax.TokenOBrack: hclsyntax.TokenCBrack, hclsyntax.TokenOParen: hclsyntax.TokenCParen,
-		hclsyntax.TokenTemplateInterp: hclsyntax.TokenTemplateSeqEnd, hclsyntax.TokenTemplateControl: hclsyntax.TokenTemplateSeqEnd,
-	}
-	chaining := []hclsyntax.TokenType{hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar, hclsyntax.TokenTemplateControl}
-	var awaited []hclsyntax.TokenType
-	var chained int
 	tokens, _ := hclsyntax.LexConfig(source, "", hcl.InitialPos) // the parser reports its errors
-	for _, token := range tokens {
-		if closer, opens := closers[token.Type]; opens {
-			awaited = append(awaited, closer)
-		} else if last := len(awaited) - 1; last >= 0 && awaited[last] == token.Type {
-			awaited = awaited[:last]
-		}
-		if slices.Contains(chaining, token.Type) {
-			chained++
-		}
-		if len(awaited) > maxDepth || chained > maxChained {
-			return true
-		}
-	}
-	return false
+	return hclguard.TooDeep(tokens)
 }
 
 // literal returns the text of a plain string, and "" for what would need evaluating.

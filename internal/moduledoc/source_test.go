@@ -27,7 +27,7 @@ func TestBothSyntaxesAndOverridesAreRead(t *testing.T) {
 }
 
 func TestWhatWouldOverflowTheParserIsRefused(t *testing.T) {
-	for _, repeated := range []string{"(", "[)", "!", "a?b:", `"${`} {
+	for _, repeated := range []string{"(", "[)", "!", "a?b:", `"${`, "\na{\nb}"} {
 		if err := new(Doc).add("a.tf", []byte("a = "+strings.Repeat(repeated, 20_000))); err == nil || !strings.Contains(err.Error(), "too deeply") {
 			t.Errorf("%s: %v", repeated, err)
 		}

@@ -42,6 +42,7 @@ func TestBadOrCostlyHCLIsRefused(t *testing.T) {
 		"(1/0)%2":                            "not valid HCL",
 		"1/0":                                "not a usable",
 		strings.Repeat("[", 200_000):         "limit",
+		strings.Repeat("[)", 100_000):        "limit",
 		strings.Repeat("!", 200_000) + "x":   "limit",
 		strings.Repeat("-", 200_000) + "1":   "limit",
 		strings.Repeat("1?1:", 50_000) + "1": "limit",

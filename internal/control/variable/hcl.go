@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/headland-iac/headland/internal/hclguard"
 )
 
 // These bound the parser's recursion and the size of what a value evaluates to.
@@ -72,11 +74,12 @@ func invalidHCL(diagnostics hcl.Diagnostics, sensitive bool) error {
 
 func checkCost(source []byte) error {
 	tokens, _ := hclsyntax.LexExpression(source, "", hcl.InitialPos) // the parser reports these faults
-	depth, operators := 0, 0
+	depth, openers, operators := 0, 0, 0
 	for i, token := range tokens {
 		switch token.Type {
 		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
 			depth++
+			openers++
 		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
 			depth = max(depth-1, 0)
 		case hclsyntax.TokenTemplateControl:
@@ -93,6 +96,9 @@ func checkCost(source []byte) error {
 				return fmt.Errorf("holds a number whose exponent is past the limit of %d digits", maxExponentDigits)
 			}
 		default:
+		}
+		if openers >= hclguard.MaxOpeners {
+			return fmt.Errorf("reaches the limit of %d lists, objects and parentheses", hclguard.MaxOpeners)
 		}
 		if depth > maxDepth || operators > maxOperators {
 			return fmt.Errorf("is past the limit of %d levels of nesting or %d operators", maxDepth, maxOperators)

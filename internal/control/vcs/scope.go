@@ -63,10 +63,13 @@ func loadProjects(ctx context.Context, r db.Reader, all ...*Connection) error {
 	return err
 }
 
-// checkNoneStranded refuses a scope that leaves out a workspace which uses the connection.
+// checkNoneStranded refuses a scope that leaves out a workspace or a module which uses the connection.
 func (c *Connection) checkNoneStranded(ctx context.Context, tx *db.Tx, caller *access.Caller) error {
 	if c.OrganizationScoped {
 		return nil
+	}
+	if err := checkNoModules(ctx, tx, c.ID); err != nil {
+		return err
 	}
 	users, err := c.nameUsers(ctx, tx, caller, `w.project_id NOT IN (SELECT project_id FROM vcs_connection_projects WHERE connection_id = r.connection_id)`)
 	if users == "" {

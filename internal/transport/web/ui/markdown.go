@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"strings"
 
 	"github.com/a-h/templ"
 	"github.com/yuin/goldmark"
@@ -24,6 +25,10 @@ var absoluteLink = regexp.MustCompile(`(?i)^(https?://|mailto:)`)
 func Markdown(document string) templ.Component {
 	return templ.ComponentFunc(func(_ context.Context, w io.Writer) error {
 		source := []byte(document)
+		if mayExplode(document) {
+			_, err := io.WriteString(w, "<pre>"+templ.EscapeString(document)+"</pre>")
+			return err
+		}
 		root := markdown.Parser().Parse(text.NewReader(source))
 		var unwanted []ast.Node
 		err := ast.Walk(root, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
@@ -44,6 +49,23 @@ func Markdown(document string) templ.Component {
 		}
 		return markdown.Renderer().Render(w, source, root)
 	})
+}
+
+// mayExplode reports whether a small document could make a huge page: a table's
+// rows are padded to its width, and a link's definition is copied to each use.
+func mayExplode(document string) bool {
+	const maxCells, maxLinkBytes = 200_000, 16 << 20
+	var lines, columns, longest int
+	for line := range strings.Lines(document) {
+		lines, columns = lines+1, max(columns, strings.Count(line, "|"))
+	}
+	// A definition ends with its paragraph at the latest.
+	for paragraph := range strings.SplitSeq(strings.ReplaceAll(document, "\r", ""), "\n\n") {
+		if strings.Contains(paragraph, "]:") {
+			longest = max(longest, len(paragraph))
+		}
+	}
+	return lines*columns > maxCells || longest*strings.Count(document, "[") > maxLinkBytes
 }
 
 // tame fits a node to the page, or reports that only its children may stay.

@@ -21,3 +21,15 @@ func TestMarkdownMakesTheBrowserFetchNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestMarkdownThatWouldExplodeIsShownAsItIs(t *testing.T) {
+	for _, document := range []string{
+		strings.Repeat("|<", 3000) + "\n" + strings.Repeat("|-", 3000) + strings.Repeat("\na", 3000),
+		"[a]: https://a.test/" + strings.Repeat("b", 20_000) + "\n\n" + strings.Repeat("[a] ", 5000),
+	} {
+		var html strings.Builder
+		if err := Markdown(document).Render(t.Context(), &html); err != nil || html.Len() > 3*len(document) || strings.Count(html.String(), "<") != 2 {
+			t.Errorf("%.30q, of %d bytes, became %.30q, of %d (%v)", document, len(document), html.String(), html.Len(), err)
+		}
+	}
+}

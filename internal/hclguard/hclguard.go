@@ -1,0 +1,28 @@
+// Package hclguard stands before the HCL parser, whose stack overflowing would
+// end the process.
+package hclguard
+
+import "github.com/hashicorp/hcl/v2/hclsyntax"
+
+const (
+	// MaxOpeners bounds brackets however they nest, since the parser skips
+	// closers when it recovers from an error, and then goes deeper than they show.
+	MaxOpeners = 20_000
+	// maxChained bounds what makes the parser recurse with no bracket.
+	maxChained = 10_000
+)
+
+// TooDeep reports whether parsing some tokens could recurse too far.
+func TooDeep(tokens hclsyntax.Tokens) bool {
+	var openers, chained int
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp:
+			openers++
+		case hclsyntax.TokenBang, hclsyntax.TokenMinus, hclsyntax.TokenQuestion, hclsyntax.TokenStar, hclsyntax.TokenTemplateControl:
+			chained++
+		default:
+		}
+	}
+	return openers >= MaxOpeners || chained > maxChained
+}
