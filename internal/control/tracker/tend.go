@@ -60,6 +60,9 @@ func (p *pass) refresh(ctx context.Context, r *request) error {
 
 // adopt takes over what the forge says of a request, as far as no plan depends on it.
 func (r *request) adopt() {
+	if r.stored && !r.Fork && r.Head == r.live.Head {
+		r.live.Fork = false // which is how Gitea describes a request whose branch has just been deleted
+	}
 	r.Title, r.URL, r.Fork = fmt.Sprintf("%.500s", errs.Scrub(r.live.Title)), errs.Scrub(r.live.URL), r.live.Fork
 	if !strings.HasPrefix(r.live.HeadBranch, "refs/") { // which Gitea gives for a branch that is gone
 		r.HeadBranch = errs.Scrub(r.live.HeadBranch)
