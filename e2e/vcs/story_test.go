@@ -130,3 +130,22 @@ func TestTwoRegionsApplyBeforeTheMerge(t *testing.T) {
 		lab.Equal(t, "Headland's comments", len(request.Comments(forges.Bot)), 1)
 	})
 }
+
+func TestACommentDoesNotConfirmADependentWhileItRunsItsSourceAgain(t *testing.T) {
+	t.Parallel()
+	r := newRegions(t, forges.Start(t, forge.GitHub), lab.Attrs{"apply-before-merge": true})
+	files := r.version("medium", "2.0.0")
+	files["regions/test/extra.tf"] = "variable \"extra\" { default = \"\" }\nresource \"terraform_data\" \"extra\" { input = var.extra }\n"
+	request := r.approved("release", files)
+	request.Comment(forges.Author, "headland apply")
+	request.AwaitComment("differs from the one that was reviewed")
+
+	r.test.AddVar(lab.Var{Key: "extra", Value: "changed"})
+	request.Comment(forges.Author, "headland plan -w test")
+	request.AwaitComment("planned again")
+	request.AwaitComment(row(r.test, "Planned"))
+	takeTime(request)
+	request.Comment(forges.Author, "headland apply")
+	request.AwaitComment("`prod` comes after `test`, which has not applied this request")
+	lab.Equal(t, "prod's release", output(r.prod, "release"), "1.0.0")
+}
