@@ -32,6 +32,7 @@ func hooked() lab.ServerConfig {
 
 func newProject(t *testing.T, f *forges.Forge, server lab.ServerConfig, files lab.Files) *project {
 	p := &project{Repository: f.NewRepository(t, "infra", files), t: t, forge: f, org: lab.StartServer(t, server).NewOrg()}
+	p.org.Server.Family() // or a plan that is still going when the test ends would wait for its server for good
 	p.connect(f.Connection())
 	return p
 }
