@@ -169,3 +169,17 @@ func TestARolloutOutlivesItsServer(t *testing.T) {
 	p.awaitStatus(commit, "headland-apply/ORG", forge.Success)
 	lab.Equal(t, "the runs", []int{len(workspaces[0].Runs()), len(workspaces[1].Runs())}, []int{1, 1})
 }
+
+func TestSubmodulesComeOnlyToAWorkspaceThatAsksForThem(t *testing.T) {
+	p := onFake(t, lab.Files{"main.tf": `module "lib" { source = "./lib" }`, ".gitmodules": "[submodule \"lib\"]\n\tpath = lib\n\turl = ../lib.git\n"})
+	lib := p.forge.NewRepository(t, "lib", lab.Config(holding("shared")))
+	p.Git("update-index", "--add", "--cacheinfo", "160000,"+lib.Head("main")+",lib")
+	p.Git("commit", "-m", "Add the submodule")
+	p.Git("push", "origin", "HEAD:main")
+
+	atOnce := lab.Attrs{"auto-apply": true, "queue-all-runs": true}
+	with, without := p.link("with", "", lab.Attrs{"ingress-submodules": true}, atOnce), p.link("without", "", nil, atOnce)
+	with.LastRun().Await(tfe.RunApplied)
+	lab.Equal(t, "the resources", with.State().Addresses(), []string{"module.lib.terraform_data.it"})
+	without.LastRun().Await(tfe.RunPlannedAndFinished)
+}
