@@ -57,7 +57,7 @@ func findReferences(text []byte, isJSON bool) references {
 }
 
 func (r *references) scanNative(text []byte) (ok bool) {
-	if tooDeep(text, hclsyntax.LexConfig) {
+	if hclguard.TooDeep(text, hclsyntax.LexConfig) {
 		return false
 	}
 	file, problems := hclsyntax.ParseConfig(text, "", hcl.InitialPos)
@@ -102,7 +102,7 @@ func (r *references) scanJSON(text []byte) (ok bool) {
 		if !isString {
 			continue
 		}
-		if tooDeep([]byte(value), hclsyntax.LexTemplate) {
+		if hclguard.TooDeep([]byte(value), hclsyntax.LexTemplate) {
 			return false
 		}
 		template, malformed := hclsyntax.ParseTemplate([]byte(value), "", hcl.InitialPos)
@@ -213,9 +213,4 @@ func literalStart(template []hclsyntax.Expression) (start string, whole bool) {
 		text.WriteString(literal.Val.AsString())
 	}
 	return text.String(), true
-}
-
-func tooDeep(text []byte, lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)) bool {
-	tokens, _ := lex(text, "", hcl.InitialPos) // the parser reports its errors
-	return hclguard.TooDeep(tokens)
 }

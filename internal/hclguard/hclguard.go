@@ -2,7 +2,10 @@
 // end the process.
 package hclguard
 
-import "github.com/hashicorp/hcl/v2/hclsyntax"
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
 
 const (
 	// MaxOpeners bounds brackets however they nest, since the parser skips
@@ -12,8 +15,13 @@ const (
 	maxChained = 10_000
 )
 
-// TooDeep reports whether parsing some tokens could recurse too far.
-func TooDeep(tokens hclsyntax.Tokens) bool {
+// TooDeep reports whether parsing a text could recurse too far. lex is the
+// lexer of that parser, such as hclsyntax.LexConfig.
+func TooDeep(text []byte, lex func([]byte, string, hcl.Pos) (hclsyntax.Tokens, hcl.Diagnostics)) bool {
+	if len(text) < min(MaxOpeners, maxChained) { // too short to hold that many tokens
+		return false
+	}
+	tokens, _ := lex(text, "", hcl.InitialPos) // the parser reports its errors
 	var openers, chained int
 	for _, token := range tokens {
 		switch token.Type {

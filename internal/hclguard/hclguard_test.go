@@ -15,8 +15,7 @@ func TestWhatPassesDoesNotOverflowTheParser(t *testing.T) {
 	for repeated, most := range map[string]int{"(": MaxOpeners - 1, "[)": MaxOpeners - 1, `"${`: MaxOpeners - 1, "\na{\nb}": MaxOpeners - 1, "!": maxChained, "a?b:": maxChained} {
 		for count, refused := range map[int]bool{most: false, most + 1: true} {
 			source := []byte("a = " + strings.Repeat(repeated, count))
-			tokens, _ := hclsyntax.LexConfig(source, "", hcl.InitialPos)
-			if TooDeep(tokens) != refused {
+			if TooDeep(source, hclsyntax.LexConfig) != refused {
 				t.Fatalf("%q %d times: refused is not %t", repeated, count, refused)
 			}
 			if !refused {

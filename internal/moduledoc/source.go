@@ -79,7 +79,7 @@ func parse(name string, source []byte) (file *hcl.File, _ error) {
 		return nil, errs.New(errs.Invalid, "%.200q is not valid JSON", name)
 	case isJSON:
 		file, problems = hcljson.Parse(source, name)
-	case tooDeep(source):
+	case hclguard.TooDeep(source, hclsyntax.LexConfig):
 		return nil, errs.New(errs.Invalid, "%.200q is nested too deeply, or has too many brackets", name)
 	default:
 		file, problems = hclsyntax.ParseConfig(source, name, hcl.InitialPos)
@@ -98,11 +98,6 @@ const (
 	maxEntries = 5000
 	maxLabel   = 256
 )
-
-func tooDeep(source []byte) bool {
-	tokens, _ := hclsyntax.LexConfig(source, "", hcl.InitialPos) // the parser reports its errors
-	return hclguard.TooDeep(tokens)
-}
 
 // literal returns the text of a plain string, and "" for what would need evaluating.
 func literal(e hcl.Expression) string {

@@ -212,10 +212,7 @@ func (s *Step) retries() bool {
 }
 
 func (r *Rollout) checkResume(caller *access.Caller) error {
-	permission, found := access.ApplyRun, false
-	if r.Kind == Plan {
-		permission = access.QueuePlan
-	}
+	found := false
 	for _, step := range r.Steps {
 		// One that waits for nothing has lost its source's workspace.
 		restarts := step.retries() || step.State == Waiting && step.Reason == ""
@@ -225,7 +222,7 @@ func (r *Rollout) checkResume(caller *access.Caller) error {
 		if !caller.Can(access.ReadRuns, step.scope(r)) {
 			return errs.New(errs.Forbidden, "rollout %s has yet to run in a workspace that you cannot see", r.ID)
 		}
-		if err := caller.Check(permission, step.scope(r)); err != nil {
+		if err := caller.Check(r.Kind.Permission(), step.scope(r)); err != nil {
 			return err
 		}
 	}

@@ -9,8 +9,10 @@ package rollout
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -26,6 +28,17 @@ const (
 	Plan  Kind = "plan" // speculative plans, all at once
 	Apply Kind = "apply"
 )
+
+// Permission is what it takes, in each workspace, to start or resume a rollout of the kind.
+func (k Kind) Permission() access.Permission {
+	if k == Plan {
+		return access.QueuePlan
+	}
+	return access.ApplyRun
+}
+
+// IsID reports whether an identifier is a rollout's.
+func IsID(someID string) bool { return strings.HasPrefix(someID, "ro-") }
 
 // Status is where a rollout stands.
 type Status string

@@ -120,7 +120,7 @@ func (s *Step) HasApplied() bool {
 
 // Successor is the rollout that took over from the step, if one did.
 func (s *Step) Successor() string {
-	if strings.HasPrefix(s.SupersededBy, "ro-") {
+	if IsID(s.SupersededBy) {
 		return s.SupersededBy
 	}
 	return ""

@@ -54,13 +54,6 @@ func (o Order) check() error {
 // very push, or the new workspaces, that the caller has in mind.
 const maxAttempts = 10
 
-func (o Order) permission() access.Permission {
-	if o.Kind == rollout.Plan {
-		return access.QueuePlan
-	}
-	return access.ApplyRun
-}
-
 // Start fetches, and begins a rollout.
 func (s *Service) Start(ctx context.Context, caller *access.Caller, organization string, order Order) (rollout.View, error) {
 	if err := order.check(); err != nil {
@@ -86,8 +79,8 @@ func (s *Service) start(ctx context.Context, caller *access.Caller, repositoryID
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(followers, func(w workspace.Workspace) bool { return caller.Can(order.permission(), w.Scope()) }) {
-		return nil, errs.New(errs.Forbidden, "you may not %s in any workspace that follows the repository", order.permission())
+	if !slices.ContainsFunc(followers, func(w workspace.Workspace) bool { return caller.Can(order.Kind.Permission(), w.Scope()) }) {
+		return nil, errs.New(errs.Forbidden, "you may not %s in any workspace that follows the repository", order.Kind.Permission())
 	}
 	link, err := s.VCS.Link(ctx, repositoryID)
 	if err != nil {
@@ -149,7 +142,7 @@ func (o Order) pick(caller *access.Caller, among []*workspace.Workspace, which s
 		return nil, errs.New(errs.Invalid, "there is no matching workspace that you can see, that runs remotely and that %s", which)
 	}
 	for _, w := range picked {
-		if err := caller.Check(o.permission(), w.Scope().As("workspace", w.Name)); err != nil {
+		if err := caller.Check(o.Kind.Permission(), w.Scope().As("workspace", w.Name)); err != nil {
 			return nil, err
 		}
 	}

@@ -3,7 +3,6 @@ package tracker
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/headland-iac/headland/internal/control/org"
@@ -106,7 +105,7 @@ func (p reporter) reportOn(ctx context.Context, subjectID string) error {
 	switch {
 	case p.link.Forge == nil:
 		return nil
-	case isRollout(subjectID):
+	case rollout.IsID(subjectID):
 		return p.reportPush(ctx, subjectID)
 	}
 	r, err := db.Need[request](ctx, p.DB, "merge request", `SELECT * FROM merge_requests WHERE id = $1`, subjectID)
@@ -123,8 +122,6 @@ func (p reporter) reportOn(ctx context.Context, subjectID string) error {
 	}
 	return errs.First(p.markRequest(ctx, r, rollouts), err)
 }
-
-func isRollout(someID string) bool { return strings.HasPrefix(someID, "ro-") }
 
 func (p reporter) rolloutURL(rolloutID string) string {
 	return p.siteURL + rollout.PathOf(p.link.Organization, rolloutID)
