@@ -225,6 +225,9 @@ func (p *pass) withdraw(ctx context.Context, tx *db.Tx, r *request, why string) 
 		return err
 	}
 	return p.Rollouts.Withdraw(ctx, tx, p.link.ID, r.ID, why, func(of *rollout.Rollout, step *rollout.Step) bool {
+		if of.Kind == rollout.Plan && r.State == forge.Open && of.CommitID == r.Head && of.Base == baseOf(r.BaseBranch, r.Base) {
+			return false // somebody ordered it before a sync had seen the request move
+		}
 		// A merged request's plans run on, or its statuses would end as failures.
 		return of.Kind == rollout.Apply || !step.State.Open() || o.CancelOutdatedPlans && r.State != forge.Merged
 	})
