@@ -4,7 +4,9 @@
 # except for chromium, which is Debian's.
 set -eu
 
-tools=$(cd "$(dirname "$0")/.." && pwd -P)/.tools
+umask 022
+# By its real path, so that several checkouts can share one .tools through links.
+tools=$(cd "$(dirname "$0")/.." && mkdir -p .tools && cd .tools && pwd -P)
 
 packages() {
 	case $1 in
@@ -98,8 +100,6 @@ install_set() {
 }
 
 [ $# -gt 0 ] || usage
-umask 022
-mkdir -p "$tools"
 for name; do
 	if [ "$name" = chromium ]; then install_chromium; else install_set "$name"; fi
 done
