@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headland-iac/headland/internal/agent/cache"
 	"github.com/headland-iac/headland/internal/agent/sandbox"
 	"github.com/headland-iac/headland/internal/agent/spool"
-	"github.com/headland-iac/headland/internal/agent/supervisor"
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/buildinfo"
 )
@@ -89,7 +89,7 @@ func (a *Agent) dropKept(runIDs []string) {
 		if os.Rename(path, path+".gone") == nil {
 			path += ".gone"
 		}
-		if err := supervisor.RemoveTree(path); err != nil {
+		if err := cache.RemoveTree(path); err != nil {
 			a.Log.Warn("a run's directory could not be removed", "error", err)
 		}
 	}

@@ -61,6 +61,7 @@ const (
 	RouteConfiguration = "GET /job/configuration" // -> the uploaded tar.gz
 	RouteDirectory     = "GET /job/directory"     // -> the plan's ArtifactDirectory
 	RouteState         = "GET /job/state"         // -> the state that the job starts from
+	RouteSupply        = "GET /job/supplies/{id}" // -> the archive of a Supply
 
 	RouteLog      = "PUT /job/log/{offset}"      // up to MaxLogChunk raw bytes, in order
 	RouteLedger   = "PUT /job/ledger/{position}" // []LedgerEntry, the first at position

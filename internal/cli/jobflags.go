@@ -16,6 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/agent/supervisor"
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/platform/logs"
+	"github.com/headland-iac/headland/internal/platform/size"
 )
 
 type logFlags struct {
@@ -29,6 +30,7 @@ type jobFlags struct {
 	PassEnv        []string      `group:"Sandbox" placeholder:"NAME" help:"Variables of this process to hand to runs. A name may end in *."`
 	AllowPath      []string      `group:"Sandbox" placeholder:"PATH[:ro]" help:"Files or directories that runs may use; with :ro, only read."`
 	RequireSandbox bool          `group:"Sandbox" help:"Refuse to start where runs cannot be sandboxed."`
+	CacheSize      size.Bytes    `group:"Runs" default:"10GB" help:"The disk space for engines and providers that no job is using."`
 	GracePeriod    time.Duration `group:"Runs" placeholder:"DURATION" help:"The time between SIGTERM and SIGKILL, if it is known. Engines are interrupted in time to save their state."`
 }
 
@@ -36,7 +38,7 @@ func (f jobFlags) agentConfig(logging logFlags) (config agent.Config, err error)
 	config = agent.Config{
 		Accept: []agentproto.Phase{agentproto.Plan, agentproto.Apply}, RequireSandbox: f.RequireSandbox, GracePeriod: f.GracePeriod, LogOutput: os.Stderr,
 	}
-	config.KeepPlans, config.LogJSON = true, logging.LogJSON || logging.LogFormat == "json"
+	config.KeepPlans, config.CacheSize, config.LogJSON = true, f.CacheSize, logging.LogJSON || logging.LogFormat == "json"
 	if strings.EqualFold(logging.LogLevel, "trace") {
 		config.LogLevel = slog.LevelDebug
 	} else if config.LogLevel.UnmarshalText([]byte(logging.LogLevel)) != nil {

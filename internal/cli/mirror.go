@@ -37,12 +37,22 @@ func (c *mirrorList) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	table := console.Table{{"KIND", "NAME", "VERSION", "PLATFORM", "SIZE", "ORIGIN", "SIGNED BY", "ADDED"}}
+	table := console.Table{{"KIND", "NAME", "VERSION", "PLATFORM", "SIZE", "ORIGIN", "SIGNED BY", "ADDED", "USED BY"}}
 	for _, a := range held {
-		table.Add(a.Kind, a.Name, a.Version, a.Platform, size.Rough(a.Size), a.Origin, a.SigningKeyID, console.Time(a.CreatedAt))
+		table.Add(a.Kind, a.Name, a.Version, a.Platform, size.Rough(a.Size), a.Origin, a.SigningKeyID, console.Time(a.CreatedAt), usersOf(a))
 	}
-	none := "The mirror holds nothing" + when(c.Search != "", " by that name") + ". Load providers with `headland mirror import DIR`."
+	none := "The mirror holds nothing" + when(c.Search != "", " by that name") + ". Load a bundle or a directory of providers with `headland mirror import`."
 	return printResult(c.output, held, table.Or(none))
+}
+
+// usersOf names the workspaces that used an artifact last, and counts the others.
+func usersOf(a client.Artifact) string {
+	const shown = 3
+	var names []string
+	for _, use := range a.UsedBy[:min(len(a.UsedBy), shown)] {
+		names = append(names, use.Organization+"/"+use.Workspace)
+	}
+	return strings.Join(names, ", ") + when(len(a.UsedBy) > shown, fmt.Sprintf(" and %d more", len(a.UsedBy)-shown))
 }
 
 type mirrorProblems struct{ remote }

@@ -14,15 +14,24 @@ import (
 // Artifact is an archive that the mirror holds.
 type Artifact struct {
 	Identity
-	Kind         string    `json:"kind"`
-	Name         string    `json:"name"`
-	Version      string    `json:"version"`
-	Platform     string    `json:"platform"`
-	Size         int64     `json:"size"`
-	Hashes       []string  `json:"hashes"`
-	Origin       string    `json:"origin"`
-	SigningKeyID string    `json:"signing-key-id,omitempty"`
-	CreatedAt    time.Time `json:"created-at"`
+	Kind         string        `json:"kind"`
+	Name         string        `json:"name"`
+	Version      string        `json:"version"`
+	Platform     string        `json:"platform"`
+	Size         int64         `json:"size"`
+	Hashes       []string      `json:"hashes"`
+	Origin       string        `json:"origin"`
+	SigningKeyID string        `json:"signing-key-id,omitempty"`
+	CreatedAt    time.Time     `json:"created-at"`
+	UsedBy       []ArtifactUse `json:"used-by"`
+}
+
+// ArtifactUse is the last time that a run of a workspace was given an artifact.
+type ArtifactUse struct {
+	Organization string    `json:"organization"`
+	Workspace    string    `json:"workspace"`
+	WorkspaceID  string    `json:"workspace-id"`
+	UsedAt       time.Time `json:"last-used-at"`
 }
 
 // Artifacts returns what the mirror holds under names that contain search.

@@ -32,6 +32,9 @@ func ParseSource(text string) (Source, error) {
 
 func (s Source) String() string { return s.Host + "/" + s.Namespace + "/" + s.Type }
 
+// Compare orders sources by their addresses.
+func (s Source) Compare(other Source) int { return strings.Compare(s.String(), other.String()) }
+
 // executable is how the name of the provider's program starts.
 func (s Source) executable() string { return "terraform-provider-" + s.Type }
 

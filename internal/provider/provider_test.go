@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -72,5 +73,21 @@ func TestALinkedPackageIsPackedWithItsHashAndCanRun(t *testing.T) {
 	check(t, err)
 	if mode := archive.File[0].Mode(); mode != 0o755 {
 		t.Errorf("the program's mode is %v", mode)
+	}
+}
+
+func TestNewest(t *testing.T) {
+	among := []string{"1.9.0", "1.10.0", "2.0.0", "2.1.0-rc1", "junk"}
+	for constraints, want := range map[string]string{
+		"": "2.0.0", "~> 1.2": "1.10.0", "~> 1.9.0": "1.9.0", ">= 1 & != 2.0.0, < 3": "1.10.0", "2.1.0-rc1": "2.1.0-rc1", "> 2.0.0": "",
+	} {
+		if got, err := Newest(among, strings.FieldsFunc(constraints, func(r rune) bool { return r == '&' })); got != want || err != nil {
+			t.Errorf("%q: got %q, %v; want %q", constraints, got, err, want)
+		}
+	}
+	for _, malformed := range []string{"newest", "> 99999999999999999999999"} {
+		if _, err := Newest(among, []string{malformed}); err == nil {
+			t.Errorf("%q was taken for a constraint", malformed)
+		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 type Mirror struct {
 	MirrorAllow    []provider.Pattern `group:"Mirror" default:"registry.opentofu.org/*/*,registry.terraform.io/*/*" placeholder:"HOST/NAMESPACE/TYPE" help:"The providers that the mirror may fetch; * stands for any part (${default})."`
 	MirrorUpstream map[string]string  `group:"Mirror" mapsep:"," placeholder:"HOST=URL" help:"Where to ask for a registry's providers, in place of https://HOST."`
+	MirrorCapacity size.Bytes         `group:"Limits" default:"200GB" help:"All archives in the mirror, past which it fetches no more."`
 	MaxMirrorSize  size.Bytes         `group:"Limits" default:"1GB" help:"An archive in the mirror."`
 }
 
@@ -27,5 +28,5 @@ func (m Mirror) check() error {
 }
 
 func (c *Config) mirrorConfig() mirror.Config {
-	return mirror.Config{Offline: c.Offline, Allow: c.MirrorAllow, Upstreams: c.MirrorUpstream, MaxArchive: c.MaxMirrorSize, ScratchDir: c.DataDir}
+	return mirror.Config{Offline: c.Offline, Allow: c.MirrorAllow, Upstreams: c.MirrorUpstream, MaxArchive: c.MaxMirrorSize, Capacity: c.MirrorCapacity, ScratchDir: c.DataDir}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/headland-iac/headland/internal/agent/engine"
 	"github.com/headland-iac/headland/internal/agent/sandbox"
 	"github.com/headland-iac/headland/internal/agent/uplink"
+	"github.com/headland-iac/headland/internal/platform/size"
 )
 
 // Subcommand is the argument on which the binary must call Main.
@@ -32,6 +33,8 @@ func (h Home) Spools() string { return h.join("jobs") }
 
 // Runs is where engines work, each in a directory named after its run.
 func (h Home) Runs() string { return h.join("runs") }
+
+func (h Home) cache() string { return h.join("cache") }
 
 func (h Home) hooks() string { return h.join("hooks") }
 
@@ -49,6 +52,8 @@ type Settings struct {
 	AgentName string
 	// KeepPlans lets a plan's directory stay for its apply.
 	KeepPlans bool
+	// CacheSize bounds the engines and providers that are kept between jobs.
+	CacheSize size.Bytes
 	// Environment is what runs get of the host's, as KEY=VALUE.
 	Environment []string
 	// Paths are granted and hidden on top of what every run needs.

@@ -31,12 +31,13 @@ const (
 type job struct {
 	Assignment
 	*charge
-	spec    agentproto.Spec
-	masker  *mask.Masker
-	runner  *runner
-	binary  engine.Binary
-	workdir engine.Workdir
-	env     environment
+	spec     agentproto.Spec
+	masker   *mask.Masker
+	runner   *runner
+	binary   engine.Binary
+	workdir  engine.Workdir
+	env      environment
+	holdings holdings
 	// variablesFile is relative to the run's directory.
 	variablesFile string
 	// planned means that this agent still has the plan's directory.
@@ -56,6 +57,7 @@ func runJob(assignment Assignment, c *charge) agentproto.Outcome {
 		return notStarted()
 	}
 	j.keepLease()
+	defer j.holdings.release()
 	c.log.Info("job started", "workspace", j.slug())
 	j.conclude(j.work(c.orders.interrupted))
 	if j.variablesFile != "" && j.workdir.Root.Remove(j.variablesFile) != nil {

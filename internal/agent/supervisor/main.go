@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/headland-iac/headland/internal/agent/cache"
 	"github.com/headland-iac/headland/internal/agent/process"
 	"github.com/headland-iac/headland/internal/agent/spool"
 	"github.com/headland-iac/headland/internal/agent/uplink"
@@ -95,7 +96,7 @@ func withSpool(ctx context.Context, settings Settings, dir string, log *slog.Log
 	}
 	log.InfoContext(ctx, "job ended", "result", outcome.Result)
 	if outcome.Keeps && !receipt.ApplyMayFollow {
-		err = RemoveTree(c.dir.path)
+		err = cache.RemoveTree(c.dir.path)
 	}
 	return errors.Join(err, s.Remove())
 }

@@ -2,10 +2,10 @@ package supervisor
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/headland-iac/headland/internal/agent/cache"
 	"github.com/headland-iac/headland/internal/agentproto"
 )
 
@@ -47,7 +47,7 @@ func (d runDir) join(name string) string { return filepath.Join(d.path, name) }
 func (d runDir) open(mayReuse bool) (root *os.Root, planned bool, err error) {
 	// Taking the mark away means that no directory is applied twice.
 	if planned = mayReuse && os.Remove(d.join(plannedMark)) == nil; !planned {
-		if err := RemoveTree(d.path); err != nil {
+		if err := cache.RemoveTree(d.path); err != nil {
 			return nil, false, err
 		}
 	}
@@ -66,25 +66,10 @@ func (d runDir) open(mayReuse bool) (root *os.Root, planned bool, err error) {
 // clear removes the directory or, if keep, all of it that an apply does not need.
 func (d runDir) clear(keep bool) error {
 	if !keep {
-		return errors.Join(RemoveTree(d.sockets), RemoveTree(d.path))
+		return errors.Join(cache.RemoveTree(d.sockets), cache.RemoveTree(d.path))
 	}
-	if err := errors.Join(RemoveTree(d.sockets), RemoveTree(d.join(privateDir))); err != nil {
+	if err := errors.Join(cache.RemoveTree(d.sockets), cache.RemoveTree(d.join(privateDir))); err != nil {
 		return err
 	}
 	return os.Mkdir(d.join(plannedMark), 0o700) // unlike creating a file, this follows no link
-}
-
-// RemoveTree is os.RemoveAll that copes with read-only directories, such as
-// those of Go's module cache.
-func RemoveTree(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(name, 0o700) // the removal below reports what this could not mend
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }

@@ -69,8 +69,8 @@ func (c *Client) Heartbeat(ctx context.Context, known agentproto.Order) (agentpr
 }
 
 // Download writes what a route serves to the file at path.
-func (c *Client) Download(ctx context.Context, route, path string) error {
-	return c.do(ctx, request{route: route, streams: true, read: func(content io.Reader) error {
+func (c *Client) Download(ctx context.Context, route, path string, values ...string) error {
+	return c.do(ctx, request{route: route, values: values, streams: true, read: func(content io.Reader) error {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 		if err != nil {
 			return &Refusal{Message: err.Error()}

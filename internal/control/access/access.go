@@ -72,6 +72,7 @@ type Caller struct {
 // RunGrant is what a running job may reach through the public API.
 type RunGrant struct {
 	OrganizationID string
+	WorkspaceID    string
 	// States lists the job's own workspace and those that name it as a consumer.
 	States []string
 }

@@ -2,8 +2,6 @@ package mirror
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -23,11 +21,11 @@ func (s *Service) ProviderVersions(ctx context.Context, caller *access.Caller, s
 	if err != nil {
 		return nil, err
 	}
-	offered, err := s.offeredVersions(ctx, source)
+	offered, err := s.offeredProviders(ctx, source)
 	if err != nil && len(held) == 0 {
-		return nil, s.lack(ctx, source, source.String(), err)
+		return nil, s.lack(ctx, Key{Kind: Provider, Name: source.String()}, err)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(append(held, offered...)))), nil
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(held, maps.Keys(offered))))), nil
 }
 
 // ProviderPlatforms returns the known hashes of a version, for each platform
@@ -43,7 +41,7 @@ func (s *Service) ProviderPlatforms(ctx context.Context, caller *access.Caller, 
 	}
 	platforms := map[string][]string{}
 	if err := s.addOfferedPlatforms(ctx, platforms, source, version); err != nil && len(held) == 0 {
-		return nil, s.lack(ctx, source, source.String()+" "+version, err)
+		return nil, s.lack(ctx, Key{Kind: Provider, Name: source.String(), Version: version}, err)
 	}
 	for _, a := range held {
 		platforms[a.Platform] = a.Hashes()
@@ -51,25 +49,25 @@ func (s *Service) ProviderPlatforms(ctx context.Context, caller *access.Caller, 
 	return platforms, nil
 }
 
-func (s *Service) offeredVersions(ctx context.Context, source provider.Source) ([]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-	origin, err := s.origin(ctx, source)
-	if err != nil {
-		return nil, err
-	}
-	versions, err := origin.Versions(ctx)
-	return slices.Collect(maps.Keys(versions)), err
+// offeredProviders returns the platforms of each version that upstream has.
+func (s *Service) offeredProviders(ctx context.Context, source provider.Source) (map[string][]string, error) {
+	return s.providerLists.get(ctx, source.String(), func(ctx context.Context) (map[string][]string, error) {
+		origin, err := s.origin(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		return origin.Versions(ctx)
+	})
 }
 
 func (s *Service) addOfferedPlatforms(ctx context.Context, platforms map[string][]string, source provider.Source, version string) error {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	origin, err := s.origin(ctx, source)
+	versions, err := s.offeredProviders(ctx, source)
 	if err != nil {
 		return err
 	}
-	versions, err := origin.Versions(ctx)
+	origin, err := s.origin(ctx, source)
 	if err != nil {
 		return err
 	}
@@ -91,29 +89,9 @@ func (s *Service) addOfferedPlatforms(ctx context.Context, platforms map[string]
 	return nil
 }
 
-// origin is the only way upstream, so that the settings hold for every call.
 func (s *Service) origin(ctx context.Context, source provider.Source) (*upstream.Provider, error) {
-	switch {
-	case s.config.Offline:
-		return nil, errs.New(errs.NotFound, "the server is offline")
-	case !slices.ContainsFunc(s.config.Allow, func(p provider.Pattern) bool { return p.Matches(source) }):
-		return nil, errs.New(errs.Forbidden, "the server's --mirror-allow does not cover it")
+	if err := s.mayFetch(source); err != nil {
+		return nil, err
 	}
 	return s.upstream.Provider(ctx, source)
-}
-
-// lack reports something that is neither held nor to be had from upstream.
-func (s *Service) lack(ctx context.Context, source provider.Source, what string, cause error) error {
-	code := errs.CodeOf(cause)
-	if errors.Is(cause, upstream.ErrNotFound) {
-		code = errs.NotFound
-	} else if code == errs.Internal {
-		code = errs.Conflict // the fault is upstream's, and no secret
-	}
-	cli := "tofu"
-	if source.Host == "registry.terraform.io" {
-		cli = "terraform"
-	}
-	remedy := fmt.Sprintf("run `%s providers mirror DIR` beside the configuration on a connected machine, then `headland mirror import DIR`", cli)
-	return s.report(ctx, Provider, source.String(), errs.New(code, "the mirror does not hold %s, and cannot fetch it: %v. To bring it in, %s", what, cause, remedy))
 }

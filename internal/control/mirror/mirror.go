@@ -4,12 +4,12 @@ package mirror
 
 import (
 	"context"
-	"time"
+	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/singleflight"
 
 	"github.com/headland-iac/headland/internal/control/access"
-	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -18,57 +18,6 @@ import (
 	"github.com/headland-iac/headland/internal/provider"
 	"github.com/headland-iac/headland/internal/upstream"
 )
-
-const (
-	// The CLIs wait 10 s for a list, and must get what is held before they give up.
-	listTimeout     = 6 * time.Second
-	downloadTimeout = 30 * time.Minute
-	downloadsAtOnce = 8
-)
-
-// Kind is what an artifact is.
-type Kind string
-
-// Provider is the kind of a provider's package.
-const Provider Kind = "provider"
-
-// Origin is how an artifact came to be held.
-type Origin string
-
-// The origins.
-const (
-	Fetched  Origin = "upstream"
-	Imported Origin = "import"
-)
-
-// Artifact is one archive. Its kind, name, version and platform identify it,
-// and it never changes.
-type Artifact struct {
-	ID       string   `db:"id"`
-	Kind     Kind     `db:"kind"`
-	Name     string   `db:"name"`
-	Version  string   `db:"version"`
-	Platform string   `db:"platform"`
-	Archive  blob.Key `db:"archive"`
-	Size     int64    `db:"size"`
-	SHA256   string   `db:"sha256"`
-	// ContentHash is the h1: hash of the files in the archive.
-	ContentHash string `db:"content_hash"`
-	Origin      Origin `db:"origin"`
-	// SigningKeyID is empty for what was imported.
-	SigningKeyID string  `db:"signing_key_id"`
-	CreatedAt    db.Time `db:"created_at"`
-}
-
-var table = db.NewTable[Artifact]("mirror_artifacts", `id kind name version platform archive size sha256 content_hash origin signing_key_id created_at`)
-
-// Hashes returns the artifact's hashes as a lock file has them.
-func (a *Artifact) Hashes() []string { return []string{a.ContentHash, "zh:" + a.SHA256} }
-
-func (a *Artifact) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {
-	detail := a.Name + " " + a.Version + " " + a.Platform + " " + a.ContentHash
-	return audit.Record(ctx, tx, caller, audit.Entry{Action: action, ResourceID: a.ID, Detail: detail})
-}
 
 // Config is what an administrator can set.
 type Config struct {
@@ -79,6 +28,8 @@ type Config struct {
 	// Upstreams has the URLs of the hosts that are not asked under their own names.
 	Upstreams  map[string]string
 	MaxArchive size.Bytes
+	// Capacity is the size of all archives at which no more is fetched.
+	Capacity size.Bytes
 	// ScratchDir has an archive while it is checked.
 	ScratchDir string
 }
@@ -90,7 +41,10 @@ type Service struct {
 	upstream *upstream.Client
 	config   Config
 
-	fetches singleflight.Group
+	providerLists lists[map[string][]string]
+
+	fetches  singleflight.Group
+	fetching atomic.Int32
 	// downloading has an element for each download under way.
 	downloading chan struct{}
 }
@@ -107,6 +61,19 @@ func NewService(database *db.DB, blobs *blob.Store, network *outbound.Network, c
 // Offline reports whether the mirror has only what it holds.
 func (s *Service) Offline() bool { return s.config.Offline }
 
+var errOffline = errs.New(errs.NotFound, "the server is offline")
+
+// mayFetch comes before every call to a registry, so that the settings hold for all.
+func (s *Service) mayFetch(source provider.Source) error {
+	switch {
+	case s.config.Offline:
+		return errOffline
+	case !slices.ContainsFunc(s.config.Allow, func(p provider.Pattern) bool { return p.Matches(source) }):
+		return errs.New(errs.Forbidden, "the server's --mirror-allow does not cover it")
+	}
+	return nil
+}
+
 // admit lets in whoever is signed in. A job's token reaches only its run's needs.
 func admit(caller *access.Caller) error {
 	if caller.Run == nil {
@@ -120,7 +87,11 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, search string
 	if err := errs.First(admit(caller), errs.CheckText("q", search, 500)); err != nil {
 		return db.List[Artifact]{}, err
 	}
-	return db.Paged[Artifact](ctx, s.db, `SELECT * FROM mirror_artifacts`, new(db.Filter).Match("name", "*"+search+"*"), "kind, name, created_at DESC, id", page)
+	list, err := db.Paged[Artifact](ctx, s.db, `SELECT * FROM mirror_artifacts`, new(db.Filter).Match("name", "*"+search+"*"), "kind, name, created_at DESC, id", page)
+	if err != nil {
+		return list, err
+	}
+	return list, s.addUses(ctx, caller, list.Pointers())
 }
 
 // Remove gives up an artifact. One that upstream has is fetched again when it is next asked for.

@@ -16,10 +16,15 @@ import (
 
 const blobOwner = "mirror"
 
-// find returns what is held in the place of a, or nil.
-func (s *Service) find(ctx context.Context, a *Artifact) (*Artifact, error) {
+// find returns what is held at a key, or nil.
+func (s *Service) find(ctx context.Context, key Key) (*Artifact, error) {
 	return db.Find[Artifact](ctx, s.db, `SELECT * FROM mirror_artifacts WHERE kind = $1 AND name = $2 AND version = $3 AND platform = $4`,
-		string(a.Kind), a.Name, a.Version, a.Platform)
+		string(key.Kind), key.Name, key.Version, key.Platform)
+}
+
+// held returns all versions and platforms that are held of a name.
+func (s *Service) held(ctx context.Context, kind Kind, name string) ([]Artifact, error) {
+	return db.Select[Artifact](ctx, s.db, `SELECT * FROM mirror_artifacts WHERE kind = $1 AND name = $2`, string(kind), name)
 }
 
 // scratch returns a file that has no name, so that not even a crash leaves it
@@ -38,16 +43,20 @@ func (s *Service) scratch() (*os.File, error) {
 
 // keep stores a checked archive as a. If its place is taken, by another server
 // too, it returns the artifact that is there.
-func (s *Service) keep(ctx context.Context, caller *access.Caller, action string, a *Artifact, archive io.ReaderAt) (*Artifact, error) {
-	if held, err := s.find(ctx, a); held != nil || err != nil {
+func (s *Service) keep(ctx context.Context, caller *access.Caller, action string, a *Artifact, file *os.File) (*Artifact, error) {
+	if held, err := s.find(ctx, a.Key); held != nil || err != nil {
 		return held, err
 	}
-	hash := sha256.New()
-	key, err := s.blobs.Put(ctx, blobOwner, io.TeeReader(io.NewSectionReader(archive, 0, a.Size), hash))
+	archive, err := whole(file)
 	if err != nil {
 		return nil, err
 	}
-	a.ID, a.Archive, a.SHA256 = id.New("artifact"), key, hex.EncodeToString(hash.Sum(nil))
+	hash := sha256.New()
+	key, err := s.blobs.Put(ctx, blobOwner, io.TeeReader(archive, hash))
+	if err != nil {
+		return nil, err
+	}
+	a.ID, a.Archive, a.Size, a.SHA256 = id.New("artifact"), key, archive.Size(), hex.EncodeToString(hash.Sum(nil))
 	// A client that leaves now must not strand the blob.
 	ctx = context.WithoutCancel(ctx)
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
@@ -59,7 +68,7 @@ func (s *Service) keep(ctx context.Context, caller *access.Caller, action string
 		return a, err
 	}
 	s.blobs.Abandon(ctx, key)
-	if held, err := s.find(ctx, a); held != nil || err != nil {
+	if held, err := s.find(ctx, a.Key); held != nil || err != nil {
 		return held, err
 	}
 	return nil, errs.New(errs.Conflict, "%s %s was added and removed meanwhile: try again", a.Name, a.Version)

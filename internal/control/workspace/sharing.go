@@ -55,5 +55,5 @@ func (s *Service) ChangeConsumers(ctx context.Context, caller *access.Caller, wo
 // RunGrant returns what the runs of a workspace may read.
 func (w *Workspace) RunGrant(ctx context.Context, r db.Reader) (*access.RunGrant, error) {
 	shared, err := db.Select[string](ctx, r, `SELECT workspace_id FROM state_consumers WHERE consumer_id = $1`, w.ID)
-	return &access.RunGrant{OrganizationID: w.OrganizationID, States: append(shared, w.ID)}, err
+	return &access.RunGrant{OrganizationID: w.OrganizationID, WorkspaceID: w.ID, States: append(shared, w.ID)}, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/size"
@@ -24,9 +25,10 @@ const maxMessage = 4 * size.MB
 
 // API is the handlers, and what they call.
 type API struct {
-	Fleet *fleet.Service
-	Runs  *run.Service
-	Log   *slog.Logger
+	Fleet  *fleet.Service
+	Runs   *run.Service
+	Mirror *mirror.Service
+	Log    *slog.Logger
 }
 
 type handler = func(http.ResponseWriter, *http.Request) error
@@ -42,6 +44,7 @@ func (a *API) Register(mux edge.Mux) {
 		agentproto.RouteConfiguration: download(a.Runs.OpenConfiguration),
 		agentproto.RouteDirectory:     download(a.Runs.OpenDirectory),
 		agentproto.RouteState:         download(a.Runs.OpenState),
+		agentproto.RouteSupply:        a.openSupply,
 		agentproto.RouteLog:           a.appendLog,
 		agentproto.RouteLedger:        exchange(a.appendLedger),
 		agentproto.RouteSave:          a.saveState,

@@ -54,6 +54,7 @@ var agentMatrix = map[string]role{
 	"PUT /api/agent/job/ledger/{position}": runToken,
 	"PUT /api/agent/job/states/{number}":   runToken,
 	"PUT /api/agent/job/artifacts/{name}":  runToken,
+	"GET /api/agent/job/supplies/{id}":     runToken,
 	"POST /api/agent/job/finish":           runToken,
 }
 
@@ -118,7 +119,7 @@ func TestOnlyItsOwnSignatureOpensASignedRoute(t *testing.T) {
 
 func TestOnlyItsOwnTokenOpensAnAgentRoute(t *testing.T) {
 	eachWorld(t, func(shared *world) {
-		(&agentapi.API{Fleet: shared.api.Fleet, Runs: shared.api.Runs, Log: shared.api.Log}).Register(shared.mux)
+		(&agentapi.API{Fleet: shared.api.Fleet, Runs: shared.api.Runs, Mirror: shared.api.Mirror, Log: shared.api.Log}).Register(shared.mux)
 		for route, own := range agentMatrix {
 			body := ""
 			if strings.HasSuffix(route, "/claim") {

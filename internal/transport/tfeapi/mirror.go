@@ -110,6 +110,16 @@ func (a *API) importProvider(c *call) error {
 }
 
 func renderArtifact(a *mirror.Artifact) jsonapi.Resource {
+	type use struct {
+		Organization string  `json:"organization"`
+		Workspace    string  `json:"workspace"`
+		WorkspaceID  string  `json:"workspace-id"`
+		UsedAt       db.Time `json:"last-used-at"`
+	}
+	uses := make([]use, len(a.Uses))
+	for i, u := range a.Uses {
+		uses[i] = use{u.Organization, u.Workspace, u.WorkspaceID, u.UsedAt}
+	}
 	return jsonapi.New("mirror-artifacts", a.ID, struct {
 		Kind         mirror.Kind   `json:"kind"`
 		Name         string        `json:"name"`
@@ -120,7 +130,8 @@ func renderArtifact(a *mirror.Artifact) jsonapi.Resource {
 		Origin       mirror.Origin `json:"origin"`
 		SigningKeyID *string       `json:"signing-key-id"`
 		CreatedAt    db.Time       `json:"created-at"`
-	}{a.Kind, a.Name, a.Version, a.Platform, a.Size, a.Hashes(), a.Origin, orNull(a.SigningKeyID), a.CreatedAt}, nil)
+		UsedBy       []use         `json:"used-by"`
+	}{a.Kind, a.Name, a.Version, a.Platform, a.Size, a.Hashes(), a.Origin, orNull(a.SigningKeyID), a.CreatedAt, uses}, nil)
 }
 
 func (a *API) listArtifacts(c *call) error {

@@ -3,6 +3,8 @@ package web
 import (
 	"fmt"
 	"strings"
+
+	"github.com/headland-iac/headland/internal/control/mirror"
 )
 
 func showMirror(v *visit) error {
@@ -15,6 +17,22 @@ func showMirror(v *visit) error {
 		return err
 	}
 	return v.show(mirrorPage(v, list, problems))
+}
+
+const (
+	usesShown     = 3
+	maxUsesListed = 100
+)
+
+func originOf(a mirror.Artifact) string {
+	origin := "Fetched"
+	if a.Origin == mirror.Imported {
+		origin = "Imported"
+	}
+	if a.SigningKeyID != "" {
+		origin += ", signed by " + a.SigningKeyID
+	}
+	return origin
 }
 
 func removeArtifact(v *visit) (result, error) {
