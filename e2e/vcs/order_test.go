@@ -179,3 +179,20 @@ func TestResumingTakesTheRightToApplyInAllThatFollows(t *testing.T) {
 	lab.Check(t, err)
 	p.org.Server.RequestAs(token.Token, http.MethodPost, "rollouts/"+halted.ID+"/actions/resume", nil).Refused(http.StatusForbidden).Has("cannot see").Lacks("prod")
 }
+
+func TestAPlanOrderedBeforeASyncSeesTheRequestGoesOn(t *testing.T) {
+	t.Parallel()
+	// The forge does not trust this server's certificate, so no event starts a sync. With no agent, no plan ends.
+	deaf := lab.ServerConfig{Args: []string{"--outbound-allow", "127.0.0.1/32", "--vcs-poll-interval", "1h", "--slots", "0"}}
+	p := newProject(t, forges.Start(t, forge.GitHub), deaf, lab.Files{"app/main.tf": "", "other/main.tf": ""})
+	p.follow("app", nil)
+	head := p.Commit("topic", lab.Files{"app/main.tf": holding("new")})
+	order := lab.Attrs{"kind": "plan", "repository": p.Name, "merge-request": p.Open("topic", "A change").Number}
+	p.org.Server.Request(http.MethodPost, p.org.Path("rollouts"), lab.Document("rollouts", order)).OK()
+
+	p.follow("other", nil) // which syncs
+	lab.Eventually(t, "the request's own plan", func() bool { return len(p.rollouts(head)) == 2 })
+	for _, r := range p.rollouts(head) {
+		lab.Equal(t, "a rollout", r.String(), "running: app queued")
+	}
+}
