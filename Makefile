@@ -39,11 +39,11 @@ lint:
 generated:
 	@scripts/generated.sh
 
-# make e2e SUITE=cli RUN=SavedPlan
+# make e2e SUITE=cli RUN=SavedPlan. With QUIET=1, only what fails is shown.
 e2e:
 	$(if $(TOOLS_$(SUITE)),,$(error There is no suite "$(SUITE)"; the suites are: $(patsubst TOOLS_%,%,$(filter TOOLS_%,$(.VARIABLES)))))
 	@scripts/tools.sh $(TOOLS_$(SUITE))
-	$(E2E) -v -run='$(RUN)' ./e2e/$(SUITE)
+	$(E2E) $(if $(QUIET),,-v) -run='$(RUN)' ./e2e/$(SUITE)
 
 bench:
 	@scripts/tools.sh tofu terraform providers chromium
