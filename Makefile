@@ -6,7 +6,7 @@ TOOLS_cli := tofu terraform providers postgres gitea
 TOOLS_faults := $(TOOLS_cli) kubernetes ssh
 TOOLS_vcs := $(TOOLS_cli)
 TOOLS_conformance := tofu terraform providers
-TOOLS_offline := tofu terraform providers postgres
+TOOLS_offline := tofu terraform old-engines terraform-0.13 providers postgres
 TOOLS_browser := tofu terraform providers postgres chromium
 
 SUITE ?= cli

@@ -12,6 +12,8 @@ packages() {
 	case $1 in
 	tofu) echo opentofu=1.11.5 ;;
 	terraform) echo terraform=1.15.5 ;;
+	old-engines) echo opentofu=1.9.1 terraform=1.3.9 ;;
+	terraform-0.13) echo terraform=0.13.7 ;;
 	providers) echo terraform-provider-random=3.9.0 terraform-provider-local=2.9.0 terraform-provider-tls=4.3.0 terraform-provider-null=3.3.0 ;;
 	postgres) echo postgresql=18.6 ;;
 	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 terraform-provider-kubernetes=3.1.0 ;;
@@ -23,7 +25,7 @@ packages() {
 }
 
 usage() {
-	echo "usage: scripts/tools.sh SET...   (tofu, terraform, providers, postgres, kubernetes, ssh, gitea, lint, chromium)" >&2
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, ssh, gitea, lint, chromium)" >&2
 	exit 2
 }
 

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -116,7 +117,21 @@ func newServer(t testing.TB, config ServerConfig) *Server {
 	}
 	line := slices.Concat(config.Wrapper, []string{Binary()}, args, config.Args)
 	in.command = Command{Path: line[0], Dir: home, Args: line[1:], Env: append(env, config.Env...)}
+	checkUpstreams(t, in.command.Env)
 	return &Server{t: t, instance: in}
+}
+
+// checkUpstreams keeps a server that is not offline from the real registries and release sites.
+func checkUpstreams(t testing.TB, env []string) {
+	t.Helper()
+	if !slices.Contains(env, "HEADLAND_OFFLINE=false") {
+		return
+	}
+	for _, name := range []string{"MIRROR_UPSTREAM", "TOFU_INDEX", "TOFU_RELEASES", "TERRAFORM_RELEASES"} {
+		if !slices.ContainsFunc(env, func(entry string) bool { return strings.HasPrefix(entry, "HEADLAND_"+name+"=") }) {
+			t.Fatalf("a server that is not offline needs HEADLAND_%s: take its settings from package origin", name)
+		}
+	}
 }
 
 var (

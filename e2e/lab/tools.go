@@ -1,8 +1,11 @@
 package lab
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,6 +28,32 @@ func Engines() []Engine { return []Engine{Tofu, Terraform} }
 func (e Engine) Path(t testing.TB) string {
 	t.Helper()
 	return Tool(t, string(e), string(e))
+}
+
+// Oldest returns the path of the oldest binary of the engine that conda-forge
+// has and Headland runs.
+func (e Engine) Oldest(t testing.TB) string {
+	t.Helper()
+	return Tool(t, "old-engines", string(e))
+}
+
+// VersionOf asks an engine's binary for its version.
+func VersionOf(t testing.TB, program string) string {
+	t.Helper()
+	cmd := exec.Command(program, "version", "-json")
+	cmd.Env = []string{"CHECKPOINT_DISABLE=1", "HOME=" + TempDir(t)}
+	output, err := cmd.Output()
+	var answer struct {
+		Version string `json:"terraform_version"`
+	}
+	Check(t, errors.Join(err, json.Unmarshal(output, &answer)))
+	return answer.Version
+}
+
+// NoEngines is the setting of a server or an agent that has no engine on its PATH.
+func NoEngines(t testing.TB) string {
+	t.Helper()
+	return "PATH=" + TempDir(t)
 }
 
 // Tool returns the path of a program in one of the sets of scripts/tools.sh.

@@ -2,6 +2,7 @@ package agentproto
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/hashicorp/go-version"
 )
@@ -37,17 +38,41 @@ type Build struct {
 
 func (b Build) String() string { return b.Engine.Title() + " " + b.Version }
 
-// Satisfies reports whether b, an exact build, is what wanted asks for.
+// Satisfies reports whether b, an exact build, is what wanted asks for. A
+// prerelease is only when it is named exactly.
 func (b Build) Satisfies(wanted Build) bool {
 	exact, err := version.NewVersion(b.Version)
 	if err != nil || b.Engine != wanted.Engine {
 		return false
 	}
-	if wanted.Version == Latest {
-		return true
+	if named := wanted.exact(); named != nil {
+		return exact.Equal(named)
 	}
 	constraint, err := version.NewConstraint(wanted.Version)
-	return err == nil && constraint.Check(exact)
+	return exact.Prerelease() == "" && (wanted.Version == Latest || err == nil && constraint.Check(exact))
+}
+
+// exact returns the one version that b names, or nil.
+func (b Build) exact() *version.Version {
+	named, _ := version.NewVersion(strings.TrimLeft(b.Version, "= "))
+	return named
+}
+
+// OldestTerraform is the floor. OpenTofu's first release is above it.
+const OldestTerraform = "1.0.0"
+
+// Before reports whether b names one version, of a release older than the given one.
+func (b Build) Before(release string) bool {
+	named := b.exact()
+	return named != nil && named.Core().LessThan(version.Must(version.NewVersion(release)))
+}
+
+// CheckFloor refuses a version that is too old to run.
+func (b Build) CheckFloor() error {
+	if b.Before(OldestTerraform) {
+		return fmt.Errorf("%s is too old: Headland runs Terraform from %s, and every OpenTofu", b, OldestTerraform)
+	}
+	return nil
 }
 
 // CheckVersion refuses what is neither Latest, a version nor a constraint.

@@ -62,6 +62,9 @@ func ParseKey(armor string) (Key, error) {
 // ID is the key's long ID: 16 upper-case hexadecimal digits.
 func (k Key) ID() string { return k.entity.PrimaryKey.KeyIdString() }
 
+// Fingerprint is the key's fingerprint in upper-case hexadecimal.
+func (k Key) Fingerprint() string { return fmt.Sprintf("%X", k.entity.PrimaryKey.Fingerprint) }
+
 // Verify returns the one of keys that made the detached, binary signature of
 // signed. A key that has since expired is accepted, because a release outlives
 // its key and is not signed again. A revoked one is not.

@@ -86,11 +86,15 @@ func Start(t testing.TB) *Registry {
 }
 
 // ServerConfig returns the settings of a server for which r is both public registries.
-func (r *Registry) ServerConfig() lab.ServerConfig {
-	return lab.ServerConfig{Env: []string{
+// It has no engines, unless the Env of some [Sites] is added.
+func (r *Registry) ServerConfig() lab.ServerConfig { return onlineConfig(r.URL) }
+
+// onlineConfig sends all that a server would ask of any upstream to one address.
+func onlineConfig(address string) lab.ServerConfig {
+	return lab.ServerConfig{Env: append(siteAddresses(address),
 		"HEADLAND_OFFLINE=false", "HEADLAND_OUTBOUND_ALLOW=127.0.0.1/32",
-		fmt.Sprintf("HEADLAND_MIRROR_UPSTREAM=%s=%s,%s=%[2]s", Host(lab.Tofu), r.URL, Host(lab.Terraform)),
-	}}
+		fmt.Sprintf("HEADLAND_MIRROR_UPSTREAM=%s=%s,%s=%[2]s", Host(lab.Tofu), address, Host(lab.Terraform)),
+	)}
 }
 
 // CLIConfig returns the configuration of a CLI for which r is both public registries.
