@@ -8,6 +8,7 @@ import (
 	"path"
 	"time"
 
+	"github.com/headland-iac/headland/internal/module"
 	"github.com/headland-iac/headland/internal/provider"
 )
 
@@ -42,6 +43,12 @@ func (c *Client) Artifacts(ctx context.Context, search string) ([]Artifact, erro
 // ImportProvider gives the mirror a package's archive.
 func (c *Client) ImportProvider(ctx context.Context, p provider.Package, archive *io.SectionReader) (Artifact, error) {
 	return one[Artifact](c.send(ctx, http.MethodPut, path.Join("admin/mirror/providers", p.Source.String(), p.Version, p.Platform), archive))
+}
+
+// ImportModule gives the mirror a module's tar.gz. subdir is the module's directory in it, or "".
+func (c *Client) ImportModule(ctx context.Context, p module.Package, subdir string, archive *io.SectionReader) (Artifact, error) {
+	route := path.Join("admin/mirror/modules", p.Source.String(), p.Version) + "?" + url.Values{"subdirectory": {subdir}}.Encode()
+	return one[Artifact](c.send(ctx, http.MethodPut, route, archive))
 }
 
 // RemoveArtifact takes an archive out of the mirror.

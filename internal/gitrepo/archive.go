@@ -14,7 +14,19 @@ import (
 // Archive writes a commit as a tar.gz, less what .terraformignore excludes. Files
 // are as committed, whatever .gitattributes says, and the same commit gives the
 // same bytes. Submodules are fetched if asked for, and else are empty directories.
-func (r *Repo) Archive(ctx context.Context, commit string, submodules bool, w io.Writer) (err error) {
+func (r *Repo) Archive(ctx context.Context, commit string, submodules bool, w io.Writer) error {
+	return r.pack(ctx, commit, packing{submodules: submodules}, w)
+}
+
+// Export is Archive for someone else's module, as an engine would clone it: with its
+// submodules, and with no regard to .terraformignore. Links that lead outside are left out.
+func (r *Repo) Export(ctx context.Context, commit string, w io.Writer) error {
+	return r.pack(ctx, commit, packing{submodules: true, cloned: true}, w)
+}
+
+type packing struct{ submodules, cloned bool }
+
+func (r *Repo) pack(ctx context.Context, commit string, wanted packing, w io.Writer) (err error) {
 	defer r.heal(ctx, &err)
 	if err := r.require(ctx, commit); err != nil {
 		return err
@@ -23,16 +35,18 @@ func (r *Repo) Archive(ctx context.Context, commit string, submodules bool, w io
 	if err != nil {
 		return err
 	}
-	p := packer{tree: newTree(), files: &blobs{repo: r}, modified: about.Time}
+	p := packer{wanted: wanted, tree: newTree(), files: &blobs{repo: r}, modified: about.Time}
 	defer p.files.close()
 	links, err := p.tree.graft(ctx, p.files, ".", commit)
 	if err != nil {
 		return err
 	}
-	if p.rules, err = p.tree.ignoreRules(ctx, p.files); err != nil {
-		return err
+	if !wanted.cloned {
+		if p.rules, err = p.tree.ignoreRules(ctx, p.files); err != nil {
+			return err
+		}
 	}
-	if submodules {
+	if wanted.submodules {
 		origin, err := parseAddress(r.remote.URL)
 		if err != nil {
 			return err
@@ -52,6 +66,7 @@ func (r *Repo) Archive(ctx context.Context, commit string, submodules bool, w io
 
 // A packer is the work of one Archive.
 type packer struct {
+	wanted     packing
 	tree       tree
 	rules      ignoreRules
 	files      *blobs
@@ -95,7 +110,9 @@ func (p *packer) writeLink(_ context.Context, link *entry) error {
 	if excluded, _ := p.rules.match(link.path); excluded {
 		return nil
 	}
-	if _, err := p.tree.resolve(link.path, nil); errors.Is(err, errOutside) {
+	if _, err := p.tree.resolve(link.path, nil); err != nil && p.wanted.cloned {
+		return nil
+	} else if errors.Is(err, errOutside) {
 		return errs.New(errs.Invalid, "%.300q is a link to %.300q, which %v: remove it, or list it in %s", link.path, link.target, err, ignoreFile)
 	}
 	if link.target == "" || errs.Scrub(link.target) != link.target {

@@ -11,8 +11,8 @@ import (
 
 // Mirror is the settings of the provider mirror.
 type Mirror struct {
-	MirrorAllow    []provider.Pattern `group:"Mirror" default:"registry.opentofu.org/*/*,registry.terraform.io/*/*" placeholder:"HOST/NAMESPACE/TYPE" help:"The providers that the mirror may fetch; * stands for any part (${default})."`
-	MirrorUpstream map[string]string  `group:"Mirror" mapsep:"," placeholder:"HOST=URL" help:"Where to ask for a registry's providers, in place of https://HOST."`
+	MirrorAllow    []provider.Pattern `group:"Mirror" default:"registry.opentofu.org/*/*,registry.terraform.io/*/*" placeholder:"HOST/NAMESPACE/TYPE" help:"The providers, and the modules by HOST/NAMESPACE/NAME, that the mirror may fetch; * stands for any part (${default})."`
+	MirrorUpstream map[string]string  `group:"Mirror" mapsep:"," placeholder:"HOST=URL" help:"Where to ask for a registry's providers and modules, in place of https://HOST."`
 	MirrorCapacity size.Bytes         `group:"Limits" default:"200GB" help:"All archives in the mirror, past which it fetches no more."`
 	MaxMirrorSize  size.Bytes         `group:"Limits" default:"1GB" help:"An archive in the mirror."`
 }

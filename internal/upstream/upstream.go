@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/platform/outbound"
@@ -66,33 +67,45 @@ func resolve(document *url.URL, link string) (*url.URL, error) {
 	return target, nil
 }
 
-// copy writes what is at a URL to w, and returns the URL at which redirects ended.
-func (c *Client) copy(ctx context.Context, w io.Writer, what string, target *url.URL, limit size.Bytes) (*url.URL, error) {
-	failed := func(err error) error {
-		return fmt.Errorf("asking %s for %s: %s", target.Host, what, outbound.Explain(err))
-	}
+func unanswered(target *url.URL, what string, err error) error {
+	return fmt.Errorf("asking %s for %s: %s", target.Host, what, outbound.Explain(err))
+}
+
+// get returns an answer whose status is 200, or one of others.
+func (c *Client) get(ctx context.Context, what string, target *url.URL, others ...int) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
-		return nil, failed(err)
+		return nil, unanswered(target, what, err)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, failed(err)
+		return nil, unanswered(target, what, err)
+	}
+	status := response.StatusCode
+	if status == http.StatusOK || slices.Contains(others, status) {
+		return response, nil
+	}
+	response.Body.Close()
+	if status == http.StatusNotFound {
+		return nil, fmt.Errorf("asking %s for %s: it answered %w", target.Host, what, ErrNotFound)
+	}
+	return nil, fmt.Errorf("asking %s for %s: it answered %d %s", target.Host, what, status, http.StatusText(status))
+}
+
+// copy writes what is at a URL to w, and returns the URL at which redirects ended.
+func (c *Client) copy(ctx context.Context, w io.Writer, what string, target *url.URL, limit size.Bytes) (*url.URL, error) {
+	response, err := c.get(ctx, what, target)
+	if err != nil {
+		return nil, err
 	}
 	defer response.Body.Close()
-	switch status := response.StatusCode; {
-	case status == http.StatusNotFound:
-		return nil, fmt.Errorf("asking %s for %s: it answered %w", target.Host, what, ErrNotFound)
-	case status != http.StatusOK:
-		return nil, fmt.Errorf("asking %s for %s: it answered %d %s", target.Host, what, status, http.StatusText(status))
-	}
 	n, err := io.Copy(w, limit.Limit(response.Body, "it"))
 	if fault, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("writing %s to the server's disk: %w", what, fault.Err)
 	} else if errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("asking %s for %s: it was cut short after %s", target.Host, what, size.Rough(n))
 	} else if err != nil {
-		return nil, failed(err)
+		return nil, unanswered(target, what, err)
 	}
 	return response.Request.URL, nil
 }

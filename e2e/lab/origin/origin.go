@@ -54,11 +54,14 @@ type Registry struct {
 
 	t        testing.TB
 	stranger *releasetest.Key
+	// repositories has those of the modules.
+	repositories string
 
 	mu        sync.Mutex
 	fault     Fault
 	requests  int
 	downloads map[string]int
+	modules   []*published
 }
 
 // Start starts a registry for this test alone.
@@ -69,11 +72,12 @@ func Start(t testing.TB) *Registry {
 	r := &Registry{t: t, Key: releasetest.NewKey(t), stranger: releasetest.NewKey(t), downloads: map[string]int{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /.well-known/terraform.json", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, object{"providers.v1": "/v1/providers/"})
+		writeJSON(w, object{"providers.v1": "/v1/providers/", "modules.v1": "/v1/modules/"})
 	})
 	mux.Handle("GET /v1/providers/hashicorp/{type}/versions", r.handle(r.versions))
 	mux.Handle("GET /v1/providers/hashicorp/{type}/{version}/download/{os}/{arch}", r.handle(r.download))
 	mux.Handle("GET /files/{type}/{name}", r.handle(r.file))
+	r.serveModules(mux)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.mu.Lock()
 		r.requests++

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/headland-iac/headland/internal/archive"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -60,7 +61,11 @@ func (s *Service) StoreCommit(ctx context.Context, c Commit, pack func(io.Writer
 	if stored, err := s.findCommit(ctx, c); err != nil || stored.Archive != "" {
 		return stored, err
 	}
-	packed, err := s.receiveFrom(ctx, pack)
+	var packed Stored
+	err := archive.Pipe(pack, func(content io.Reader) (err error) {
+		packed.Archive, packed.SHA256, err = s.receive(ctx, commitOwner, content)
+		return err
+	})
 	if err != nil {
 		return Stored{}, err
 	}
@@ -87,25 +92,6 @@ func (s *Service) findCommit(ctx context.Context, c Commit) (Stored, error) {
 		}
 	}
 	return found.Stored, nil
-}
-
-func (s *Service) receiveFrom(ctx context.Context, pack func(io.Writer) error) (Stored, error) {
-	content, into := io.Pipe()
-	packed := make(chan error, 1)
-	go func() {
-		err := pack(into)
-		packed <- err
-		into.CloseWithError(err)
-	}()
-	key, sum, err := s.receive(ctx, commitOwner, content)
-	select {
-	case cause := <-packed: // which is why the archive was cut short, if it was
-		err = errs.First(cause, err)
-	default:
-		content.CloseWithError(err)
-		<-packed
-	}
-	return Stored{Archive: key, SHA256: sum}, err
 }
 
 // keep restarts an archive's grace, and reports whether it is still there.

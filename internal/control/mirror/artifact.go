@@ -61,7 +61,9 @@ type Artifact struct {
 	SHA256  string   `db:"sha256"`
 	// ContentHash is the h1: hash of the files in the archive.
 	ContentHash string `db:"content_hash"`
-	Origin      Origin `db:"origin"`
+	// Subdir is a module's directory in the archive, if that is not its root.
+	Subdir string `db:"subdirectory"`
+	Origin Origin `db:"origin"`
 	// SigningKeyID is empty for what nobody signed, or what was imported without its signature.
 	SigningKeyID string  `db:"signing_key_id"`
 	CreatedAt    db.Time `db:"created_at"`
@@ -70,7 +72,7 @@ type Artifact struct {
 	Uses []Use `db:"-"`
 }
 
-var table = db.NewTable[Artifact]("mirror_artifacts", `id kind name version platform archive size sha256 content_hash origin signing_key_id created_at`)
+var table = db.NewTable[Artifact]("mirror_artifacts", `id kind name version platform archive size sha256 content_hash subdirectory origin signing_key_id created_at`)
 
 // Hashes returns the artifact's hashes as a lock file has them.
 func (a *Artifact) Hashes() []string { return []string{a.ContentHash, "zh:" + a.SHA256} }

@@ -23,7 +23,7 @@ import (
 type Config struct {
 	// Offline means that no upstream is asked.
 	Offline bool
-	// Allow lists the providers that may be fetched. What is held is served regardless.
+	// Allow lists the providers and modules that may be fetched. What is held is served regardless.
 	Allow []provider.Pattern
 	// Upstreams has the URLs of the hosts that are not asked under their own names.
 	Upstreams  map[string]string
@@ -38,10 +38,13 @@ type Config struct {
 type Service struct {
 	db       *db.DB
 	blobs    *blob.Store
+	network  *outbound.Network
 	upstream *upstream.Client
 	config   Config
 
-	providerLists lists[map[string][]string]
+	providerLists   lists[map[string][]string]
+	moduleLists     lists[[]string]
+	moduleLocations lists[*upstream.Location]
 
 	fetches  singleflight.Group
 	fetching atomic.Int32
@@ -53,7 +56,7 @@ type Service struct {
 func NewService(database *db.DB, blobs *blob.Store, network *outbound.Network, config Config) *Service {
 	client := network.Client(outbound.Limits{Timeout: downloadTimeout, MaxAnswer: max(config.MaxArchive, size.GB), Redirects: 5})
 	return &Service{
-		db: database, blobs: blobs, upstream: upstream.New(client, config.Upstreams), config: config,
+		db: database, blobs: blobs, network: network, upstream: upstream.New(client, config.Upstreams), config: config,
 		downloading: make(chan struct{}, downloadsAtOnce),
 	}
 }

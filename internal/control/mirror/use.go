@@ -30,8 +30,12 @@ func (s *Service) noteUse(ctx context.Context, caller *access.Caller, artifacts 
 	if caller.Run == nil || len(artifacts) == 0 {
 		return nil
 	}
+	return s.noteUseBy(ctx, caller.Run.WorkspaceID, artifacts...)
+}
+
+func (s *Service) noteUseBy(ctx context.Context, workspaceID string, artifacts ...*Artifact) error {
 	byID, ids := db.Index(artifacts, func(a *Artifact) string { return a.ID })
-	filter := new(db.Filter).Where("workspace_id = ? AND used_at > ?", caller.Run.WorkspaceID, s.db.Now().Add(-useGrain))
+	filter := new(db.Filter).Where("workspace_id = ? AND used_at > ?", workspaceID, s.db.Now().Add(-useGrain))
 	recent, err := db.All[string](ctx, s.db, `SELECT artifact_id FROM mirror_uses`, db.In(filter, "artifact_id", ids), "1")
 	if err != nil || len(recent) == len(byID) {
 		return err
@@ -41,7 +45,7 @@ func (s *Service) noteUse(ctx context.Context, caller *access.Caller, artifacts 
 			// Either may have been deleted meanwhile.
 			err = errs.First(err, tx.Exec(ctx, `INSERT INTO mirror_uses (artifact_id, workspace_id, used_at)
 				SELECT a.id, w.id, CAST($3 AS BIGINT) FROM mirror_artifacts a, workspaces w WHERE a.id = $1 AND w.id = $2
-				ON CONFLICT (artifact_id, workspace_id) DO UPDATE SET used_at = excluded.used_at`, artifactID, caller.Run.WorkspaceID, tx.Now))
+				ON CONFLICT (artifact_id, workspace_id) DO UPDATE SET used_at = excluded.used_at`, artifactID, workspaceID, tx.Now))
 		}
 		return err
 	})

@@ -30,6 +30,7 @@ var signedMatrix = map[string]struct {
 	"GET /api/signed/apply-log/{signature}":     {readApplyLog, "run"},
 
 	"GET /api/signed/mirrored-provider/{signature}":            {readMirroredProvider, "package"},
+	"GET /api/v2/signed/mirrored-module/{signature}/{file}":    {readMirroredModule, "mirroredmodule"},
 	"PUT /api/signed/module/{signature}":                       {uploadModule, "moduleversion"},
 	"GET /api/v2/signed/module-archive/{signature}/{file}":     {readModule, "moduleversion"},
 	"PUT /api/signed/provider-sums-upload/{signature}":         {uploadSums, "providerversion"},
@@ -95,6 +96,7 @@ func (w *world) knock(r role, request, body string) int {
 func TestOnlyItsOwnSignatureOpensASignedRoute(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		withMirroredProvider(w)
+		withMirroredModule(w)
 		for route, rule := range signedMatrix {
 			subject, later := w.ids[rule.subject], time.Now().Add(time.Hour)
 			signed := func(signature string) string { return strings.Replace(route, "{signature}", signature, 1) }

@@ -78,6 +78,10 @@ var matrix = map[string]rule{
 	"GET mirror/providers/{host}/{namespace}/{type}/index.json": {allowed: mirrorUsers, prepare: withMirroredProvider},
 	"GET mirror/providers/{host}/{namespace}/{type}/{file}":     {allowed: mirrorUsers, prepare: withMirroredProvider},
 
+	"GET mirror/modules/{host}/{namespace}/{name}/{system}/versions":           {allowed: known, prepare: withMirroredModule},
+	"GET mirror/modules/{host}/{namespace}/{name}/{system}/{version}/download": {allowed: known, prepare: withMirroredModule},
+	"PUT admin/mirror/modules/{host}/{namespace}/{name}/{system}/{version}":    {allowed: admins},
+
 	"GET mirror/artifacts":               {allowed: mirrorUsers},
 	"GET mirror/problems":                {allowed: mirrorUsers},
 	"DELETE admin/mirror/artifacts/{id}": {allowed: admins, id: "artifact", prepare: withMirroredProvider},
@@ -335,6 +339,7 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 			}
 			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set",
 				"{host}/{namespace}/{type}", "registry.test/$unique/thing", "{file}", "1.0.0.json", "{version}/{platform}", "1.0.0/linux_amd64",
+				"{host}/{namespace}/{name}/{system}", "registry.test/$unique/label/null",
 				"{namespace}", "$org", "{provider}", "aws", "{version}", "1.0.0", "{os}", "linux", "{arch}", "amd64",
 				"{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
 			for _, r := range everyone {

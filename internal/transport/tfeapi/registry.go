@@ -73,6 +73,14 @@ func (a *API) offerModuleVersions(c *call) error {
 	if err != nil {
 		return err
 	}
+	var numbers []string
+	for _, v := range m.Published() {
+		numbers = append(numbers, v.Number)
+	}
+	return offerVersions(c, m.Address().String(), numbers)
+}
+
+func offerVersions(c *call, source string, numbers []string) error {
 	type version struct {
 		Version string `json:"version"`
 	}
@@ -80,9 +88,9 @@ func (a *API) offerModuleVersions(c *call) error {
 		Source   string    `json:"source"`
 		Versions []version `json:"versions"`
 	}
-	offer := module{m.Address().String(), []version{}}
-	for _, v := range m.Published() {
-		offer.Versions = append(offer.Versions, version{v.Number})
+	offer := module{source, []version{}}
+	for _, number := range numbers {
+		offer.Versions = append(offer.Versions, version{number})
 	}
 	return writePlain(c, struct {
 		Modules []module `json:"modules"`

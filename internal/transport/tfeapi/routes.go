@@ -26,6 +26,7 @@ func (a *API) Register(mux edge.Mux) {
 	mux.Handle("PUT "+uploadState.pattern(), a.signed(uploadState, a.uploadState))
 	mux.Handle("PUT "+uploadJSONState.pattern(), a.signed(uploadJSONState, a.uploadJSONState))
 	mux.Handle("GET "+readMirroredProvider.pattern(), a.signed(readMirroredProvider, a.downloadMirroredProvider))
+	mux.Handle("GET "+readMirroredModule.downloadPattern(), a.signed(readMirroredModule, a.downloadMirroredModule))
 	mux.Handle("GET "+readPlanLog.pattern(), a.signed(readPlanLog, a.readLog(agentproto.Plan)))
 	mux.Handle("GET "+readApplyLog.pattern(), a.signed(readApplyLog, a.readLog(agentproto.Apply)))
 
@@ -63,6 +64,10 @@ func (a *API) routes() map[string]handler {
 
 		"GET mirror/providers/{host}/{namespace}/{type}/index.json": a.listMirroredVersions,
 		"GET mirror/providers/{host}/{namespace}/{type}/{file}":     a.listMirroredArchives,
+
+		"GET mirror/modules/{host}/{namespace}/{name}/{system}/versions":           a.listMirroredModuleVersions,
+		"GET mirror/modules/{host}/{namespace}/{name}/{system}/{version}/download": a.locateMirroredModule,
+		"PUT admin/mirror/modules/{host}/{namespace}/{name}/{system}/{version}":    a.importModule,
 
 		"GET mirror/artifacts":               a.listArtifacts,
 		"GET mirror/problems":                a.listMirrorProblems,
