@@ -17,12 +17,15 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/headland-iac/headland/internal/platform/durable"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
 
 const (
 	contentDir = "content"
 	sizeFile   = "size"
+	hashFile   = "hash"
+	stampFile  = "stamp"
 	fillPrefix = ".fill-"
 )
 
@@ -37,18 +40,20 @@ type Cache struct {
 type Entry struct {
 	// Path has the files. It is the same whenever the key is.
 	Path string
-	// Filled means that the entry was not there before.
-	Filled bool
+	// Hash is what its Fill returned.
+	Hash string
+	// Filled means that the entry was not there before, and Mended that it was, but altered.
+	Filled, Mended bool
 
 	cache Cache
 	lock  *os.File
 }
 
-// Fill writes an entry's files into the directory content. It may keep others in scratch meanwhile.
-type Fill func(content, scratch string) error
+// Fill writes an entry's files into the directory content, and returns their hash. It may keep others in scratch meanwhile.
+type Fill func(content, scratch string) (hash string, _ error)
 
 // Hold returns the entry for a key, which must determine its content. If it is
-// missing, one of those who ask fills it and the others wait.
+// missing or was touched, one of those who ask fills it and the others wait.
 func (c Cache) Hold(ctx context.Context, key string, fill Fill) (*Entry, error) {
 	if !filepath.IsLocal(key) || key != filepath.Base(key) || key[0] == '.' {
 		return nil, fmt.Errorf("%.80q is not a key for the agent's cache", key)
@@ -56,13 +61,13 @@ func (c Cache) Hold(ctx context.Context, key string, fill Fill) (*Entry, error) 
 	e := &Entry{Path: filepath.Join(c.Dir, key, contentDir), cache: c}
 	for dir := filepath.Join(c.Dir, key); ctx.Err() == nil; {
 		var err error
-		if e.lock, err = lockDir(ctx, dir, syscall.LOCK_SH); err == nil {
-			_ = os.Chtimes(dir, time.Time{}, time.Now()) // which only orders evictions
-			if e.Filled {
-				c.trim()
-			}
-			return e, nil
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		switch e.lock, err = lockDir(ctx, dir, syscall.LOCK_SH); {
+		case err == nil && (e.Filled || e.Untouched()):
+			return e, e.open()
+		case err == nil:
+			e.Mended, err = true, e.Discard()
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		if e.Filled, err = c.fillOrAwait(ctx, key, fill); err != nil {
@@ -70,6 +75,20 @@ func (c Cache) Hold(ctx context.Context, key string, fill Fill) (*Entry, error) 
 		}
 	}
 	return nil, context.Cause(ctx)
+}
+
+func (e *Entry) open() error {
+	dir := filepath.Dir(e.Path)
+	hash, err := os.ReadFile(filepath.Join(dir, hashFile))
+	if err != nil {
+		return errors.Join(err, e.Discard())
+	}
+	e.Hash = string(hash)
+	_ = os.Chtimes(dir, time.Time{}, time.Now()) // which only orders evictions
+	if e.Filled {
+		e.cache.trim()
+	}
+	return nil
 }
 
 // fillOrAwait returns when an entry has been filled, or somebody else's attempt is over.
@@ -109,14 +128,19 @@ func stage(dir string, fill Fill) error {
 			return err
 		}
 	}
-	if err := errors.Join(fill(content, scratch), os.RemoveAll(scratch)); err != nil {
+	hash, err := fill(content, scratch)
+	if err := errors.Join(err, os.RemoveAll(scratch)); err != nil {
 		return err
 	}
 	total, err := seal(content)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, sizeFile), strconv.AppendInt(nil, total, 10), 0o600)
+	looks, err := stamp(content)
+	for name, text := range map[string]string{sizeFile: strconv.FormatInt(total, 10), hashFile: hash, stampFile: looks} {
+		err = errors.Join(err, durable.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	return err
 }
 
 // seal makes a tree read-only and durable, and returns its size.
@@ -154,7 +178,10 @@ func (e *Entry) Release() {
 func (e *Entry) Discard() error {
 	defer e.lock.Close()
 	if dir := filepath.Dir(e.Path); isAt(e.lock, dir) {
-		return discard(dir)
+		// Another holder may find the same damage.
+		if err := discard(dir); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	return nil
 }

@@ -18,8 +18,8 @@ func newCache(t *testing.T) Cache {
 	return c
 }
 
-func fourBytes(content, _ string) error {
-	return os.WriteFile(filepath.Join(content, "file"), []byte("four"), 0o755)
+func fourBytes(content, _ string) (string, error) {
+	return "its hash", os.WriteFile(filepath.Join(content, "file"), []byte("four"), 0o755)
 }
 
 func hold(t *testing.T, c Cache, key string) *Entry {
@@ -49,9 +49,9 @@ func TestManyWhoAskShareOneFillEvenAfterAFailure(t *testing.T) {
 	var askers sync.WaitGroup
 	for range 20 {
 		askers.Go(func() {
-			entry, err := c.Hold(t.Context(), "a", func(content, scratch string) error {
+			entry, err := c.Hold(t.Context(), "a", func(content, scratch string) (string, error) {
 				if fills.Add(1) == 1 {
-					return errors.Join(os.WriteFile(filepath.Join(content, "half"), nil, 0o600), cut)
+					return "", errors.Join(os.WriteFile(filepath.Join(content, "half"), nil, 0o600), cut)
 				}
 				return fourBytes(content, scratch)
 			})
@@ -110,13 +110,33 @@ func TestWhatADeadProcessLeftIsCleared(t *testing.T) {
 	}
 }
 
+func TestAnEntryThatWasTouchedIsFilledAgain(t *testing.T) {
+	c := newCache(t)
+	for how, touch := range map[string]func(file string) error{
+		"mode": func(file string) error { return os.Chmod(file, 0o444) },
+		"time": func(file string) error { return os.Chtimes(file, time.Time{}, time.Unix(1, 0)) },
+		"gone": func(file string) error { return RemoveTree(filepath.Dir(file)) },
+	} {
+		first := hold(t, c, how)
+		if again := hold(t, c, how); again.Filled || again.Hash != "its hash" || !first.Untouched() {
+			t.Errorf("%s: a sound entry is %+v", how, again)
+		}
+		if err := touch(filepath.Join(first.Path, "file")); err != nil {
+			t.Fatal(err)
+		}
+		if mended := hold(t, c, how); !mended.Mended || !mended.Untouched() || first.Untouched() {
+			t.Errorf("%s: a touched entry is %+v", how, mended)
+		}
+	}
+}
+
 func TestAWaitEndsWithItsContext(t *testing.T) {
 	c := newCache(t)
-	_, err := c.Hold(t.Context(), "a", func(string, string) error {
+	_, err := c.Hold(t.Context(), "a", func(string, string) (string, error) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		_, err := c.Hold(ctx, "a", fourBytes)
-		return err
+		return "", err
 	})
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)

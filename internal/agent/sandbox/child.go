@@ -23,8 +23,8 @@ const (
 	aboutToExec = "\x00"
 )
 
-// Main is the child's side of [Prepare]. It restricts the process, waits for a
-// command and becomes it. It returns nil if the parent has no command after all.
+// Main is the child's side of [Prepare]. It waits for a command, restricts the
+// process and becomes it. It returns nil if the parent has no command after all.
 func Main() error {
 	// Capabilities belong to a thread, and exec keeps those of its caller.
 	runtime.LockOSThread()
@@ -57,15 +57,15 @@ func become(instructions *gob.Decoder, status io.Writer) error {
 	if err := instructions.Decode(&p); err != nil {
 		return fmt.Errorf("receiving the sandbox policy: %w", err)
 	}
-	if err := confine(p); err != nil {
-		return fmt.Errorf("entering the sandbox: %w", err)
-	}
-
 	var c Command
 	if err := instructions.Decode(&c); errors.Is(err, io.EOF) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("receiving the command: %w", err)
+	}
+	p.Read = append(p.Read, c.Read...)
+	if err := confine(p); err != nil {
+		return fmt.Errorf("entering the sandbox: %w", err)
 	}
 	if c.Dir != "" {
 		if err := os.Chdir(c.Dir); err != nil {

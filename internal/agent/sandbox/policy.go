@@ -9,7 +9,7 @@ import (
 
 // A Policy lists the files and directories that a command can reach, each with
 // all that is beneath it. Links are resolved, and paths that do not exist when
-// the process is prepared grant nothing.
+// the command is started grant nothing.
 type Policy struct {
 	// Read can be read and executed.
 	Read []string `json:"read,omitempty"`

@@ -17,6 +17,7 @@ type Command struct {
 	Args []string // after the program's name
 	Env  []string // the whole environment
 	Dir  string   // empty for that of the parent
+	Read []string // adds to the policy what was not known when the process was prepared
 }
 
 // A Process is a sandbox and, once started, the command in it. Call either
@@ -33,7 +34,7 @@ type Process struct {
 }
 
 // Prepare starts self, a binary that calls [Main], in a process group of its
-// own. The process enters the sandbox and waits for [Process.Start], so the
+// own. The process starts up and waits for [Process.Start], so the
 // time that this takes can overlap other work. On Linux it is killed when the
 // calling process dies.
 func Prepare(self string, p Policy, stdout, stderr *os.File) (*Process, error) {

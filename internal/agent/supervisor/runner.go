@@ -61,8 +61,10 @@ func newBox(policy sandbox.Policy, p plumbing) (*box, error) {
 // runner runs a job's commands, one at a time.
 type runner struct {
 	policy sandbox.Policy
-	orders *orders
-	grace  time.Duration
+	// granted can be read besides, by the commands that are yet to start.
+	granted []string
+	orders  *orders
+	grace   time.Duration
 	// spare starts up while something else is going on, so that the next
 	// command need not wait for it.
 	spare *box
@@ -89,6 +91,9 @@ func (r *runner) warm(p plumbing) {
 	}
 }
 
+// grant lets the commands that follow read and execute a path, such as an entry of the cache.
+func (r *runner) grant(path string) { r.granted = append(r.granted, path) }
+
 // run runs c to its end. When ctx ends it is interrupted, and killed if it is
 // still there after the grace period.
 func (r *runner) run(ctx context.Context, c command) (*os.ProcessState, error) {
@@ -100,6 +105,7 @@ func (r *runner) run(ctx context.Context, c command) (*os.ProcessState, error) {
 		return nil, fmt.Errorf("making the sandbox: %w", err)
 	}
 	r.used = append(r.used, b)
+	c.Read = r.granted
 	if err := b.Start(c.Command); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", c.Path, err)
 	}
