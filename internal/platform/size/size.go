@@ -45,6 +45,9 @@ func Rough(n int64) string {
 	return Bytes(n).String()
 }
 
+// MarshalText writes what UnmarshalText reads, so that a size survives JSON.
+func (b Bytes) MarshalText() ([]byte, error) { return strconv.AppendInt(nil, int64(b), 10), nil }
+
 // UnmarshalText reads sizes such as "4096", "256KB" and "4 GiB".
 func (b *Bytes) UnmarshalText(text []byte) error {
 	number := strings.Replace(strings.ToUpper(string(text)), "IB", "B", 1)
