@@ -176,6 +176,8 @@ type Spec struct {
 	ProjectID    string `json:"project_id"`
 	// ServerHosts are the names by which configurations know the server.
 	ServerHosts []string `json:"server_hosts"`
+	// ModuleHosts are those whose modules the mirror holds or may fetch. A * stands for any characters.
+	ModuleHosts []string `json:"module_hosts,omitempty"`
 
 	// Engine's version is "latest", a constraint or, for an apply, the exact
 	// version that made the plan.

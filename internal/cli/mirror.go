@@ -172,7 +172,7 @@ func openPacked(p provider.Local) (*os.File, error) {
 }
 
 type mirrorRemove struct {
-	Name     string `arg:"" help:"The provider, as HOST/NAMESPACE/TYPE."`
+	Name     string `arg:"" help:"The provider, as HOST/NAMESPACE/TYPE, or the module, as HOST/NAMESPACE/NAME/SYSTEM."`
 	Version  string `arg:"" help:"Its version."`
 	Platform string `placeholder:"OS_ARCH" help:"Remove this platform's package only."`
 	consent

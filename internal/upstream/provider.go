@@ -22,11 +22,16 @@ type Provider struct {
 
 // Provider finds the registry of a provider.
 func (c *Client) Provider(ctx context.Context, source provider.Source) (*Provider, error) {
-	base, err := c.discover(ctx, source.Host, "providers.v1")
+	base, err := c.ProvidersURL(ctx, source.Host)
 	if err != nil {
 		return nil, err
 	}
 	return &Provider{c, base.JoinPath(source.Namespace, source.Type)}, nil
+}
+
+// ProvidersURL returns where a host serves the provider registry protocol.
+func (c *Client) ProvidersURL(ctx context.Context, host string) (*url.URL, error) {
+	return c.discover(ctx, host, "providers.v1")
 }
 
 // Versions returns the platforms of each version.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/cgi"
 	"os"
@@ -183,7 +184,10 @@ func (r *Registry) repository(w http.ResponseWriter, request *http.Request, foun
 			w = cutWriter{w}
 		}
 	}
-	backend := cgi.Handler{Path: git, Root: "/git", Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + r.repositories, "GIT_HTTP_EXPORT_ALL=1"}}
+	backend := cgi.Handler{
+		Path: git, Root: "/git", Args: []string{"http-backend"}, Logger: log.New(io.Discard, "", 0),
+		Env: []string{"GIT_PROJECT_ROOT=" + r.repositories, "GIT_HTTP_EXPORT_ALL=1"},
+	}
 	backend.ServeHTTP(w, request)
 }
 

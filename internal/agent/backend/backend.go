@@ -30,7 +30,8 @@ const (
 // Endpoint serves one job.
 type Endpoint struct {
 	// Secret is the token that the engine must present.
-	Secret string
+	Secret  string
+	Modules *Modules
 
 	spec      agentproto.Spec
 	spool     *spool.Spool
@@ -51,6 +52,8 @@ func Start(spec agentproto.Spec, s *spool.Spool, server *uplink.Client, baseStat
 	mux := http.NewServeMux()
 	mux.Handle(serverPath, &httputil.ReverseProxy{Rewrite: e.lendToken, Transport: forwarder{server}, ErrorLog: quiet})
 	e.registerOwn(mux)
+	e.Modules = &Modules{endpoint: e, server: forwarder{server}, direct: &http.Client{Timeout: discoveryTimeout}}
+	e.Modules.register(mux, quiet)
 	e.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute, ErrorLog: quiet}
 	go func() {
 		if err := e.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -148,8 +148,13 @@ type Host struct {
 	Name, URL, Token string
 }
 
+// MirroredHost sends an engine elsewhere for a hostname's modules. Modules and Providers are the services' URLs.
+type MirroredHost struct {
+	Name, Modules, Providers string
+}
+
 // CLIConfig returns the CLI configuration of a run.
-func CLIConfig(installation Installation, hosts []Host) []byte {
+func CLIConfig(installation Installation, hosts []Host, mirrored ...MirroredHost) []byte {
 	var config bytes.Buffer
 	config.WriteString("disable_checkpoint = true\n")
 	for _, h := range hosts {
@@ -161,6 +166,9 @@ func CLIConfig(installation Installation, hosts []Host) []byte {
 		fmt.Fprintf(&config, "    \"modules.v1\" = %q\n", h.URL+agentproto.ModulesPath)
 		fmt.Fprintf(&config, "    \"providers.v1\" = %q\n", h.URL+agentproto.ProvidersPath)
 		fmt.Fprintf(&config, "  }\n}\ncredentials %q {\n  token = %q\n}\n", h.Name, h.Token)
+	}
+	for _, h := range mirrored {
+		fmt.Fprintf(&config, "host %q {\n  services = {\n    \"modules.v1\" = %q\n    \"providers.v1\" = %q\n  }\n}\n", h.Name, h.Modules, h.Providers)
 	}
 	config.WriteString(installation.Text + "\n")
 	return config.Bytes()

@@ -95,9 +95,9 @@ func (j *job) work(ctx context.Context) (err error) {
 		return err
 	}
 	if j.spool.Job.Phase == agentproto.Plan {
-		return j.plan(ctx)
+		return j.explainModules(ctx, endpoint.Modules, j.plan(ctx))
 	}
-	return j.apply(ctx)
+	return j.explainModules(ctx, endpoint.Modules, j.apply(ctx))
 }
 
 // openLog picks the engine and says so.
@@ -141,7 +141,7 @@ func (j *job) furnish(ctx context.Context, endpoint *backend.Endpoint) error {
 	for _, name := range append(j.serverHosts(), agentproto.GenericHost) {
 		hosts = append(hosts, engine.Host{Name: name, URL: endpoint.ServerURL(), Token: endpoint.Secret})
 	}
-	return j.workdir.Root.WriteFile(cliConfigFile, engine.CLIConfig(j.Installation, hosts), 0o600)
+	return j.workdir.Root.WriteFile(cliConfigFile, engine.CLIConfig(j.Installation, hosts, j.mirroredHosts(endpoint.Modules)...), 0o600)
 }
 
 // serverHosts adds the agent's own name for the server to those that it gives itself.

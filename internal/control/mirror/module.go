@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/module"
@@ -16,6 +17,21 @@ import (
 
 func moduleKey(p module.Package) Key {
 	return Key{Kind: Module, Name: p.Source.String(), Version: p.Version}
+}
+
+// ModuleHosts returns the hosts, or patterns of hosts, whose modules are held or may be fetched.
+func (s *Service) ModuleHosts(ctx context.Context) ([]string, error) {
+	names, err := db.Select[string](ctx, s.db, `SELECT DISTINCT name FROM mirror_artifacts WHERE kind = $1`, string(Module))
+	for _, pattern := range s.config.Allow {
+		if !s.config.Offline {
+			names = append(names, string(pattern))
+		}
+	}
+	for i, name := range names {
+		names[i], _, _ = strings.Cut(name, "/")
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
 }
 
 // ModuleVersions returns the versions that are held, and those that upstream offers.

@@ -38,7 +38,11 @@ func (a *API) exit(_ http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *API) start(r *http.Request, _ nothing) (*agentproto.Spec, error) {
-	return a.Runs.Start(r.Context(), edge.Bearer(r))
+	spec, err := a.Runs.Start(r.Context(), edge.Bearer(r))
+	if err == nil {
+		spec.ModuleHosts, err = a.Mirror.ModuleHosts(r.Context())
+	}
+	return spec, err
 }
 
 func (a *API) heartbeat(r *http.Request, pulse agentproto.Pulse) (agentproto.Pulse, error) {

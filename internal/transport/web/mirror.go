@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/mirror"
 )
 
@@ -52,4 +53,14 @@ func mirrorConfiguration(site string) string {
     include = [%[2]q]
   }
 }`, site+"/api/v2/mirror/providers/", host+"/*/*")
+}
+
+// moduleConfiguration sends a CLI to the mirror for the public registries' modules. It names
+// no service of providers, to which the CLI would send the same token.
+func moduleConfiguration(site string) string {
+	var blocks []string
+	for _, host := range agentproto.PublicRegistries() {
+		blocks = append(blocks, fmt.Sprintf("host %q {\n  services = { \"modules.v1\" = %q }\n}", host, site+"/api/v2/"+agentproto.MirroredModulesPath+host+"/"))
+	}
+	return strings.Join(blocks, "\n")
 }
