@@ -46,10 +46,11 @@ e2e:
 	$(E2E) $(if $(QUIET),,-v) -run='$(RUN)' ./e2e/$(SUITE)
 
 bench:
-	@scripts/tools.sh tofu terraform providers chromium
+	@scripts/tools.sh tofu terraform providers kubernetes chromium
 	@echo "BenchmarkRun: ten terraform_data resources, median of 15 interleaved rounds."
 	@echo "  bare-ms      init, plan -out, show -json and apply, on local state"
 	@echo "  headland-ms  from POST /api/v2/runs until the run is applied"
+	@echo "BenchmarkProvider: the same with the kubernetes provider, from an unpacked mirror and from the agent's warm cache."
 	@echo "BenchmarkPage: from navigation until Chromium has painted the page."
 	@echo "  first-ms     after a restart of the server, with nothing cached"
 	@echo "  median-ms    of 15 later visits"

@@ -24,35 +24,66 @@ resource "terraform_data" "item" {
 }
 `)
 
+// withKubernetes has every command start that provider and load its schema, and needs no cluster.
+var withKubernetes = lab.Config(`
+terraform {
+  required_providers {
+    kubernetes = { source = "hashicorp/kubernetes" }
+  }
+}
+provider "kubernetes" {}
+resource "kubernetes_config_map_v1" "none" {
+  count = 0
+  metadata { name = "none" }
+}
+resource "terraform_data" "item" {
+  count = 10
+  input = provider::kubernetes::manifest_decode("{apiVersion: v1, kind: ConfigMap, metadata: {name: item-${count.index}}}")
+}
+`)
+
 // BenchmarkRun times a run through a server with default settings, and the four
 // commands that the run consists of. The two take turns, so that a change in the
 // machine's load falls on both alike.
 func BenchmarkRun(b *testing.B) {
 	for _, engine := range lab.Engines() {
 		b.Run(string(engine), func(b *testing.B) {
-			org := lab.StartServer(b, lab.ServerConfig{}).NewOrg()
-			// One round warms the page cache, and whatever the server loads once.
-			timeBare(b, engine)
-			timeServer(b, org, engine, "warm-up")
-
-			var bare, server []time.Duration
-			for b.Loop() {
-				bare = append(bare, timeBare(b, engine))
-				server = append(server, timeServer(b, org, engine, fmt.Sprintf("round-%d", len(server))))
-			}
-
-			b.ReportMetric(0, "ns/op") // would count both sides, and their set-up
-			b.ReportMetric(medianMillis(bare), "bare-ms")
-			b.ReportMetric(medianMillis(server), "headland-ms")
-			b.ReportMetric(medianMillis(server)/medianMillis(bare), "ratio")
+			compare(b, lab.StartServer(b, lab.ServerConfig{}).NewOrg(), engine, tenResources)
 		})
 	}
 }
 
+// BenchmarkProvider is BenchmarkRun with a large provider. The bare engine has it in an
+// unpacked mirror, and the agent gets it from the server in the round that is not counted.
+func BenchmarkProvider(b *testing.B) {
+	server := lab.StartServer(b, lab.ServerConfig{Env: []string{"TF_CLI_CONFIG_FILE=" + os.DevNull}})
+	server.Headland(nil).OK("mirror", "import", lab.KubernetesProviderDir())
+	for _, engine := range lab.Engines() {
+		b.Run(string(engine), func(b *testing.B) { compare(b, server.NewOrg(), engine, withKubernetes) })
+	}
+}
+
+func compare(b *testing.B, org *lab.Org, engine lab.Engine, files lab.Files) {
+	// One round warms the page cache, and whatever the server loads once.
+	timeBare(b, engine, files)
+	timeServer(b, org, engine, files, "warm-up")
+
+	var bare, server []time.Duration
+	for b.Loop() {
+		bare = append(bare, timeBare(b, engine, files))
+		server = append(server, timeServer(b, org, engine, files, fmt.Sprintf("round-%d", len(server))))
+	}
+
+	b.ReportMetric(0, "ns/op") // would count both sides, and their set-up
+	b.ReportMetric(medianMillis(bare), "bare-ms")
+	b.ReportMetric(medianMillis(server), "headland-ms")
+	b.ReportMetric(medianMillis(server)/medianMillis(bare), "ratio")
+}
+
 // timeBare returns how long the engine takes alone, with local state.
-func timeBare(b *testing.B, engine lab.Engine) time.Duration {
+func timeBare(b *testing.B, engine lab.Engine, files lab.Files) time.Duration {
 	dir := lab.TempDir(b)
-	tenResources.Write(b, dir)
+	files.Write(b, dir)
 	path, env := engine.Path(b), lab.Environment(b, lab.TempDir(b), "")
 
 	var output []byte
@@ -73,9 +104,9 @@ func timeBare(b *testing.B, engine lab.Engine) time.Duration {
 }
 
 // timeServer returns the time from POST runs until the run is seen applied.
-func timeServer(b *testing.B, org *lab.Org, engine lab.Engine, workspace string) time.Duration {
+func timeServer(b *testing.B, org *lab.Org, engine lab.Engine, files lab.Files, workspace string) time.Duration {
 	ws := org.NewWorkspace(workspace, lab.Attrs{"engine": engine})
-	version := ws.Upload(tenResources)
+	version := ws.Upload(files)
 
 	start := time.Now()
 	run := ws.CreateRun(tfe.RunCreateOptions{ConfigurationVersion: version, AutoApply: new(true)}).Await(tfe.RunApplied)

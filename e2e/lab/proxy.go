@@ -54,7 +54,7 @@ func (s *Server) NewProxy() *Proxy {
 	return p
 }
 
-// Routes returns every route of the agent protocol.
+// Routes returns the routes of the agent protocol that a run with nothing to install uses.
 func Routes() []string {
 	return []string{
 		agentproto.RouteAnnounce, agentproto.RouteClaim, agentproto.RouteExit, agentproto.RouteStart, agentproto.RouteHeartbeat,
@@ -63,11 +63,13 @@ func Routes() []string {
 	}
 }
 
+var supplyRoutes = []string{agentproto.RouteProviders, agentproto.RouteSupply}
+
 var wildcard = regexp.MustCompile(`\{\w+\}`)
 
 func routeOf(r *http.Request) string {
 	line := r.Method + " " + strings.TrimPrefix(r.URL.Path, agentproto.Prefix)
-	for _, route := range Routes() {
+	for _, route := range append(Routes(), supplyRoutes...) {
 		if matched, _ := regexp.MatchString("^"+wildcard.ReplaceAllString(route, "[^/]+")+"$", line); matched {
 			return route
 		}

@@ -102,3 +102,6 @@ func providerInstallation(t testing.TB) string {
 
 // ProviderDir returns the unpacked filesystem mirror of the tool set "providers".
 func ProviderDir() string { return filepath.Join(toolSet("providers"), "plugins") }
+
+// KubernetesProviderDir is ProviderDir for the tool set "kubernetes".
+func KubernetesProviderDir() string { return filepath.Join(toolSet("kubernetes"), "plugins") }

@@ -73,11 +73,11 @@ func nullAsNothing(t *testing.T) []byte {
 
 func TestAPrivateProviderIsInstalledOnALaptopAndInRuns(t *testing.T) {
 	t.Parallel()
-	// The lab's usual configuration allows nothing but its mirrors.
+	// On a laptop, the lab's usual configuration allows nothing but its mirrors.
 	home := lab.TempDir(t)
 	lab.Files{"cli.tfrc": "disable_checkpoint = true"}.Write(t, home)
 	direct := "TF_CLI_CONFIG_FILE=" + filepath.Join(home, "cli.tfrc")
-	server := lab.StartServer(t, lab.ServerConfig{Env: []string{direct}})
+	server := lab.StartServer(t, lab.ServerConfig{})
 	org, archive := server.NewOrg(), nullAsNothing(t)
 	p, sums := newPrivateProvider(t, org), releasetest.Sums(map[string][]byte{privateArchive: archive})
 	version, err := p.createVersion()
@@ -89,13 +89,16 @@ func TestAPrivateProviderIsInstalledOnALaptopAndInRuns(t *testing.T) {
 	p.put(platform.Links["provider-binary-upload"], archive).OK()
 
 	source := server.Host + "/" + org.Name + "/nothing"
-	files := lab.Config(fmt.Sprintf(`
+	needing := func(source, version string) lab.Files {
+		return lab.Config(fmt.Sprintf(`
 terraform {
   required_providers {
-    null = { source = %q }
+    null = { source = %q, version = %q }
   }
 }
-resource "null_resource" "it" {}`, source))
+resource "null_resource" "it" {}`, source, version))
+	}
+	files := needing(source, "~> 1.0")
 	for _, engine := range lab.Engines() {
 		laptop := server.CLI(engine, files)
 		laptop.Env = append(laptop.Env, direct)
@@ -105,9 +108,15 @@ resource "null_resource" "it" {}`, source))
 		laptop.OK("init").Has(p.key.ID)
 
 		ws := org.NewWorkspace(string(engine), lab.Attrs{"engine": engine})
-		ws.Apply(files)
+		ws.Apply(lab.Files{"main.tf": files["main.tf"], lockFile: lab.ReadFile(t, laptop.Dir, lockFile)}).Plan.Log().Has(source + " 1.0.0 from the server")
 		lab.Equal(t, "the resources", ws.State().Addresses(), []string{"null_resource.it"})
-		server.NewOrg().NewWorkspace("stranger", lab.Attrs{"engine": engine}).StartPlan(files).Await(tfe.RunErrored).Plan.Log().Has("Failed to query")
+		planOnly(ws, needing("localterraform.com/"+org.Name+"/nothing", "1.0.0")).Lacks("Downloading")
+		failure(ws, needing(source, ">= 2")).Has(source+" >= 2", "has only 1.0.0")
+		failure(server.NewOrg().NewWorkspace("stranger", lab.Attrs{"engine": engine}), files).Has(source, "not in the registry of this run's organization")
+	}
+	if runtime.GOOS == "linux" {
+		cached := cachedProgram(t, server.DataDir, "nothing")
+		failure(server.NewOrg().NewWorkspace("stranger", nil), lab.Config(fmt.Sprintf(`output "sum" { value = filesha256(%q) }`, cached))).Has("permission denied")
 	}
 
 	pages, browser := "/app/"+org.Name+"/registry/", server.Browser()

@@ -61,6 +61,7 @@ const (
 	RouteConfiguration = "GET /job/configuration" // -> the uploaded tar.gz
 	RouteDirectory     = "GET /job/directory"     // -> the plan's ArtifactDirectory
 	RouteState         = "GET /job/state"         // -> the state that the job starts from
+	RouteProviders     = "POST /job/providers"    // ProviderOrder -> []ProviderAnswer; held a little while one is fetched
 	RouteSupply        = "GET /job/supplies/{id}" // -> the archive of a Supply
 
 	RouteLog      = "PUT /job/log/{offset}"      // up to MaxLogChunk raw bytes, in order
@@ -186,6 +187,8 @@ type Spec struct {
 	Options          Options    `json:"options"`
 	Variables        []Variable `json:"variables"`
 	HasState         bool       `json:"has_state"`
+	// PluginDirectory, if set, is where the configuration has providers of its own.
+	PluginDirectory string `json:"plugin_directory,omitempty"`
 	// FormerSecrets are masked too: sensitive values of earlier applies that the state still holds.
 	FormerSecrets []string `json:"former_secrets,omitempty"`
 	// SSHKey, if set, is the private key with which init fetches modules.

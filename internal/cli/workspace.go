@@ -103,6 +103,7 @@ func (r remote) showWorkspace(ctx context.Context, server *client.Client, w clie
 	t.Field("Pool", nameOf(ctx, server, w.PoolID))
 	showFollowing(&t, w.Following)
 	t.Field("Directory", w.WorkingDirectory)
+	t.Field("Plugin directory", w.PluginDirectory)
 	t.Field("Applies", cmp.Or(when(w.AutoApply, "automatically"), when(w.ApplyAsReviewed, "automatically, if as reviewed"), "once confirmed"))
 	t.Field("Plan timeout", w.PlanTimeout)
 	t.Field("Apply timeout", w.ApplyTimeout)
@@ -139,6 +140,7 @@ type workspaceSettings struct {
 	Mode             *string  `enum:"remote,agent,local" placeholder:"MODE" help:"Where runs happen: remote (the built-in agent), agent (a pool) or local."`
 	Pool             string   `placeholder:"NAME" help:"The pool whose agents do its runs. Implies --mode=agent."`
 	WorkingDirectory *string  `placeholder:"DIR" help:"Where in the configuration the engine runs."`
+	PluginDirectory  *string  `placeholder:"DIR" help:"Where the configuration has providers of its own, if not in terraform.d/plugins."`
 	AutoApply        *bool    `negatable:"" help:"Apply plans without confirmation."`
 	PlanTimeout      *string  `placeholder:"DURATION" help:"How long a plan may take, such as 90m."`
 	ApplyTimeout     *string  `placeholder:"DURATION" help:"How long an apply may take."`
@@ -149,7 +151,7 @@ type workspaceSettings struct {
 func (s workspaceSettings) resolve(ctx context.Context, server *client.Client, organization string, linked bool) (settings client.WorkspaceSettings, err error) {
 	settings = client.WorkspaceSettings{
 		Description: s.Description, Engine: s.Engine, EngineVersion: s.EngineVersion, Mode: s.Mode,
-		WorkingDirectory: s.WorkingDirectory, AutoApply: s.AutoApply, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout,
+		WorkingDirectory: s.WorkingDirectory, PluginDirectory: s.PluginDirectory, AutoApply: s.AutoApply, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout,
 	}
 	if s.Pool != "" {
 		pool, err := findPool(ctx, server, client.Slug{Organization: organization, Name: strings.TrimPrefix(s.Pool, organization+"/")})

@@ -66,6 +66,7 @@ type Workspace struct {
 	Engine           agentproto.Engine `json:"engine"`
 	EngineVersion    string            `json:"terraform-version"`
 	WorkingDirectory string            `json:"working-directory"`
+	PluginDirectory  string            `json:"plugin-directory"`
 	AutoApply        bool              `json:"auto-apply"`
 	PlanTimeout      string            `json:"plan-timeout"`
 	ApplyTimeout     string            `json:"apply-timeout"`
@@ -153,6 +154,7 @@ type WorkspaceSettings struct {
 	Engine              *string `json:"engine,omitzero"`
 	EngineVersion       *string `json:"terraform-version,omitzero"`
 	WorkingDirectory    *string `json:"working-directory,omitzero"`
+	PluginDirectory     *string `json:"plugin-directory,omitzero"`
 	AutoApply           *bool   `json:"auto-apply,omitzero"`
 	PlanTimeout         *string `json:"plan-timeout,omitzero"`
 	ApplyTimeout        *string `json:"apply-timeout,omitzero"`

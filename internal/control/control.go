@@ -16,6 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/control/state"
+	"github.com/headland-iac/headland/internal/control/supply"
 	"github.com/headland-iac/headland/internal/control/team"
 	"github.com/headland-iac/headland/internal/control/tracker"
 	"github.com/headland-iac/headland/internal/control/variable"
@@ -65,6 +66,7 @@ type Services struct {
 	VCS            *vcs.Service
 	Tracker        *tracker.Service
 	Registry       *registry.Service
+	Supply         *supply.Service
 
 	// Queue holds the side effects of them all. Whoever serves must run it.
 	Queue  *jobs.Queue
@@ -100,6 +102,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	}, config.URL, config.VCS)
 	s.Tracker = tracker.NewService(tracker.Dependencies{DB: database, Keys: keys, Queue: queue, VCS: s.VCS, Runs: s.Runs, Rollouts: s.Rollouts}, config.URL)
 	s.Registry = registry.NewService(database, blobs, s.VCS, config.Archives) // after the tracker, whose sync it adds to
+	s.Supply = supply.NewService(s.Mirror, s.Registry)
 	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction, s.VCS)
 	s.Organizations = org.NewService(database, team.Found, s.Workspaces.Inherit)
 	return s

@@ -32,9 +32,15 @@ func Scan(dir string) (found []Local, strays []string, _ error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, nil, err
 	}
+	found, strays = ScanFS(os.DirFS(dir), dir)
+	return found, strays, nil
+}
+
+// ScanFS is Scan for a mirror that is reached as files, and lies at dir.
+func ScanFS(files fs.FS, dir string) (found []Local, strays []string) {
 	// Glob fails only for a bad pattern.
-	archives, _ := fs.Glob(os.DirFS(dir), "*/*/*/[^.]*.zip")
-	unpacked, _ := fs.Glob(os.DirFS(dir), "*/*/*/*/[^.]*")
+	archives, _ := fs.Glob(files, "*/*/*/[^.]*.zip")
+	unpacked, _ := fs.Glob(files, "*/*/*/*/[^.]*")
 	for i, name := range slices.Concat(archives, unpacked) {
 		local := Local{Path: filepath.Join(dir, filepath.FromSlash(name)), Packed: i < len(archives)}
 		parts := strings.Split(name, "/")
@@ -42,7 +48,7 @@ func Scan(dir string) (found []Local, strays []string, _ error) {
 		if local.Packed {
 			rest := strings.TrimPrefix(strings.TrimSuffix(parts[3], ".zip"), "terraform-provider-"+parts[2]+"_")
 			version, platform, _ = strings.Cut(rest, "_")
-		} else if info, err := os.Stat(local.Path); err == nil && !info.IsDir() {
+		} else if info, err := fs.Stat(files, name); err == nil && !info.IsDir() {
 			continue // such as the lock that OpenTofu keeps beside a package
 		} else {
 			version, platform = parts[3], parts[4]
@@ -54,18 +60,14 @@ func Scan(dir string) (found []Local, strays []string, _ error) {
 			found = append(found, local)
 		}
 	}
-	return found, strays, nil
+	return found, strays
 }
 
 // Hash returns the package's h1: hash. An archive must agree with the index that
 // `providers mirror` writes beside it, if there is one.
 func (l Local) Hash() (string, error) {
 	if !l.Packed {
-		names, err := l.files()
-		if err != nil {
-			return "", err
-		}
-		return hash(l.Source, names, func(name string) (io.ReadCloser, error) { return os.DirFS(l.Path).Open(name) })
+		return HashDir(l.Source, os.DirFS(l.Path))
 	}
 	file, err := os.Open(l.Path)
 	if err != nil {
@@ -106,7 +108,7 @@ func (l Local) checkIndex(h1 string) error {
 
 // Pack writes an unpacked package as an archive.
 func (l Local) Pack(w io.Writer) error {
-	names, err := l.files()
+	names, err := fileNames(os.DirFS(l.Path))
 	if err != nil {
 		return err
 	}
@@ -141,8 +143,8 @@ func (l Local) add(archive *zip.Writer, name string) error {
 	return err
 }
 
-func (l Local) files() (names []string, err error) {
-	err = fs.WalkDir(os.DirFS(l.Path), ".", func(name string, entry fs.DirEntry, err error) error {
+func fileNames(dir fs.FS) (names []string, err error) {
+	err = fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			names = append(names, name)
 		}

@@ -3,6 +3,7 @@ package provider
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -19,6 +20,15 @@ func HashZip(source Source, packed io.ReaderAt, length int64) (string, error) {
 		return "", err
 	}
 	return hash(source, files.Names(), func(name string) (io.ReadCloser, error) { return files[name].Open() })
+}
+
+// HashDir returns the h1: hash of an unpacked package.
+func HashDir(source Source, dir fs.FS) (string, error) {
+	names, err := fileNames(dir)
+	if err != nil {
+		return "", err
+	}
+	return hash(source, names, func(name string) (io.ReadCloser, error) { return dir.Open(name) })
 }
 
 func hash(source Source, names []string, open func(string) (io.ReadCloser, error)) (string, error) {

@@ -85,7 +85,7 @@ func (s *services) handler(log *slog.Logger) http.Handler {
 	mux, metrics := http.NewServeMux(), newMetrics(s.Runs)
 	s.Register(mux)
 	s.pages.Register(mux)
-	(&agentapi.API{Fleet: s.Fleet, Runs: s.Runs, Mirror: s.Mirror, Log: log}).Register(mux)
+	(&agentapi.API{Fleet: s.Fleet, Runs: s.Runs, Mirror: s.Mirror, Supply: s.Supply, Log: log}).Register(mux)
 	webhook.Register(mux, s.VCS, log)
 	mux.Handle("GET /metrics", metrics.handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/provider"
 )
 
@@ -29,6 +30,15 @@ type Locked struct {
 // Admits reports whether a package with some hashes may be used. An entry without hashes admits any.
 func (l Locked) Admits(hashes ...string) bool {
 	return len(l.Hashes) == 0 || slices.ContainsFunc(hashes, func(hash string) bool { return slices.Contains(l.Hashes, hash) })
+}
+
+// Version returns the version to which init keeps a provider, or "". OpenTofu keeps to
+// what Terraform chose of HashiCorp's providers, whose builds and hashes differ.
+func (l Lock) Version(source provider.Source) string {
+	if _, locked := l[source]; !locked && source.Host == RegistryHost(agentproto.OpenTofu) && source.Namespace == "hashicorp" {
+		source.Host = RegistryHost(agentproto.Terraform)
+	}
+	return l[source].Version
 }
 
 // ReadLock reads the lock file of the root module in dir. A missing one is empty.

@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/size"
@@ -24,6 +25,9 @@ const maxDocument = 16 * size.MB
 
 // ErrNotFound is wrapped by the error for something that a registry does not have.
 var ErrNotFound = errors.New("404 Not Found")
+
+// ErrCutShort is wrapped by the error for an answer that broke off.
+var ErrCutShort = errors.New("it was cut short")
 
 // Client calls registries. Its errors are fit for users.
 type Client struct {
@@ -102,8 +106,8 @@ func (c *Client) copy(ctx context.Context, w io.Writer, what string, target *url
 	n, err := io.Copy(w, limit.Limit(response.Body, "it"))
 	if fault, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("writing %s to the server's disk: %w", what, fault.Err)
-	} else if errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, fmt.Errorf("asking %s for %s: it was cut short after %s", target.Host, what, size.Rough(n))
+	} else if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
+		return nil, fmt.Errorf("asking %s for %s: %w after %s", target.Host, what, ErrCutShort, size.Rough(n))
 	} else if err != nil {
 		return nil, unanswered(target, what, err)
 	}

@@ -41,6 +41,8 @@ const (
 	Down     Fault = "down"     // every answer is a 503
 	Silent   Fault = "silent"   // no answer comes
 	Cut      Fault = "cut"      // archives end half way
+	CutOnce  Fault = "cut once" // the first download of each archive does
+	Slow     Fault = "slow"     // archives stop half way until the fault is over
 	Altered  Fault = "altered"  // archives are sound, but not those that were signed
 	Relisted Fault = "relisted" // Altered, and the registry lists their checksums
 	Forged   Fault = "forged"   // another key than the publisher's made the signatures
@@ -59,6 +61,7 @@ type Registry struct {
 
 	mu        sync.Mutex
 	fault     Fault
+	over      chan struct{} // closed when the fault changes
 	requests  int
 	downloads map[string]int
 	modules   []*published
@@ -69,7 +72,7 @@ func Start(t testing.TB) *Registry {
 	t.Helper()
 	_, err := releases()
 	lab.Check(t, err)
-	r := &Registry{t: t, Key: releasetest.NewKey(t), stranger: releasetest.NewKey(t), downloads: map[string]int{}}
+	r := &Registry{t: t, Key: releasetest.NewKey(t), stranger: releasetest.NewKey(t), downloads: map[string]int{}, over: make(chan struct{})}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /.well-known/terraform.json", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, object{"providers.v1": "/v1/providers/", "modules.v1": "/v1/modules/"})
@@ -113,7 +116,8 @@ func (r *Registry) CLIConfig() (config string) {
 func (r *Registry) Suffer(fault Fault) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.fault = fault
+	close(r.over)
+	r.fault, r.over = fault, make(chan struct{})
 }
 
 // Requests counts all that the registry was asked.
@@ -210,9 +214,18 @@ func (r *Registry) file(w http.ResponseWriter, request *http.Request, rel *relea
 	if name == rel.filename(Platform) {
 		r.mu.Lock()
 		r.downloads[rel.Source.Type]++
+		first, over := r.downloads[rel.Source.Type] == 1, r.over
 		r.mu.Unlock()
-		if fault == Cut {
-			content = content[:len(content)/2]
+		switch half := len(content) / 2; {
+		case fault == Cut, fault == CutOnce && first:
+			content = content[:half]
+		case fault == Slow:
+			_, _ = w.Write(content[:half])
+			select {
+			case <-over:
+			case <-request.Context().Done():
+			}
+			content = content[half:]
 		}
 	}
 	_, _ = w.Write(content) // the client may have left

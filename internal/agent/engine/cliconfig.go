@@ -6,30 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 
 	hcl1 "github.com/hashicorp/hcl"
 	"github.com/hashicorp/hcl/hcl/ast"
-	"github.com/hashicorp/hcl/hcl/printer"
-	"github.com/hashicorp/hcl/hcl/token"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 )
-
-// Installation is the part of an agent's own CLI configuration that runs share:
-// where providers come from.
-type Installation struct {
-	// Text is the provider_installation block, and the credentials of its
-	// network mirrors.
-	Text string `json:"text"`
-	// Paths are the directories that it names.
-	Paths []string `json:"paths"`
-}
 
 // ConfigFile returns the path of this process's CLI configuration, or "".
 func ConfigFile() string {
@@ -63,83 +48,6 @@ func ParseConfig(path string) (*ast.ObjectList, error) {
 	return items, nil
 }
 
-// ReadInstallation reads the CLI configuration at path.
-func ReadInstallation(path string) (Installation, error) {
-	config, err := ParseConfig(path)
-	if err != nil {
-		return Installation{}, err
-	}
-	block := installationBlock(config)
-	if block == nil {
-		return Installation{}, nil
-	}
-	var installation Installation
-	var mirrorHosts []string
-	ast.Walk(block, func(node ast.Node) (ast.Node, bool) {
-		if setting, ok := node.(*ast.ObjectItem); ok {
-			mirrorHosts = append(mirrorHosts, installation.visit(setting)...)
-		}
-		return node, true
-	})
-	shared := &ast.ObjectList{Items: []*ast.ObjectItem{block}}
-	for _, item := range config.Items {
-		if key(item, 0) == "credentials" && slices.Contains(mirrorHosts, key(item, 1)) {
-			shared.Add(item)
-		}
-	}
-	var text strings.Builder
-	err = printer.Fprint(&text, shared)
-	installation.Text = text.String()
-	return installation, err
-}
-
-// installationBlock returns provider_installation as one block, or nil. Read
-// from JSON, it comes as one item for each method.
-func installationBlock(config *ast.ObjectList) *ast.ObjectItem {
-	const name = "provider_installation"
-	items, methods := config.Filter(name).Items, new(ast.ObjectList)
-	if len(items) == 0 {
-		return nil
-	}
-	for _, item := range items {
-		if body, ok := item.Val.(*ast.ObjectType); ok && len(item.Keys) == 0 {
-			methods.Items = append(methods.Items, body.List.Items...)
-		} else {
-			methods.Add(item)
-		}
-	}
-	return &ast.ObjectItem{Keys: []*ast.ObjectKey{{Token: token.Token{Type: token.IDENT, Text: name}}}, Val: &ast.ObjectType{List: methods}}
-}
-
-// visit makes a setting's path absolute, since a run works in another
-// directory, and notes it. It returns the host of a URL.
-func (i *Installation) visit(setting *ast.ObjectItem) (hosts []string) {
-	literal, ok := setting.Val.(*ast.LiteralType)
-	if !ok || literal.Token.Type != token.STRING {
-		return nil
-	}
-	value := fmt.Sprint(literal.Token.Value())
-	if key(setting, len(setting.Keys)-1) == "url" {
-		if address, err := url.Parse(value); err == nil {
-			return []string{address.Host}
-		}
-		return nil
-	}
-	// The other strings are a mirror's path, and the paths of dev_overrides.
-	if path, err := filepath.Abs(value); err == nil {
-		i.Paths = append(i.Paths, path)
-		literal.Token.Text, literal.Token.JSON = strconv.Quote(path), false
-	}
-	return nil
-}
-
-func key(item *ast.ObjectItem, index int) string {
-	if index >= len(item.Keys) {
-		return ""
-	}
-	return fmt.Sprint(item.Keys[index].Token.Value())
-}
-
 // HostKey returns a host as the engines compare it in their configuration.
 func HostKey(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }
 
@@ -165,11 +73,15 @@ func CLIConfig(installation Installation, hosts []Host, mirrored ...MirroredHost
 		}
 		fmt.Fprintf(&config, "    \"modules.v1\" = %q\n", h.URL+agentproto.ModulesPath)
 		fmt.Fprintf(&config, "    \"providers.v1\" = %q\n", h.URL+agentproto.ProvidersPath)
-		fmt.Fprintf(&config, "  }\n}\ncredentials %q {\n  token = %q\n}\n", h.Name, h.Token)
+		config.WriteString("  }\n}\n" + credentials(h.Name, h.Token))
 	}
 	for _, h := range mirrored {
 		fmt.Fprintf(&config, "host %q {\n  services = {\n    \"modules.v1\" = %q\n    \"providers.v1\" = %q\n  }\n}\n", h.Name, h.Modules, h.Providers)
 	}
-	config.WriteString(installation.Text + "\n")
+	config.WriteString(installation.String())
 	return config.Bytes()
+}
+
+func credentials(host, token string) string {
+	return fmt.Sprintf("credentials %q {\n  token = %q\n}\n", host, token)
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/mask"
+	"github.com/headland-iac/headland/internal/provider"
 )
 
 // TestMain fixes the seed of the property test; -rapid.seed overrides it.
@@ -122,16 +123,34 @@ provider_installation {
 			t.Fatal(err)
 		}
 		got, err := ReadInstallation("rc")
-		if diff := cmp.Diff([]string{"/dev-build", filepath.Join(here, "providers")}, got.Paths); diff != "" || err != nil {
+		if diff := cmp.Diff([]string{"/dev-build", filepath.Join(here, "providers")}, got.Paths()); diff != "" || err != nil {
 			t.Error(form, err, diff)
 		}
 		for text, want := range map[string]bool{"private": false, "/cache": false, "for-the-mirror": true, here: true, "*/*": true} {
-			if strings.Contains(got.Text, text) != want {
-				t.Errorf("%s: has %q is not %v:\n%s", form, text, want, got.Text)
+			if strings.Contains(got.String(), text) != want {
+				t.Errorf("%s: has %q is not %v:\n%s", form, text, want, got.String())
 			}
 		}
-		if n := strings.Count(got.Text, "provider_installation"); n != 1 {
-			t.Errorf("%s: the engines allow one provider_installation block, not %d:\n%s", form, n, got.Text)
+		if n := strings.Count(got.String(), "provider_installation"); n != 1 {
+			t.Errorf("%s: the engines allow one provider_installation block, not %d:\n%s", form, n, got.String())
+		}
+	}
+}
+
+func TestAMethodCoversWhatTheEnginesWouldAskItFor(t *testing.T) {
+	source := provider.Source{Host: "registry.opentofu.org", Namespace: "acme", Type: "dns"}
+	for _, c := range []struct {
+		method     Method
+		tofu, rest bool
+	}{
+		{Method{}, true, true},
+		{Method{Include: []string{"Acme/*"}}, true, false},
+		{Method{Include: []string{"*/*/*"}, Exclude: []string{"*/*"}}, false, true},
+		{Method{Include: []string{"example.com/*/*", "registry.opentofu.org:443/acme/dns"}}, true, true},
+		{Method{Include: []string{"*/hashicorp/*"}}, false, false},
+	} {
+		if tofu, rest := c.method.Covers(agentproto.OpenTofu, source), c.method.Covers(agentproto.Terraform, source); tofu != c.tofu || rest != c.rest {
+			t.Errorf("%+v covers it for OpenTofu: %v, and for Terraform: %v", c.method, tofu, rest)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/tfconfig"
 )
 
 // ErroredState is where an engine writes a state that it could not save.
@@ -38,6 +39,12 @@ func (w Workdir) ClearLocalState() error {
 		failures = append(failures, w.Root.RemoveAll(w.Path(name)))
 	}
 	return errors.Join(failures...)
+}
+
+// ReplaceLock writes the run's own lock file, in place of one that may be a link or read-only.
+func (w Workdir) ReplaceLock(lock tfconfig.Lock) error {
+	name := w.Path(tfconfig.LockFile)
+	return errors.Join(w.Root.RemoveAll(name), w.Root.WriteFile(name, lock.Bytes(), 0o600))
 }
 
 // OverrideBackend points the configuration at the supervisor, whatever backend it names.

@@ -36,6 +36,12 @@ func (j *job) restorePlan(ctx context.Context) error {
 }
 
 func (j *job) apply(ctx context.Context) error {
+	// A hook may already look at the plan, which takes its providers.
+	if j.planned {
+		if _, err := j.supplyAsPlanned(ctx); err != nil {
+			return err
+		}
+	}
 	return j.betweenHooks(ctx, PreApply, PostApply, func() error {
 		if !j.planned {
 			if err := j.initialize(ctx, apart); err != nil {

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -20,8 +19,6 @@ import (
 
 const (
 	maxLogLine = 64 << 10
-	// maxInitOutput bounds what is kept of init's progress, to show if it fails.
-	maxInitOutput = 1 << 20
 	// maxEvent bounds one line of -json output. The line with the outputs is the longest.
 	maxEvent = 256 << 20
 )
@@ -47,6 +44,8 @@ func (f *engineFailure) Error() string {
 // invocation is one command of the engine.
 type invocation struct {
 	args []string
+	// name is what users know the command as, if not its first argument.
+	name string
 	// stdout defaults to the log.
 	stdout func(io.Reader)
 	// okay is an exit code that is no failure, besides zero.
@@ -60,7 +59,8 @@ type invocation struct {
 // keeps TF_LOG apart from the results on its standard output.
 func (j *job) invoke(ctx context.Context, in invocation) (exitCode int, err error) {
 	var summary string
-	toLog := j.scanned(in.args[0], j.spool, func(d agentproto.Diagnostic) {
+	name := cmp.Or(in.name, in.args[0])
+	toLog := j.scanned(name, j.spool, func(d agentproto.Diagnostic) {
 		if summary == "" && d.Severity == agentproto.Error {
 			summary, _, _ = strings.Cut(d.Summary, "\n")
 		}
@@ -85,7 +85,7 @@ func (j *job) invoke(ctx context.Context, in invocation) (exitCode int, err erro
 		return code, nil
 	}
 	status, _ := state.Sys().(syscall.WaitStatus)
-	return 0, &engineFailure{command: in.args[0], summary: summary, state: state, killed: status.Signaled() || state.ExitCode() != 1}
+	return 0, &engineFailure{command: name, summary: summary, state: state, killed: status.Signaled() || state.ExitCode() != 1}
 }
 
 // narrate is invoke for a command with -json, whose events become the usual text.
@@ -134,26 +134,6 @@ func (j *job) diagnosed(command string, d agentproto.Diagnostic) {
 	defer j.diagnosing.Unlock()
 	d.Command = command
 	j.outcome.Diagnostics.Add(d)
-}
-
-// initialize installs providers and modules. What it prints speaks of the
-// supervisor as a backend and would confuse, so it is shown only on failure.
-func (j *job) initialize(ctx context.Context, next plumbing) error {
-	j.say("Initializing plugins and modules...")
-	var output []byte
-	err := j.withSSHKey(func() error {
-		_, err := j.invoke(ctx, invocation{
-			args: []string{"init", "-input=false", "-lock=false"}, next: next,
-			stdout: func(r io.Reader) { output, _ = io.ReadAll(io.LimitReader(r, maxInitOutput)) },
-		})
-		return err
-	})
-	log := io.Discard
-	if err != nil {
-		log = j.spool
-	}
-	j.scanned("init", log, func(agentproto.Diagnostic) {})(bytes.NewReader(output))
-	return err
 }
 
 // arguments starts a plan's or an apply's command line. The server holds the

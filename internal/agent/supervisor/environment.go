@@ -74,7 +74,7 @@ func (a Assignment) policy(dir runDir) sandbox.Policy {
 	policy := sandbox.System()
 	policy.Hide = append(slices.Clone(a.Paths.Hide), string(a.Home))
 	policy.Write = slices.Concat(policy.Write, a.Paths.Write, []string{dir.path, dir.sockets})
-	policy.Read = slices.Concat(policy.Read, a.Paths.Read, a.Installation.Paths)
+	policy.Read = slices.Concat(policy.Read, a.Paths.Read, a.Installation.Paths())
 	for _, binary := range a.Engines {
 		policy.Read = append(policy.Read, binary.Path)
 	}

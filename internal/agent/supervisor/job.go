@@ -38,6 +38,11 @@ type job struct {
 	workdir  engine.Workdir
 	env      environment
 	holdings holdings
+	// hosts and mirrored are those that the engine is to reach through the supervisor.
+	hosts    []engine.Host
+	mirrored []engine.MirroredHost
+	// stateProviders are the addresses of those that the state names.
+	stateProviders []string
 	// variablesFile is relative to the run's directory.
 	variablesFile string
 	// planned means that this agent still has the plan's directory.
@@ -137,11 +142,12 @@ func (j *job) furnish(ctx context.Context, endpoint *backend.Endpoint) error {
 	if j.variablesFile, err = j.workdir.WriteVariables(j.spec.Variables); err != nil {
 		return fmt.Errorf("writing the variables: %w", err)
 	}
-	hosts := []engine.Host{{Name: agentproto.BackendHost, URL: endpoint.OwnURL(), Token: endpoint.Secret}}
+	j.hosts = []engine.Host{{Name: agentproto.BackendHost, URL: endpoint.OwnURL(), Token: endpoint.Secret}}
 	for _, name := range append(j.serverHosts(), agentproto.GenericHost) {
-		hosts = append(hosts, engine.Host{Name: name, URL: endpoint.ServerURL(), Token: endpoint.Secret})
+		j.hosts = append(j.hosts, engine.Host{Name: name, URL: endpoint.ServerURL(), Token: endpoint.Secret})
 	}
-	return j.workdir.Root.WriteFile(cliConfigFile, engine.CLIConfig(j.Installation, hosts, j.mirroredHosts(endpoint.Modules)...), 0o600)
+	j.mirrored = j.mirroredHosts(endpoint.Modules)
+	return j.configure(nil)
 }
 
 // serverHosts adds the agent's own name for the server to those that it gives itself.

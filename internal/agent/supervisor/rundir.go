@@ -9,16 +9,20 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 )
 
-// The contents of a run's directory. The first two move on to the apply.
+// The contents of a run's directory. The first three move on to the apply.
 const (
 	configDir = "config"
 	planFile  = "plan.tfplan"
+	// choicesFile says which providers the plan had.
+	choicesFile = "providers.json"
 	// privateDir holds what belongs to one job alone.
 	privateDir    = "job"
 	homeDir       = privateDir + "/home"
 	tempDir       = privateDir + "/tmp"
 	cliConfigFile = privateDir + "/cli.tfrc"
-	hookEnvFile   = privateDir + "/hook.env"
+	// providersDir is the engine's filesystem mirror. Its path is the same for plan and apply.
+	providersDir = privateDir + "/providers"
+	hookEnvFile  = privateDir + "/hook.env"
 	// plannedMark says that the directory is as a finished plan left it.
 	plannedMark = "planned"
 )

@@ -19,10 +19,10 @@ import (
 	"github.com/headland-iac/headland/internal/planjson"
 	"github.com/headland-iac/headland/internal/platform/durable"
 	"github.com/headland-iac/headland/internal/platform/jsonstream"
+	"github.com/headland-iac/headland/internal/tfconfig"
 )
 
 const (
-	lockFile    = ".terraform.lock.hcl"
 	maxLockFile = 4 << 20
 	maxSchemas  = 512 << 20
 	// keptSchemas is how many files the cache holds. A large provider's is about 2 MB.
@@ -52,7 +52,7 @@ func (j *job) findSchemas(ctx context.Context) *os.File {
 // schemasPath is empty if no lock file names a provider. Workspaces do not
 // share schemas, since whoever sets one's environment can make the engine say anything.
 func (j *job) schemasPath() string {
-	file, err := j.workdir.Root.OpenFile(j.workdir.Path(lockFile), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := j.workdir.Root.OpenFile(j.workdir.Path(tfconfig.LockFile), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return ""
 	}

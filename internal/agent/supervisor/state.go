@@ -39,7 +39,9 @@ func (j *job) fetchState(ctx context.Context) error {
 		return err
 	}
 	defer file.Close()
-	secrets, err := readStateSecrets(file)
+	providers := map[string]bool{}
+	secrets, err := readStateSecrets(file, providers)
+	j.stateProviders = slices.Sorted(maps.Keys(providers))
 	if err != nil {
 		// Whether the state will do is for the engine to say.
 		j.log.Warn("not all the state's secrets are masked", "error", err)
@@ -48,11 +50,14 @@ func (j *job) fetchState(ctx context.Context) error {
 	return nil
 }
 
-// readStateSecrets returns the strings that a state marks as sensitive. An error
-// means that there may be more.
-func readStateSecrets(state io.Reader) ([]string, error) {
+// readStateSecrets returns the strings that a state marks as sensitive, and notes its
+// providers on the way. An error means that there may be more.
+func readStateSecrets(state io.Reader, providers map[string]bool) ([]string, error) {
 	s := stateSecrets{found: map[string]bool{}}
-	err := statefile.Visitor{Values: true, Output: s.addOutput, Instance: s.addInstance}.Read(state)
+	err := statefile.Visitor{Values: true, Output: s.addOutput, Instance: func(instance statefile.Instance) error {
+		providers[instance.Provider] = true
+		return s.addInstance(instance)
+	}}.Read(state)
 	if err == nil && s.incomplete {
 		err = errors.New("they are too many or too long")
 	}

@@ -20,10 +20,10 @@ func TestStateSecretsAreTheMarkedStrings(t *testing.T) {
 	got, err := readStateSecrets(strings.NewReader(`{"outputs": {
 		"open": {"value": "an open output"},
 		"closed": {"sensitive": true, "value": {"a key that is long": ["a secret\noutput", "eu-west-1", 1234567890123456, null]}}
-	}, "resources": [` + resourceStart + `{
+	}, "resources": [`+resourceStart+`{
 		"attributes": {"id": "an open attribute", "users": [{"key": "an open element"}, {"key": "a secret element", "name": "an open sibling"}]},
 		"sensitive_attributes": [[{"type": "get_attr", "value": "users"}, {"type": "index", "value": {"value": 1, "type": "number"}}, {"type": "get_attr", "value": "key"}]]
-	}]}]}`))
+	}]}]}`), map[string]bool{})
 	slices.Sort(got)
 	if diff := cmp.Diff([]string{"a secret\noutput", "a secret element"}, got); diff != "" || err != nil {
 		t.Error(diff, err)
@@ -46,7 +46,7 @@ func stateOfKeys(count int) io.Reader {
 }
 
 func TestStateSecretsAreBounded(t *testing.T) {
-	got, err := readStateSecrets(stateOfKeys(100))
+	got, err := readStateSecrets(stateOfKeys(100), map[string]bool{})
 	if size := len(strings.Join(got, "")); err == nil || size > 2*secretBudget || !slices.Contains(got, "the last password") {
 		t.Errorf("got %d bytes and the error %v; want a bounded part that has the password, and an error", size, err)
 	}
@@ -54,7 +54,7 @@ func TestStateSecretsAreBounded(t *testing.T) {
 
 func BenchmarkMasking100MBOfSecrets(b *testing.B) {
 	for b.Loop() {
-		secrets, _ := readStateSecrets(stateOfKeys(30_000))
+		secrets, _ := readStateSecrets(stateOfKeys(30_000), map[string]bool{})
 		mask.New(secrets...).String("")
 	}
 	var memory runtime.MemStats

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"mime/multipart"
 	"os"
@@ -66,6 +67,15 @@ func (c *Client) Start(ctx context.Context) (agentproto.Spec, error) {
 func (c *Client) Heartbeat(ctx context.Context, known agentproto.Order) (agentproto.Order, error) {
 	pulse, err := exchange[agentproto.Pulse](ctx, c, Refused, agentproto.RouteHeartbeat, agentproto.Pulse{Order: known})
 	return pulse.Order, err
+}
+
+// Providers asks for the job's providers.
+func (c *Client) Providers(ctx context.Context, order agentproto.ProviderOrder) ([]agentproto.ProviderAnswer, error) {
+	answers, err := exchange[[]agentproto.ProviderAnswer](ctx, c, Refused, agentproto.RouteProviders, order)
+	if err == nil && len(answers) != len(order.Wants) {
+		return nil, fmt.Errorf("the server was asked for %d providers, and answered for %d", len(order.Wants), len(answers))
+	}
+	return answers, err
 }
 
 // Download writes what a route serves to the file at path.

@@ -10,11 +10,13 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/upstream"
 )
 
 const (
 	downloadTimeout = 30 * time.Minute
 	downloadsAtOnce = 8
+	downloadTries   = 3
 	// maxFetches counts those that wait their turn too.
 	maxFetches = 500
 	// supplyHold is how long an agent's call waits for a download, well within any lease.
@@ -24,6 +26,21 @@ const (
 // A filler makes sure that file has a sound archive for a, and sets what only that
 // shows, such as its ContentHash.
 type filler func(ctx context.Context, a *Artifact, file *os.File) error
+
+// persist starts again a download that was cut short, on which many runs may be waiting.
+func (download filler) persist(ctx context.Context, a *Artifact, file *os.File) error {
+	for try := 1; ; try++ {
+		if err := download(ctx, a, file); try == downloadTries || !errors.Is(err, upstream.ErrCutShort) {
+			return err
+		}
+		if _, err := file.Seek(0, io.SeekStart); err != nil {
+			return err
+		}
+		if err := file.Truncate(0); err != nil {
+			return err
+		}
+	}
+}
 
 // obtain returns what is held at a key or else, once download has passed, what that wrote.
 // All who ask share one download. It goes on when they leave, so that a client
@@ -81,7 +98,7 @@ func (s *Service) fetch(ctx context.Context, key Key, download filler) (*Artifac
 	a := &Artifact{Key: key, Origin: Fetched}
 	bounded, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
-	if err := download(bounded, a, file); err != nil {
+	if err := download.persist(bounded, a, file); err != nil {
 		return nil, s.lack(ctx, key, err)
 	}
 	return s.keep(ctx, access.System(), "mirror.fetch", a, file)

@@ -56,6 +56,13 @@ func (l *lists[T]) get(ctx context.Context, name string, ask func(context.Contex
 	return answer.value, answer.err
 }
 
+// has reports whether anything recent is remembered of name.
+func (l *lists[T]) has(name string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return time.Now().Before(l.known[name].expires)
+}
+
 func (l *lists[T]) remember(name string, answer listed[T], life time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

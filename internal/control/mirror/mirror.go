@@ -42,6 +42,8 @@ type Service struct {
 	upstream *upstream.Client
 	config   Config
 
+	// failedProviders are the packages that runs do without for a while, if an older one is held.
+	failedProviders lists[struct{}]
 	providerLists   lists[map[string][]string]
 	moduleLists     lists[[]string]
 	moduleLocations lists[*upstream.Location]

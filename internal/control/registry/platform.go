@@ -101,7 +101,7 @@ func (s *Service) CreatePlatform(ctx context.Context, caller *access.Caller, add
 			}
 			err = removePlatforms(ctx, tx, *old)
 		}
-		b = &Platform{Build: build, ID: id.New("provpltfrm"), VersionID: v.ID, CreatedByID: caller.ID, CreatedByName: caller.Name}
+		b = &Platform{Build: build, ID: id.New(platformPrefix), VersionID: v.ID, CreatedByID: caller.ID, CreatedByName: caller.Name}
 		return errs.First(err, platforms.Insert(ctx, tx, b), p.record(ctx, tx, caller, "registry-provider-platform.create", b.ID, b.Filename))
 	})
 	return b, err

@@ -147,7 +147,7 @@ func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agen
 	spec := &agentproto.Spec{
 		Organization: c.ws.Organization, Workspace: c.ws.Name, WorkspaceID: c.ws.ID, Project: c.ws.Project, ProjectID: c.ws.ProjectID,
 		ServerHosts: s.config.ServerHosts, Engine: agentproto.Build{Engine: r.Engine, Version: r.EngineVersion},
-		WorkingDirectory: r.WorkingDirectory, Options: r.Options.V, HasState: j.LastStateID != "", PlanOnly: r.PlanOnly,
+		WorkingDirectory: r.WorkingDirectory, PluginDirectory: r.PluginDirectory, Options: r.Options.V, HasState: j.LastStateID != "", PlanOnly: r.PlanOnly,
 		Git:         agentproto.Git{Branch: r.Ingress.V.Branch, Commit: r.Ingress.V.Commit, Tag: r.Ingress.V.Tag},
 		WantSchemas: r.SavePlan || r.Options.V.Structured,
 		Timeout:     cmp.Or(c.ws.PlanTimeout, s.config.PlanTimeout), CancelGrace: s.config.CancelGrace, MaxLog: int64(s.config.MaxLog),

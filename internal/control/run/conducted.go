@@ -122,7 +122,7 @@ func (s *Service) Outdated(ctx context.Context, tx *db.Tx, w *workspace.Workspac
 		return "", err
 	case r.BaseStateID != w.CurrentStateID:
 		return "state", nil
-	case r.Engine != w.Engine || r.WorkingDirectory != w.WorkingDirectory:
+	case r.Engine != w.Engine || r.WorkingDirectory != w.WorkingDirectory || r.PluginDirectory != w.PluginDirectory:
 		return "settings", nil
 	}
 	then, err := keptVariables[variable.Definition](ctx, s, tx, r.ID, "workspace")

@@ -171,7 +171,7 @@ func (s *Service) insert(ctx context.Context, c *change, runID string, version *
 	r := &Run{
 		ID: runID, WorkspaceID: c.ws.ID, ConfigurationID: version.ID, Status: Pending,
 		Message: q.message(), Source: q.Source, PlanOnly: q.PlanOnly, SavePlan: q.SavePlan, AutoApply: c.ws.AutoApply,
-		Engine: c.ws.Engine, EngineVersion: cmp.Or(q.EngineVersion, c.ws.EngineVersion), WorkingDirectory: c.ws.WorkingDirectory,
+		Engine: c.ws.Engine, EngineVersion: cmp.Or(q.EngineVersion, c.ws.EngineVersion), WorkingDirectory: c.ws.WorkingDirectory, PluginDirectory: c.ws.PluginDirectory,
 		CreatedByID: c.caller.ID, CreatedAt: c.tx.Now, Part: q.part,
 	}
 	r.Options.V, r.Times.V = q.options(), map[Status]db.Time{Pending: c.tx.Now}

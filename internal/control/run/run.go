@@ -46,6 +46,7 @@ type Run struct {
 	AutoApply        bool                        `db:"auto_apply"`
 	Engine           agentproto.Engine           `db:"engine"`
 	WorkingDirectory string                      `db:"working_directory"`
+	PluginDirectory  string                      `db:"plugin_directory"`
 	// EngineVersion is what was asked for until the plan says what it used.
 	EngineVersion string `db:"engine_version"`
 
@@ -87,7 +88,7 @@ type Surroundings struct {
 }
 
 var runs = db.NewTable[Run]("runs", `id workspace_id configuration_version_id status status_reason status_times message source
-	options plan_only save_plan auto_apply engine working_directory engine_version base_state_id plan_job_id has_changes
+	options plan_only save_plan auto_apply engine working_directory plugin_directory engine_version base_state_id plan_job_id has_changes
 	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at
 	rollout_id request_id reviewed_run_id comparison`)
 

@@ -96,7 +96,7 @@ func checkEnvironment(key, value string, sensitive bool) error {
 func allowedFlags(key string) []string {
 	switch key {
 	case "TF_CLI_ARGS_init":
-		return []string{"-no-color", "-upgrade", "-lockfile"}
+		return []string{"-no-color", "-upgrade", "-lockfile", "-plugin-dir"}
 	case "TF_CLI_ARGS_plan":
 		return []string{"-no-color", "-parallelism", "-compact-warnings", "-concise", "-lock-timeout", "-var-file", "-var"}
 	case "TF_CLI_ARGS_apply":
@@ -128,7 +128,7 @@ func checkArguments(key, value string, sensitive bool) error {
 		if !slices.Contains(allowed, flag) {
 			return fmt.Errorf("may not hold %.40s: it allows only %s; set the rest on the run, or in the variable of one command", name(flag), strings.Join(allowed, ", "))
 		}
-		if takesValue := slices.Contains([]string{"-parallelism", "-lock-timeout", "-lockfile", "-var-file", "-var"}, flag); takesValue && !inline {
+		if takesValue := slices.Contains([]string{"-parallelism", "-lock-timeout", "-lockfile", "-plugin-dir", "-var-file", "-var"}, flag); takesValue && !inline {
 			if i++; i == len(words) {
 				return fmt.Errorf("ends in %s, which needs a value", name(flag))
 			}

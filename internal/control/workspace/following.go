@@ -64,10 +64,16 @@ func (w *Workspace) Watches(changed []string) (matches, decided bool) {
 		return true, true
 	case len(w.TriggerPatterns.V) > 0:
 		return slices.ContainsFunc(changed, w.matchesPattern), true
+	case w.PluginDirectory != "" && slices.ContainsFunc(changed, w.isPlugin):
+		return true, true
 	case len(w.TriggerPrefixes.V) > 0:
 		return slices.ContainsFunc(changed, w.matchesPrefix), true
 	}
 	return false, false
+}
+
+func (w *Workspace) isPlugin(file string) bool {
+	return strings.HasPrefix("/"+file, rooted(w.PluginDirectory+"/"))
 }
 
 // matchesPrefix counts the working directory as a prefix, which matchesPattern does not.

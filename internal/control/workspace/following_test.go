@@ -33,6 +33,12 @@ func TestWhatAWorkspaceWatches(t *testing.T) {
 	if matches, decided := new(Workspace).Watches(nil); !matches || !decided {
 		t.Error("without file triggers, not every commit counts")
 	}
+	vendoring := Workspace{FileTriggersEnabled: true, WorkingDirectory: "app", PluginDirectory: "vendor"}
+	for file, want := range map[string]bool{"vendor/a/b": true, "vendors/a": false} {
+		if matches, decided := vendoring.Watches([]string{file}); matches != want || decided != want {
+			t.Errorf("with a plugin directory, %s gives %v, %v", file, matches, decided)
+		}
+	}
 	if _, decided := (&Workspace{FileTriggersEnabled: true}).Watches([]string{"a"}); decided {
 		t.Error("without patterns or prefixes, the modules were not left to decide")
 	}

@@ -26,6 +26,7 @@ type Settings struct {
 	Engine              *agentproto.Engine `json:"engine"`
 	EngineVersion       *string            `json:"terraform-version"`
 	WorkingDirectory    *string            `json:"working-directory"`
+	PluginDirectory     *string            `json:"plugin-directory"`
 	AutoApply           *bool              `json:"auto-apply"`
 	AutoApplyTriggered  *bool              `json:"auto-apply-run-trigger"`
 	AllowDestroyPlan    *bool              `json:"allow-destroy-plan"`
@@ -80,6 +81,7 @@ func (s Settings) applyTo(w *Workspace) error {
 	db.Set(&w.Engine, s.Engine)
 	db.Set(&w.EngineVersion, s.EngineVersion)
 	db.Set(&w.WorkingDirectory, s.WorkingDirectory)
+	db.Set(&w.PluginDirectory, s.PluginDirectory)
 	db.Set(&w.AutoApply, s.AutoApply)
 	db.Set(&w.AutoApplyTriggered, s.AutoApplyTriggered)
 	db.Set(&w.AllowDestroyPlan, s.AllowDestroyPlan)
@@ -95,7 +97,8 @@ func (s Settings) applyTo(w *Workspace) error {
 		org.CheckName(w.Name),
 		org.CheckEngine("engine", w.Engine),
 		CheckEngineVersion(w.EngineVersion),
-		checkWorkingDirectory(w.WorkingDirectory),
+		checkDirectory("working-directory", w.WorkingDirectory),
+		checkDirectory("plugin-directory", w.PluginDirectory),
 		errs.CheckText("description", w.Description, 4096),
 		errs.CheckText("source-name", w.SourceName, 255),
 		errs.CheckText("source-url", w.SourceURL, 2048),
@@ -155,11 +158,11 @@ func CheckEngineVersion(wanted string) error {
 	return nil
 }
 
-func checkWorkingDirectory(dir string) error {
+func checkDirectory(field, dir string) error {
 	if relative := strings.TrimLeft(dir, "/"); relative != "" && !filepath.IsLocal(relative) {
-		return errs.Field("working-directory", "must lie inside the configuration, and %.100q does not", dir)
+		return errs.Field(field, "must lie inside the configuration, and %.100q does not", dir)
 	}
-	return errs.CheckText("working-directory", dir, 1024)
+	return errs.CheckText(field, dir, 1024)
 }
 
 func setTimeout(timeout *time.Duration, field string, text *string) error {

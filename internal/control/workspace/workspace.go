@@ -39,7 +39,9 @@ type Workspace struct {
 	Engine           agentproto.Engine `db:"engine" audit:"engine"`
 	EngineVersion    string            `db:"engine_version" audit:"terraform-version"`
 	WorkingDirectory string            `db:"working_directory" audit:"working-directory"`
-	AutoApply        bool              `db:"auto_apply" audit:"auto-apply"`
+	// PluginDirectory has providers that come with the configuration, from whose top it starts.
+	PluginDirectory string `db:"plugin_directory" audit:"plugin-directory"`
+	AutoApply       bool   `db:"auto_apply" audit:"auto-apply"`
 	// AutoApplyTriggered is AutoApply for the runs that triggers start.
 	AutoApplyTriggered bool `db:"auto_apply_triggered" audit:"auto-apply-run-trigger"`
 	AllowDestroyPlan   bool `db:"allow_destroy_plan" audit:"allow-destroy-plan"`
@@ -136,7 +138,7 @@ func (l Lock) Holder() string {
 var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id agent_pool_id ssh_key_id name description execution_mode
 	engine engine_version working_directory auto_apply auto_apply_triggered allow_destroy_plan speculative_enabled file_triggers_enabled queue_all_runs
 	structured_output global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
-	own_execution source trigger_prefixes trigger_patterns
+	own_execution plugin_directory source trigger_prefixes trigger_patterns
 	auto_destroy_inherited auto_destroy_idle auto_destroy_at auto_destroy_armed auto_destroy_outcome
 	repository_id repository_spelling branch tag_pattern submodules apply_as_reviewed apply_before_merge
 	seen_commit seen_tags vcs_trouble held_by_request held_by_name

@@ -14,6 +14,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/control/supply"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/size"
 	"github.com/headland-iac/headland/internal/transport/edge"
@@ -28,6 +29,7 @@ type API struct {
 	Fleet  *fleet.Service
 	Runs   *run.Service
 	Mirror *mirror.Service
+	Supply *supply.Service
 	Log    *slog.Logger
 }
 
@@ -44,6 +46,7 @@ func (a *API) Register(mux edge.Mux) {
 		agentproto.RouteConfiguration: download(a.Runs.OpenConfiguration),
 		agentproto.RouteDirectory:     download(a.Runs.OpenDirectory),
 		agentproto.RouteState:         download(a.Runs.OpenState),
+		agentproto.RouteProviders:     exchange(a.supplyProviders),
 		agentproto.RouteSupply:        a.openSupply,
 		agentproto.RouteLog:           a.appendLog,
 		agentproto.RouteLedger:        exchange(a.appendLedger),

@@ -20,6 +20,7 @@ type workspaceAttributes struct {
 	Engine              agentproto.Engine `json:"engine"`
 	EngineVersion       string            `json:"terraform-version"`
 	WorkingDirectory    string            `json:"working-directory"`
+	PluginDirectory     string            `json:"plugin-directory"`
 	AutoApply           bool              `json:"auto-apply"`
 	AutoApplyTriggered  bool              `json:"auto-apply-run-trigger"`
 	AllowDestroyPlan    bool              `json:"allow-destroy-plan"`
@@ -81,7 +82,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 	manage, lock := can(access.ManageWorkspace), can(access.LockWorkspace)
 	attributes := workspaceAttributes{
 		Name: w.Name, Description: w.Description, Mode: w.Mode, Operations: w.Mode != workspace.Local,
-		Engine: w.Engine, EngineVersion: w.EngineVersion, WorkingDirectory: w.WorkingDirectory,
+		Engine: w.Engine, EngineVersion: w.EngineVersion, WorkingDirectory: w.WorkingDirectory, PluginDirectory: w.PluginDirectory,
 		AutoApply: w.AutoApply, AutoApplyTriggered: w.AutoApplyTriggered, AllowDestroyPlan: w.AllowDestroyPlan, SpeculativeEnabled: w.SpeculativeEnabled,
 		FileTriggersEnabled: w.FileTriggersEnabled, QueueAllRuns: w.QueueAllRuns, GlobalRemoteState: w.GlobalRemoteState,
 		StructuredOutput: w.StructuredOutput, SourceName: w.SourceName, SourceURL: w.SourceURL, PlanTimeout: timeout(w.PlanTimeout), ApplyTimeout: timeout(w.ApplyTimeout),

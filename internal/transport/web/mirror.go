@@ -44,15 +44,20 @@ func removeArtifact(v *visit) (result, error) {
 // are published on this server.
 func mirrorConfiguration(site string) string {
 	_, host, _ := strings.Cut(site, "://")
+	// The engines want a dot in a source's host.
+	if name, port, _ := strings.Cut(host, ":"); name == "localhost" {
+		host = strings.TrimSuffix("127.0.0.1:"+port, ":")
+	}
+	own := fmt.Sprintf("%q, %q", host+"/*/*", agentproto.GenericHost+"/*/*")
 	return fmt.Sprintf(`provider_installation {
   network_mirror {
     url     = %q
-    exclude = [%[2]q]
+    exclude = [%[2]s]
   }
   direct {
-    include = [%[2]q]
+    include = [%[2]s]
   }
-}`, site+"/api/v2/mirror/providers/", host+"/*/*")
+}`, site+"/api/v2/mirror/providers/", own)
 }
 
 // moduleConfiguration sends a CLI to the mirror for the public registries' modules. It names
