@@ -50,7 +50,7 @@ func TestSettingUpATeam(t *testing.T) {
 	tab.Inspect("user").Click("Site audit trail").See("sign-in.link").Inspect("site-audit").Click("Organizations").Inspect("organizations")
 	s.Server.Headland(lab.Files{"registry.opentofu.org/acme/thing/1.0.0/linux_amd64/terraform-provider-thing": "a program"}).OK("mirror", "import", ".")
 	s.Server.Request(http.MethodGet, "mirror/providers/registry.opentofu.org/acme/absent/index.json", nil).Refused(http.StatusNotFound)
-	tab.Click("Mirror").See("acme/thing", "acme/absent").Inspect("mirror")
+	tab.Click("Mirror").See("acme/thing", "acme/absent").Click("Upload an engine").Inspect("mirror")
 	chrome.Start(t, s.Server).Open(link).Inspect("link").Click("Sign in").Click("Accept").Click("Workspaces").See("app", "Locked")
 }
 

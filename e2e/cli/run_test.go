@@ -171,7 +171,7 @@ func TestProvidersComeFromTheAgentsProviderInstallation(t *testing.T) {
 	})
 }
 
-func TestMissingEngineErrorsTheRunAndSaysWhatToInstall(t *testing.T) {
+func TestMissingEngineErrorsTheRunAndSaysHowToBringItIn(t *testing.T) {
 	t.Parallel()
 	onlyTofu := "PATH=" + strings.TrimSuffix(lab.Tofu.Path(t), "/tofu")
 	org := lab.StartServer(t, lab.ServerConfig{Env: []string{onlyTofu}}).NewOrg()
@@ -185,8 +185,8 @@ func TestMissingEngineErrorsTheRunAndSaysWhatToInstall(t *testing.T) {
 	} {
 		ws := org.NewWorkspace(name, c.attrs)
 		run := ws.StartApply(lab.Config(pair)).Await(tfe.RunErrored)
-		run.Reason().Has(c.says, "install")
-		run.Plan.Log().Has(c.says, "install")
+		run.Reason().Has(c.says, "headland mirror import")
+		run.Plan.Log().Has(c.says, "headland mirror import")
 		lab.Equal(t, "locked", ws.Read().Locked, false)
 	}
 }

@@ -93,7 +93,7 @@ func (a *Agent) join(ctx context.Context) error {
 	}
 	a.Log.InfoContext(ctx, "agent joined", "name", a.AgentName, "slots", a.Slots, "sandbox", presence.Profile.Sandbox(), "engines", fmt.Sprint(presence.Profile.Engines))
 	if len(presence.Profile.Engines) == 0 {
-		a.Log.WarnContext(ctx, "neither tofu nor terraform is on PATH, so runs will fail until one is installed")
+		a.Log.InfoContext(ctx, "neither tofu nor terraform is on PATH, so engines will come from the server")
 	}
 	return nil
 }

@@ -27,7 +27,9 @@ const (
 func (a *Agent) presence(ctx context.Context) agentproto.Presence {
 	profile := agentproto.Profile{Version: buildinfo.Version(), Platform: runtime.GOOS + "_" + runtime.GOARCH, SandboxABI: sandbox.ABI(), Slots: a.Slots, Accept: a.Accept}
 	for _, binary := range a.engines.Find(ctx) {
-		profile.Engines = append(profile.Engines, binary.Build)
+		if profile.Programs = append(profile.Programs, binary.SHA256); !slices.Contains(profile.Engines, binary.Build) {
+			profile.Engines = append(profile.Engines, binary.Build)
+		}
 	}
 	return agentproto.Presence{Name: a.AgentName, Profile: profile, Kept: a.kept()}
 }

@@ -58,8 +58,28 @@ func (b Build) exact() *version.Version {
 	return named
 }
 
-// OldestTerraform is the floor. OpenTofu's first release is above it.
-const OldestTerraform = "1.0.0"
+// Exact returns the one version that b names, in full, or "".
+func (b Build) Exact() string {
+	if named := b.exact(); named != nil {
+		return named.String()
+	}
+	return ""
+}
+
+// The oldest releases that Headland runs.
+const (
+	OldestTerraform = "1.0.0"
+	FirstOpenTofu   = "1.6.0"
+
+	floors = "Headland runs Terraform from " + OldestTerraform + ", and OpenTofu from its first release, " + FirstOpenTofu
+)
+
+func (e Engine) floor() string {
+	if e == OpenTofu {
+		return FirstOpenTofu
+	}
+	return OldestTerraform
+}
 
 // Before reports whether b names one version, of a release older than the given one.
 func (b Build) Before(release string) bool {
@@ -69,8 +89,8 @@ func (b Build) Before(release string) bool {
 
 // CheckFloor refuses a version that is too old to run.
 func (b Build) CheckFloor() error {
-	if b.Before(OldestTerraform) {
-		return fmt.Errorf("%s is too old: Headland runs Terraform from %s, and every OpenTofu", b, OldestTerraform)
+	if b.Before(b.Engine.floor()) {
+		return fmt.Errorf("%s is too old: %s", b, floors)
 	}
 	return nil
 }

@@ -51,6 +51,20 @@ func (n Need) Newest(versions []string) string {
 	return newest.Version
 }
 
+// Constraint returns the need's versions as one constraint, which is empty if any will do.
+func (n Need) Constraint() string {
+	if exact := n.Wanted.Exact(); exact != "" {
+		return exact
+	}
+	var parts []string
+	for _, r := range append([]Requirement{{Constraint: n.Wanted.Version}}, n.Required...) {
+		if _, err := version.NewConstraint(r.Constraint); err == nil && !slices.Contains(parts, r.Constraint) {
+			parts = append(parts, r.Constraint)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
 // String names the need in prose, with all that narrows it.
 func (n Need) String() string {
 	text := n.Wanted.String()
@@ -77,27 +91,27 @@ func list(required []Requirement) string {
 
 // Check refuses a need that no release could ever meet, so that nobody is sent to fetch one.
 func (n Need) Check() error {
-	if err := n.Wanted.CheckFloor(); err != nil || n.possible(OldestTerraform) {
+	floor := n.Wanted.Engine.floor()
+	if err := n.Wanted.CheckFloor(); err != nil || n.possible(floor) {
 		return err
 	}
-	floor := fmt.Sprintf("Headland runs Terraform from %s, and every OpenTofu", OldestTerraform)
 	switch alone := (Need{Wanted: n.Wanted}); {
 	case !alone.possible("0.0.0"):
-		return fmt.Errorf("no version is %q: change the workspace's terraform-version", n.Wanted.Version)
-	case !alone.possible(OldestTerraform):
-		return fmt.Errorf("%s is too old: %s", n.Wanted, floor)
+		return fmt.Errorf("the workspace asks for %q, which no version can meet", n.Wanted.Version)
+	case !alone.possible(floor):
+		return fmt.Errorf("%s is too old: %s", n.Wanted, floors)
 	}
 	// Whatever the conflict does not need is left out.
 	for i := len(n.Required) - 1; i >= 0; i-- {
-		if fewer := (Need{n.Wanted, slices.Delete(slices.Clone(n.Required), i, i+1)}); !fewer.possible(OldestTerraform) {
+		if fewer := (Need{n.Wanted, slices.Delete(slices.Clone(n.Required), i, i+1)}); !fewer.possible(floor) {
 			n = fewer
 		}
 	}
 	switch configuration := (Need{Build{n.Wanted.Engine, Latest}, n.Required}); {
-	case configuration.possible(OldestTerraform):
+	case configuration.possible(floor):
 		return fmt.Errorf("the workspace asks for %s, and the configuration has %s. No version is both: change one of them", n.Wanted, list(n.Required))
 	case configuration.possible("0.0.0"):
-		return fmt.Errorf("the configuration has %s, which is too old: %s", list(n.Required), floor)
+		return fmt.Errorf("the configuration has %s, which is too old for %s: %s", list(n.Required), n.Wanted.Engine.Title(), floors)
 	}
 	return fmt.Errorf("the configuration has %s, which no version can meet", list(n.Required))
 }
@@ -122,4 +136,29 @@ func (n Need) possible(floor string) bool {
 		}
 	}
 	return false
+}
+
+// EngineRequest asks for an engine that an agent does not have.
+type EngineRequest struct {
+	Need
+	Platform string `json:"platform"`
+	// Program, if set, is the SHA-256 that the executable must have.
+	Program string `json:"program,omitempty"`
+}
+
+// EngineSupply answers EngineRequest.
+type EngineSupply struct {
+	Supply
+	// Program is the SHA-256 of the executable.
+	Program string `json:"program,omitempty"`
+	// Warning says why a newer build may have been passed over.
+	Warning string `json:"warning,omitempty"`
+}
+
+// Pin identifies the build that made a plan. No other may apply it.
+type Pin struct {
+	// Program is the SHA-256 of the executable.
+	Program string `json:"program,omitempty"`
+	// Archive is that of its Supply, if it came from the server.
+	Archive string `json:"archive,omitempty"`
 }

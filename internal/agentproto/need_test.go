@@ -51,13 +51,14 @@ func TestANeedThatNothingCouldMeetIsExplained(t *testing.T) {
 		}
 	}
 	for want, impossible := range map[string]Need{
-		"Terraform 0.15.5 is too old: Headland runs Terraform from 1.0.0":    need("0.15.5"),
-		"Terraform ~> 0.13.0 is too old: Headland runs Terraform from 1.0.0": need("~> 0.13.0", ">= 0.12"),
-		`no version is "> 2, < 1"`: need("> 2, < 1"),
-		`asks for Terraform 1.3.9, and the configuration has required_version = ">= 1.5" in b.tf. No`:  need("1.3.9", ">= 1.0", ">= 1.5", "< 2"),
-		`asks for Terraform ~> 1.3.0, and the configuration has required_version = "> 1.4" in a.tf.`:   need("~> 1.3.0", "> 1.4"),
-		`has required_version = "~> 0.14.0" in a.tf, which is too old: Headland runs Terraform from 1`: need(Latest, "~> 0.14.0"),
-		`"< 1.4" in a.tf and required_version = ">= 1.5" in c.tf, which no version can meet`:           need(Latest, "< 1.4", ">= 1.0", ">= 1.5"),
+		"Terraform 0.15.5 is too old: Headland runs Terraform from 1.0.0":                                            need("0.15.5"),
+		"Terraform ~> 0.13.0 is too old: Headland runs Terraform from 1.0.0":                                         need("~> 0.13.0", ">= 0.12"),
+		`in a.tf, which is too old for OpenTofu`:                                                                     {Build{OpenTofu, Latest}, []Requirement{{"~> 1.5.0", "a.tf"}}},
+		`asks for "> 2, < 1", which no version can meet`:                                                             need("> 2, < 1"),
+		`asks for Terraform 1.3.9, and the configuration has required_version = ">= 1.5" in b.tf. No`:                need("1.3.9", ">= 1.0", ">= 1.5", "< 2"),
+		`asks for Terraform ~> 1.3.0, and the configuration has required_version = "> 1.4" in a.tf.`:                 need("~> 1.3.0", "> 1.4"),
+		`has required_version = "~> 0.14.0" in a.tf, which is too old for Terraform: Headland runs Terraform from 1`: need(Latest, "~> 0.14.0"),
+		`"< 1.4" in a.tf and required_version = ">= 1.5" in c.tf, which no version can meet`:                         need(Latest, "< 1.4", ">= 1.0", ">= 1.5"),
 	} {
 		if err := impossible.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

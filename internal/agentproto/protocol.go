@@ -64,6 +64,8 @@ const (
 	RouteProviders     = "POST /job/providers"    // ProviderOrder -> []ProviderAnswer; held a little while one is fetched
 	RouteSupply        = "GET /job/supplies/{id}" // -> the archive of a Supply
 
+	RouteEngine = "POST /job/engine" // EngineRequest -> EngineSupply
+
 	RouteLog      = "PUT /job/log/{offset}"      // up to MaxLogChunk raw bytes, in order
 	RouteLedger   = "PUT /job/ledger/{position}" // []LedgerEntry, the first at position
 	RouteSave     = "PUT /job/states/{number}"   // multipart; numbered from 1, in order
@@ -107,15 +109,17 @@ type Profile struct {
 	Version  string  `json:"version"`
 	Platform string  `json:"platform"`
 	Engines  []Build `json:"engines"`
+	// Programs has the SHA-256 of each of the Engines, which are those on PATH.
+	Programs []string `json:"programs,omitempty"`
 	// SandboxABI is the kernel's Landlock version, or 0 if runs are not confined.
 	SandboxABI int     `json:"sandbox_abi"`
 	Slots      int     `json:"slots"`
 	Accept     []Phase `json:"accept"`
 }
 
-// CanDo reports whether the agent takes jobs of a phase, and has an engine for one.
-func (p Profile) CanDo(phase Phase, wanted Build) bool {
-	return slices.Contains(p.Accept, phase) && slices.ContainsFunc(p.Engines, func(b Build) bool { return b.Satisfies(wanted) })
+// Has reports whether an engine on the agent's PATH fits. program, if set, is the SHA-256 that it must have.
+func (p Profile) Has(wanted Build, program string) bool {
+	return slices.ContainsFunc(p.Engines, Need{Wanted: wanted}.MetBy) && (program == "" || slices.Contains(p.Programs, program))
 }
 
 // Sandbox names what confines the agent's runs.
@@ -183,6 +187,7 @@ type Spec struct {
 	// Engine's version is "latest", a constraint or, for an apply, the exact
 	// version that made the plan.
 	Engine           Build      `json:"engine"`
+	Pin              Pin        `json:"pin,omitzero"` // for an apply
 	WorkingDirectory string     `json:"working_directory"`
 	Options          Options    `json:"options"`
 	Variables        []Variable `json:"variables"`
@@ -319,6 +324,7 @@ type Outcome struct {
 	// Reason says in one line why the job did not succeed.
 	Reason        string  `json:"reason,omitempty"`
 	EngineVersion string  `json:"engine_version,omitempty"`
+	Pin           Pin     `json:"pin,omitzero"`
 	HasChanges    bool    `json:"has_changes,omitempty"`
 	Changes       Changes `json:"changes"`
 	// Incomplete means that the job was cut off before it could tidy up. Such a

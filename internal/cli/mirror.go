@@ -20,7 +20,8 @@ type mirrorCommands struct {
 	List     mirrorList     `cmd:"" help:"List what the mirror holds."`
 	Problems mirrorProblems `cmd:"" help:"Say what the mirror could not supply, and why."`
 	Import   mirrorImport   `cmd:"" help:"Load a directory of providers, packed or unpacked."`
-	Remove   mirrorRemove   `cmd:"" help:"Take a version of a provider out of the mirror."`
+	Upload   mirrorUpload   `cmd:"" help:"Load a build of OpenTofu or Terraform."`
+	Remove   mirrorRemove   `cmd:"" help:"Take a version of an engine, a provider or a module out of the mirror."`
 }
 
 type mirrorList struct {
@@ -172,7 +173,7 @@ func openPacked(p provider.Local) (*os.File, error) {
 }
 
 type mirrorRemove struct {
-	Name     string `arg:"" help:"The provider, as HOST/NAMESPACE/TYPE, or the module, as HOST/NAMESPACE/NAME/SYSTEM."`
+	Name     string `arg:"" help:"tofu, terraform, a provider as HOST/NAMESPACE/TYPE, or a module as HOST/NAMESPACE/NAME/SYSTEM."`
 	Version  string `arg:"" help:"Its version."`
 	Platform string `placeholder:"OS_ARCH" help:"Remove this platform's package only."`
 	consent

@@ -8,6 +8,7 @@ import (
 	"path"
 	"time"
 
+	"github.com/headland-iac/headland/internal/enginezip"
 	"github.com/headland-iac/headland/internal/module"
 	"github.com/headland-iac/headland/internal/provider"
 )
@@ -21,6 +22,7 @@ type Artifact struct {
 	Platform     string        `json:"platform"`
 	Size         int64         `json:"size"`
 	Hashes       []string      `json:"hashes"`
+	Program      string        `json:"program-sha256,omitempty"`
 	Origin       string        `json:"origin"`
 	SigningKeyID string        `json:"signing-key-id,omitempty"`
 	CreatedAt    time.Time     `json:"created-at"`
@@ -49,6 +51,11 @@ func (c *Client) ImportProvider(ctx context.Context, p provider.Package, archive
 func (c *Client) ImportModule(ctx context.Context, p module.Package, subdir string, archive *io.SectionReader) (Artifact, error) {
 	route := path.Join("admin/mirror/modules", p.Source.String(), p.Version) + "?" + url.Values{"subdirectory": {subdir}}.Encode()
 	return one[Artifact](c.send(ctx, http.MethodPut, route, archive))
+}
+
+// ImportEngine gives the mirror a build, as a zip or the bare program.
+func (c *Client) ImportEngine(ctx context.Context, p enginezip.Package, content *io.SectionReader) (Artifact, error) {
+	return one[Artifact](c.send(ctx, http.MethodPut, path.Join("admin/mirror/engines", string(p.Engine), p.Version, p.Platform), content))
 }
 
 // RemoveArtifact takes an archive out of the mirror.

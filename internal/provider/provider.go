@@ -46,6 +46,14 @@ func CheckVersion(version string) error {
 	return nil
 }
 
+// CheckPlatform refuses what is not OS_ARCH.
+func CheckPlatform(platform string) error {
+	if !platformForm.MatchString(platform) {
+		return errs.New(errs.Invalid, "%.40q is not a platform such as linux_amd64", platform)
+	}
+	return nil
+}
+
 // Package is one version of a provider, built for one platform.
 type Package struct {
 	Source  Source
@@ -57,11 +65,8 @@ type Package struct {
 // ParsePackage checks the parts of a package's name.
 func ParsePackage(source, version, platform string) (Package, error) {
 	s, err := ParseSource(source)
-	if err := errs.First(err, CheckVersion(version)); err != nil {
+	if err := errs.First(err, CheckVersion(version), CheckPlatform(platform)); err != nil {
 		return Package{}, err
-	}
-	if !platformForm.MatchString(platform) {
-		return Package{}, errs.New(errs.Invalid, "%.40q is not a platform such as linux_amd64", platform)
 	}
 	return Package{s, version, platform}, nil
 }

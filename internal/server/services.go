@@ -57,16 +57,20 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 	if err != nil {
 		return nil, err
 	}
+	mirrorConfig, err := s.mirrorConfig()
+	if err != nil {
+		return nil, err
+	}
 	api := tfeapi.API{
 		Services: control.New(database, blobs, keys, control.Config{
 			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay,
 			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
 			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
-			Mirror:   s.mirrorConfig(),
+			Mirror:   mirrorConfig,
 			SignIn:   s.signInConfig(s.OutboundAllow),
 			VCS:      vcs.Config{CacheDir: filepath.Join(s.DataDir, "git"), PollInterval: s.VCSPollInterval, Limits: gitrepo.Limits{Unpacked: s.MaxUnpackedSize}},
 			Runs: run.Config{
-				Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace, ServerHosts: site.hosts,
+				Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace, ServerHosts: site.hosts, Offline: s.Offline,
 				// A plan holds its configuration, and its state several times over.
 				MaxLog: s.MaxLogSize, MaxArtifact: s.MaxUnpackedSize + 4*s.MaxStateSize,
 			},

@@ -1,13 +1,17 @@
 package engine
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/hcl/v2"
@@ -30,15 +34,33 @@ func TestMain(m *testing.M) {
 
 func TestNewestFittingEngineIsChosen(t *testing.T) {
 	var binaries []Binary
-	for _, version := range []string{"1.0.11", "1.9.1", "1.10.0"} {
+	for _, version := range []string{"0.15.5", "1.0.11", "1.10.0", "1.9.1", "1.11.0-rc1"} {
 		binaries = append(binaries, Binary{Build: agentproto.Build{Engine: agentproto.Terraform, Version: version}})
 	}
-	for wanted, want := range map[string]string{
-		"latest": "1.10.0", "1.9.1": "1.9.1", "~> 1.9.0": "1.9.1", "1.0.11": "too old", "1.5.7": "install that `terraform`",
+	for wanted, want := range map[[2]string]string{
+		{"latest", ">= 0"}: "1.10.0", {"latest", "< 1.10"}: "1.9.1", {"~> 1.9.0", ">= 1"}: "1.9.1", {"1.0.11", ">= 1"}: "1.0.11",
+		{"1.5.7", ">= 1"}: "", {"1.9.1", ">= 1.10"}: "", {"latest", "< 1"}: "",
 	} {
-		got, err := Choose(binaries, agentproto.Build{Engine: agentproto.Terraform, Version: wanted})
-		if got.Version != want && (err == nil || !strings.Contains(err.Error(), want)) {
-			t.Errorf("for %s got %s (%v), want %s", wanted, got, err, want)
+		got, found := Choose(binaries, agentproto.Need{
+			Wanted: agentproto.Build{Engine: agentproto.Terraform, Version: wanted[0]}, Required: []agentproto.Requirement{{Constraint: wanted[1]}},
+		})
+		if got.Version != want || found != (want != "") {
+			t.Errorf("for %q got %s, want %q", wanted, got, want)
+		}
+	}
+}
+
+func TestAProgramThatIsReplacedIsExaminedAgain(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("PATH", dir)
+	var finder Finder
+	for _, build := range []string{"one", "two"} {
+		script, next := `#!/bin/sh`+"\n"+`echo '{"terraform_version": "1.9.1"}' # `+build, filepath.Join(dir, "next")
+		// Both have the same size and time.
+		err := errors.Join(os.WriteFile(next, []byte(script), 0o700), os.Chtimes(next, time.Time{}, time.Unix(1, 0)), os.Rename(next, filepath.Join(dir, "tofu")))
+		found := finder.Find(t.Context())
+		if err != nil || len(found) != 1 || found[0].Version != "1.9.1" || found[0].SHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte(script))) {
+			t.Errorf("build %s: found %+v (%v)", build, found, err)
 		}
 	}
 }

@@ -3,16 +3,17 @@
 package engine
 
 import (
-	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
-	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-version"
@@ -24,6 +25,8 @@ import (
 type Binary struct {
 	agentproto.Build
 	Path string `json:"path"`
+	// SHA256 is empty for a file that can be run but not read.
+	SHA256 string `json:"sha256"`
 }
 
 // SearchPath returns the absolute directories of PATH.
@@ -31,25 +34,26 @@ func SearchPath() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
-// Finder finds the engines on PATH. It asks each file for its version once, so
+// Finder finds the engines on PATH. It examines each file once, so
 // looking again is cheap, and an engine can be installed while an agent runs.
 // The zero value is ready for use.
 type Finder struct {
-	mu       sync.Mutex
-	versions map[fileVersion]string
+	mu    sync.Mutex
+	known map[fileVersion]Binary
 }
 
 type fileVersion struct {
 	path           string
 	size, modified int64
+	inode          uint64
 }
 
 // Find returns the engines that work, in the order of PATH.
 func (f *Finder) Find(ctx context.Context) []Binary {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.versions == nil {
-		f.versions = map[fileVersion]string{}
+	if f.known == nil {
+		f.known = map[fileVersion]Binary{}
 	}
 	var found []Binary
 	for _, dir := range SearchPath() {
@@ -59,20 +63,44 @@ func (f *Finder) Find(ctx context.Context) []Binary {
 			if err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
 				continue
 			}
-			file := fileVersion{path, info.Size(), info.ModTime().UnixNano()}
-			if f.versions[file] == "" {
-				f.versions[file] = askVersion(ctx, path)
+			file := fileVersion{path: path, size: info.Size(), modified: info.ModTime().UnixNano()}
+			if stat, ok := info.Sys().(*syscall.Stat_t); ok {
+				file.inode = stat.Ino // some package managers give all files the same time
 			}
-			build := agentproto.Build{Engine: engine, Version: f.versions[file]}
-			if build.Version != "" && !slices.ContainsFunc(found, func(b Binary) bool { return b.Build == build }) {
-				found = append(found, Binary{build, path})
+			if f.known[file].Version == "" {
+				f.known[file] = examine(ctx, engine, path)
+			}
+			binary := f.known[file]
+			if binary.Version != "" && !slices.ContainsFunc(found, func(b Binary) bool { return b.Build == binary.Build && b.SHA256 == binary.SHA256 }) {
+				found = append(found, binary)
 			}
 		}
 	}
 	return found
 }
 
-func askVersion(ctx context.Context, path string) string {
+func examine(ctx context.Context, engine agentproto.Engine, path string) Binary {
+	sum := make(chan string, 1)
+	go func() { sum <- checksum(path) }()
+	build := agentproto.Build{Engine: engine, Version: AskVersion(ctx, path)}
+	return Binary{Build: build, Path: path, SHA256: <-sum}
+}
+
+func checksum(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return ""
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// AskVersion returns the version that an engine says it has, or "".
+func AskVersion(ctx context.Context, path string) string {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "version", "-json")
@@ -88,25 +116,12 @@ func askVersion(ctx context.Context, path string) string {
 	return answer.Version.String()
 }
 
-// oldest is the first release with the cloud block, through which a supervisor
-// takes the engine's state.
-const oldest = ">= 1.1.0"
-
-// Choose returns the newest of binaries that is what a job wants.
-func Choose(binaries []Binary, wanted agentproto.Build) (Binary, error) {
-	fitting := slices.DeleteFunc(slices.Clone(binaries), func(b Binary) bool { return !b.Satisfies(wanted) })
+// Choose returns the newest of binaries that meets a need, and of equals the first.
+func Choose(binaries []Binary, need agentproto.Need) (Binary, bool) {
+	fitting := slices.DeleteFunc(slices.Clone(binaries), func(b Binary) bool { return !need.MetBy(b.Build) })
 	if len(fitting) == 0 {
-		var has []string
-		for _, b := range binaries {
-			has = append(has, b.String())
-		}
-		return Binary{}, fmt.Errorf("this run needs %s (version %s), and the agent has %s: install that `%s` on the agent's PATH, or change the workspace's engine or terraform-version",
-			wanted.Engine.Title(), wanted.Version, cmp.Or(strings.Join(has, ", "), "no engine"), wanted.Engine)
+		return Binary{}, false
 	}
 	parse := func(b Binary) *version.Version { return version.Must(version.NewVersion(b.Version)) }
-	newest := slices.MaxFunc(fitting, func(a, b Binary) int { return parse(a).Compare(parse(b)) })
-	if !version.MustConstraints(version.NewConstraint(oldest)).Check(parse(newest).Core()) {
-		return Binary{}, fmt.Errorf("%s is too old: Headland runs versions %s", newest, oldest)
-	}
-	return newest, nil
+	return slices.MaxFunc(fitting, func(a, b Binary) int { return parse(a).Compare(parse(b)) }), true
 }

@@ -47,11 +47,26 @@ func (w Workdir) ReplaceLock(lock tfconfig.Lock) error {
 	return errors.Join(w.Root.RemoveAll(name), w.Root.WriteFile(name, lock.Bytes(), 0o600))
 }
 
+// firstCloud is the release that brought the cloud block, and gave init back its -lock.
+const firstCloud = "1.1.0"
+
+// InitArguments returns the command line of init, which is to take no lock.
+func InitArguments(build agentproto.Build) []string {
+	if build.Before(firstCloud) {
+		return []string{"init", "-input=false"} // it locks only to migrate a state, and finds none
+	}
+	return []string{"init", "-input=false", "-lock=false"}
+}
+
 // OverrideBackend points the configuration at the supervisor, whatever backend it names.
-func (w Workdir) OverrideBackend(organization, workspace string) error {
+func (w Workdir) OverrideBackend(build agentproto.Build, organization, workspace string) error {
+	block := "cloud"
+	if build.Before(firstCloud) {
+		block = `backend "remote"`
+	}
 	_, err := w.writeLast("_override.tf", "override.", fmt.Appendf(nil,
-		"terraform {\n  cloud {\n    hostname     = %q\n    organization = %q\n    workspaces {\n      name = %q\n    }\n  }\n}\n",
-		agentproto.BackendHost, organization, workspace))
+		"terraform {\n  %s {\n    hostname     = %q\n    organization = %q\n    workspaces {\n      name = %q\n    }\n  }\n}\n",
+		block, agentproto.BackendHost, organization, workspace))
 	return err
 }
 

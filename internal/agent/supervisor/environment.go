@@ -57,6 +57,7 @@ func (j *job) buildEnvironment() {
 			j.env[v.Key] = v.Value
 		}
 	}
+	j.engineOnPath()
 	j.pinEnvironment()
 }
 

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/headland-iac/headland/internal/agent/engine"
 	"github.com/headland-iac/headland/internal/agent/install"
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/tfconfig"
@@ -160,7 +161,7 @@ func (j *job) startOver(before agentproto.Diagnostics) {
 }
 
 func (j *job) runInit(ctx context.Context, next plumbing) error {
-	return j.setUp(ctx, next, "init", "-input=false", "-lock=false")
+	return j.setUp(ctx, next, engine.InitArguments(j.binary.Build)...)
 }
 
 // setUp runs init, or get as the first part of it. What they print speaks of the

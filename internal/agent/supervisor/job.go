@@ -48,6 +48,8 @@ type job struct {
 	// planned means that this agent still has the plan's directory.
 	planned bool
 	outcome agentproto.Outcome
+	// opening writes the first lines of the log.
+	opening sync.Once
 	// diagnosing guards the outcome's diagnostics, which two streams add to.
 	diagnosing sync.Mutex
 }
@@ -75,8 +77,10 @@ func runJob(assignment Assignment, c *charge) agentproto.Outcome {
 }
 
 func (j *job) work(ctx context.Context) (err error) {
-	if err := j.openLog(); err != nil {
-		return err
+	j.spool.LimitLog(j.spec.MaxLog)
+	defer j.openLog("")
+	if j.Obstacle != "" {
+		return errors.New(j.Obstacle)
 	}
 	j.workdir.Dir = path.Join(configDir, j.spec.WorkingDirectory)
 	if j.workdir.Root, j.planned, err = j.dir.open(j.spool.Job.Phase == agentproto.Apply); err != nil {
@@ -89,6 +93,11 @@ func (j *job) work(ctx context.Context) (err error) {
 		j.orders.interrupt(fmt.Errorf("the %s timed out after %s: raise the workspace's %[1]s-timeout if it needs longer", j.spool.Job.Phase, j.spec.Timeout))
 	})
 	defer timer.Stop()
+	if j.spool.Job.Phase == agentproto.Apply {
+		if err := j.recallEngine(ctx); err != nil {
+			return err
+		}
+	}
 
 	endpoint, err := backend.Start(j.spec, j.spool, j.server, j.spool.Path(baseStateFile), j.log)
 	if err != nil {
@@ -103,24 +112,6 @@ func (j *job) work(ctx context.Context) (err error) {
 		return j.explainModules(ctx, endpoint.Modules, j.plan(ctx))
 	}
 	return j.explainModules(ctx, endpoint.Modules, j.apply(ctx))
-}
-
-// openLog picks the engine and says so.
-func (j *job) openLog() (err error) {
-	j.spool.LimitLog(j.spec.MaxLog)
-	j.binary, err = engine.Choose(j.Engines, j.spec.Engine)
-	j.outcome.EngineVersion = j.binary.Version
-	// Three lines, since the CLIs drop that many from an apply's log.
-	if err == nil {
-		j.say("%s v%s", j.binary.Engine.Title(), j.binary.Version)
-	} else {
-		j.say("No engine")
-	}
-	j.say("on agent %s\n", j.AgentName)
-	if j.Obstacle != "" {
-		return errors.New(j.Obstacle)
-	}
-	return err
 }
 
 // furnish fills the run's directory with all that the engine will look for.

@@ -40,17 +40,20 @@ func (j *job) unpackConfiguration(ctx context.Context) error {
 			j.spec.WorkingDirectory)
 	}
 	if !j.spec.HasState {
-		target := engine.Target{Engine: j.binary.Engine, Organization: j.spec.Organization, Workspace: j.spec.Workspace}
+		target := engine.Target{Engine: j.spec.Engine.Engine, Organization: j.spec.Organization, Workspace: j.spec.Workspace}
 		if err := engine.CheckNoStateElsewhere(j.workdir.Root.FS(), j.workdir.Dir, target); err != nil {
 			return err
 		}
 	}
 	// With the override alone, an empty upload would plan to destroy everything.
-	if !j.workdir.HasConfiguration(j.binary.Engine) && !j.spec.Options.Destroy {
+	if !j.workdir.HasConfiguration(j.spec.Engine.Engine) && !j.spec.Options.Destroy {
 		return fmt.Errorf("there are no configuration files for %s in %q: check what was uploaded, and the workspace's working-directory and engine",
-			j.binary.Engine.Title(), path.Join(".", j.spec.WorkingDirectory))
+			j.spec.Engine.Engine.Title(), path.Join(".", j.spec.WorkingDirectory))
 	}
-	return errors.Join(j.workdir.ClearLocalState(), j.workdir.OverrideBackend(j.spec.Organization, j.spec.Workspace))
+	if err := j.chooseEngine(ctx); err != nil {
+		return err
+	}
+	return errors.Join(j.workdir.ClearLocalState(), j.workdir.OverrideBackend(j.binary.Build, j.spec.Organization, j.spec.Workspace))
 }
 
 func (j *job) plan(ctx context.Context) error {

@@ -63,7 +63,9 @@ type Artifact struct {
 	ContentHash string `db:"content_hash"`
 	// Subdir is a module's directory in the archive, if that is not its root.
 	Subdir string `db:"subdirectory"`
-	Origin Origin `db:"origin"`
+	// Program is the SHA-256 of an engine's executable.
+	Program string `db:"program_sha256"`
+	Origin  Origin `db:"origin"`
 	// SigningKeyID is empty for what nobody signed, or what was imported without its signature.
 	SigningKeyID string  `db:"signing_key_id"`
 	CreatedAt    db.Time `db:"created_at"`
@@ -72,10 +74,16 @@ type Artifact struct {
 	Uses []Use `db:"-"`
 }
 
-var table = db.NewTable[Artifact]("mirror_artifacts", `id kind name version platform archive size sha256 content_hash subdirectory origin signing_key_id created_at`)
+var table = db.NewTable[Artifact]("mirror_artifacts", `id kind name version platform archive size sha256 content_hash subdirectory program_sha256
+	origin signing_key_id created_at`)
 
 // Hashes returns the artifact's hashes as a lock file has them.
 func (a *Artifact) Hashes() []string { return []string{a.ContentHash, "zh:" + a.SHA256} }
+
+// sameAs reports whether two archives hold the same. Of an engine's, only the program counts.
+func (a *Artifact) sameAs(other *Artifact) bool {
+	return a.ContentHash == other.ContentHash || a.Program != "" && a.Program == other.Program
+}
 
 func (a *Artifact) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {
 	return audit.Record(ctx, tx, caller, audit.Entry{Action: action, ResourceID: a.ID, Detail: a.Key.String() + " " + a.ContentHash})

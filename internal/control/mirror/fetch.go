@@ -123,7 +123,7 @@ func (s *Service) receive(ctx context.Context, caller *access.Caller, key Key, a
 		return nil, errs.New(errs.Invalid, "the archive was refused: %v", err)
 	}
 	held, err := s.keep(ctx, caller, "mirror.import", a, file)
-	if err == nil && held.ContentHash != a.ContentHash {
+	if err == nil && !held.sameAs(a) {
 		return nil, errs.New(errs.Conflict, "the mirror holds %s with other content (%s), and overwrites nothing: "+
 			"give this build a new version, or first run `headland mirror remove %s %s%s`", key, held.ContentHash, key.Name, key.Version, key.platformFlag())
 	}

@@ -36,10 +36,8 @@ type listed[T any] struct {
 // get returns a recent answer for name, which callers share and must not change.
 func (l *lists[T]) get(ctx context.Context, name string, ask func(context.Context) (T, error)) (T, error) {
 	result, _, _ := l.asking.Do(name, func() (any, error) {
-		l.mu.Lock()
-		answer := l.known[name]
-		l.mu.Unlock()
-		if time.Now().Before(answer.expires) {
+		answer := l.recall(name)
+		if !answer.expires.IsZero() {
 			return answer, nil
 		}
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout)
@@ -57,10 +55,16 @@ func (l *lists[T]) get(ctx context.Context, name string, ask func(context.Contex
 }
 
 // has reports whether anything recent is remembered of name.
-func (l *lists[T]) has(name string) bool {
+func (l *lists[T]) has(name string) bool { return !l.recall(name).expires.IsZero() }
+
+// recall returns the zero value if nothing recent is known of name.
+func (l *lists[T]) recall(name string) listed[T] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return time.Now().Before(l.known[name].expires)
+	if answer := l.known[name]; time.Now().Before(answer.expires) {
+		return answer
+	}
+	return listed[T]{}
 }
 
 func (l *lists[T]) remember(name string, answer listed[T], life time.Duration) {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -28,6 +29,8 @@ type Config struct {
 	// Upstreams has the URLs of the hosts that are not asked under their own names.
 	Upstreams  map[string]string
 	MaxArchive size.Bytes
+	// Engines has the release site of each.
+	Engines map[agentproto.Engine]upstream.Site
 	// Capacity is the size of all archives at which no more is fetched.
 	Capacity size.Bytes
 	// ScratchDir has an archive while it is checked.
@@ -47,6 +50,9 @@ type Service struct {
 	providerLists   lists[map[string][]string]
 	moduleLists     lists[[]string]
 	moduleLocations lists[*upstream.Location]
+	engineLists     lists[map[string][]string]
+	// setbacks say why a release site is left alone, by runs for which a build is held.
+	setbacks lists[string]
 
 	fetches  singleflight.Group
 	fetching atomic.Int32

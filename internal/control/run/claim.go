@@ -146,7 +146,7 @@ func (s *Service) addFormerSecrets(ctx context.Context, spec *agentproto.Spec, j
 func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agentproto.Spec, error) {
 	spec := &agentproto.Spec{
 		Organization: c.ws.Organization, Workspace: c.ws.Name, WorkspaceID: c.ws.ID, Project: c.ws.Project, ProjectID: c.ws.ProjectID,
-		ServerHosts: s.config.ServerHosts, Engine: agentproto.Build{Engine: r.Engine, Version: r.EngineVersion},
+		ServerHosts: s.config.ServerHosts, Engine: agentproto.Build{Engine: r.Engine, Version: r.EngineVersion}, Pin: r.EnginePin.V,
 		WorkingDirectory: r.WorkingDirectory, PluginDirectory: r.PluginDirectory, Options: r.Options.V, HasState: j.LastStateID != "", PlanOnly: r.PlanOnly,
 		Git:         agentproto.Git{Branch: r.Ingress.V.Branch, Commit: r.Ingress.V.Commit, Tag: r.Ingress.V.Tag},
 		WantSchemas: r.SavePlan || r.Options.V.Structured,

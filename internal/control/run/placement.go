@@ -3,49 +3,65 @@ package run
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
 // lookAhead is how many queued jobs an agent considers.
 const lookAhead = "50"
 
+// candidate is a queued job, with the engine that it needs.
+type candidate struct {
+	job
+	Engine  agentproto.Engine       `db:"engine"`
+	Version string                  `db:"engine_version"`
+	Pin     db.JSON[agentproto.Pin] `db:"engine_pin"`
+}
+
+// suits reports whether an agent can do the job with an engine of its own or one of those held.
+func (c candidate) suits(agent agentproto.Profile, held []mirror.Artifact) bool {
+	wanted, program := agentproto.Build{Engine: c.Engine, Version: c.Version}, c.Pin.V.Program
+	return slices.Contains(agent.Accept, c.Phase) && (agent.Has(wanted, program) || slices.ContainsFunc(held, func(a mirror.Artifact) bool {
+		return a.Platform == agent.Platform && a.Build().Satisfies(wanted) && (program == "" || program == a.Program)
+	}))
+}
+
 // nextFor picks the job that an agent should take, or returns nil.
 func (s *Service) nextFor(ctx context.Context, agent *fleet.Agent, accept []agentproto.Phase) (*job, error) {
-	type candidate struct {
-		job
-		Engine  agentproto.Engine `db:"engine"`
-		Version string            `db:"engine_version"`
-	}
 	now := s.DB.Now()
 	filter := new(db.Filter).Where("j.status = 'queued' AND coalesce(w.agent_pool_id, '') = ?", string(agent.PoolID)).
 		Where(`j.preferred_agent_id = ? OR j.created_at < ?
 			OR NOT EXISTS (SELECT 1 FROM agents a WHERE a.id = j.preferred_agent_id AND `+fleet.Live+`)`,
 			agent.ID, now.Add(-preference), fleet.LiveSince(now))
 	// Applies go first: they hold a workspace, and someone has approved them.
-	queued, err := db.All[candidate](ctx, s.DB, `SELECT j.*, r.engine, r.engine_version
+	queued, err := db.All[candidate](ctx, s.DB, `SELECT j.*, r.engine, r.engine_version, r.engine_pin
 		FROM jobs j JOIN runs r ON r.id = j.run_id JOIN workspaces w ON w.id = j.workspace_id`,
 		db.In(filter, "j.phase", accept), "j.phase, j.created_at LIMIT "+lookAhead)
 	if err != nil {
 		return nil, err
 	}
-	var peers []fleet.Agent
+	heldEngines := sync.OnceValues(func() ([]mirror.Artifact, error) { return mirror.HeldEngines(ctx, s.DB) })
+	liveAgents := sync.OnceValues(func() ([]fleet.Agent, error) { return fleet.LiveAgents(ctx, s.DB, now, agent.PoolID) })
 	for _, c := range queued {
-		canDo := func(a fleet.Agent) bool {
-			return a.Profile.V.CanDo(c.Phase, agentproto.Build{Engine: c.Engine, Version: c.Version})
-		}
-		if canDo(*agent) {
+		// A plan that has waited for the agents which need no download is worth one.
+		mayFetch := c.Phase == agentproto.Plan && !s.config.Offline && c.CreatedAt < now.Add(-preference)
+		if mayFetch || c.suits(agent.Profile.V, nil) {
 			return &c.job, nil
 		}
-		if peers == nil {
-			if peers, err = fleet.LiveAgents(ctx, s.DB, now, agent.PoolID); err != nil {
-				return nil, err
-			}
+		held, err := heldEngines()
+		if err != nil {
+			return nil, err
 		}
-		// If nobody has its engine, the job is taken so that it can say what to install.
-		if !slices.ContainsFunc(peers, canDo) {
+		peers, err := liveAgents()
+		if err != nil {
+			return nil, err
+		}
+		// If it suits nobody, the job is taken so that its engine is fetched, or said to be missing.
+		if c.suits(agent.Profile.V, held) || !slices.ContainsFunc(peers, func(a fleet.Agent) bool { return c.suits(a.Profile.V, held) }) {
 			return &c.job, nil
 		}
 	}

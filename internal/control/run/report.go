@@ -141,7 +141,7 @@ func (c *change) reportPlan(ctx context.Context, r *Run, outcome agentproto.Outc
 		return c.reportFailure(ctx, r, outcome)
 	}
 	r.HasChanges, r.PlannedChanges.V = outcome.HasChanges, outcome.Changes
-	r.EngineVersion = cmp.Or(outcome.EngineVersion, r.EngineVersion)
+	r.EngineVersion, r.EnginePin.V = cmp.Or(outcome.EngineVersion, r.EngineVersion), outcome.Pin
 	switch {
 	case r.PlanOnly || !r.HasChanges && !r.Options.V.AllowEmptyApply:
 		if err := c.move(ctx, r, finish, ""); err != nil || !r.queues() || !r.plansEverything() {

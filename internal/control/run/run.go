@@ -48,7 +48,8 @@ type Run struct {
 	WorkingDirectory string                      `db:"working_directory"`
 	PluginDirectory  string                      `db:"plugin_directory"`
 	// EngineVersion is what was asked for until the plan says what it used.
-	EngineVersion string `db:"engine_version"`
+	EngineVersion string                  `db:"engine_version"`
+	EnginePin     db.JSON[agentproto.Pin] `db:"engine_pin"`
 
 	// BaseStateID is the state that the plan saw. Empty means no state.
 	BaseStateID    string                      `db:"base_state_id"`
@@ -88,7 +89,7 @@ type Surroundings struct {
 }
 
 var runs = db.NewTable[Run]("runs", `id workspace_id configuration_version_id status status_reason status_times message source
-	options plan_only save_plan auto_apply engine working_directory plugin_directory engine_version base_state_id plan_job_id has_changes
+	options plan_only save_plan auto_apply engine working_directory plugin_directory engine_version engine_pin base_state_id plan_job_id has_changes
 	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at
 	rollout_id request_id reviewed_run_id comparison`)
 
@@ -126,6 +127,8 @@ func load(ctx context.Context, r db.Reader, runID string) (*Run, error) {
 
 // Config is what an administrator can set about runs.
 type Config struct {
+	// Offline means that the server fetches no engine.
+	Offline bool
 	// Lease is how long a job may be silent before it counts as lost.
 	Lease                     time.Duration
 	PlanTimeout, ApplyTimeout time.Duration

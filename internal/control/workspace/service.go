@@ -165,7 +165,7 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 	if !w.OwnExecution {
 		w.Execution = project.Execution
 	}
-	if err := errs.First(settings.applyInheritable(w, project, tx.Now), w.CheckPool(ctx, tx, w.OrganizationID, "agent-pool-id")); err != nil {
+	if err := errs.First(settings.applyInheritable(w, project, tx.Now), settings.checkFloor(w), w.CheckPool(ctx, tx, w.OrganizationID, "agent-pool-id")); err != nil {
 		return nil, err
 	}
 	if w.SSHKeyID != "" {

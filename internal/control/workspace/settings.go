@@ -5,13 +5,13 @@ import (
 	"context"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/hashicorp/go-version"
-
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -61,6 +61,8 @@ type Settings struct {
 	Tags *[]Tag `json:"-"`
 	// Client is the engine whose CLI makes the request, if one does.
 	Client agentproto.Engine `json:"-"`
+	// AnyVersion stores a version that is too old, and leaves it to runs to say so.
+	AnyVersion bool `json:"-"`
 	// Source says by what means a new workspace is made.
 	Source string `json:"-"`
 
@@ -177,8 +179,16 @@ func setTimeout(timeout *time.Duration, field string, text *string) error {
 	return nil
 }
 
-// firstOpenTofu is the release below which every version is Terraform's.
-var firstOpenTofu = version.Must(version.NewVersion("1.6.0-alpha1"))
+// checkFloor refuses a version that is being set, and could never run.
+func (s Settings) checkFloor(w *Workspace) error {
+	if s.EngineVersion == nil && s.Engine == nil || s.AnyVersion || w.Mode == Local {
+		return nil
+	}
+	if err := (agentproto.Need{Wanted: agentproto.Build{Engine: w.Engine, Version: w.EngineVersion}}).Check(); err != nil {
+		return errs.Field("terraform-version", "cannot be run: %v", err)
+	}
+	return nil
+}
 
 // defaultEngine picks the engine of a new workspace that names none: that of
 // the CLI that creates it, else the only one that has its version, else the
@@ -187,11 +197,24 @@ func (s Settings) defaultEngine(ctx context.Context, tx *db.Tx, o *org.Organizat
 	if s.Client != "" || s.EngineVersion == nil {
 		return cmp.Or(s.Client, o.DefaultEngine), nil
 	}
-	if exact, err := version.NewVersion(*s.EngineVersion); err == nil && exact.LessThan(firstOpenTofu) {
+	wanted := strings.TrimSpace(*s.EngineVersion)
+	if wanted == "" || wanted == agentproto.Latest {
+		return o.DefaultEngine, nil
+	}
+	if (agentproto.Need{Wanted: agentproto.Build{Engine: agentproto.OpenTofu, Version: wanted}}).Check() != nil {
 		return agentproto.Terraform, nil
 	}
-	engines, err := fleet.EnginesWith(ctx, tx, tx.Now, o.ID, *s.EngineVersion)
-	if len(engines) == 1 && *s.EngineVersion != agentproto.Latest {
+	engines, err := fleet.EnginesWith(ctx, tx, tx.Now, o.ID, wanted)
+	if err != nil {
+		return "", err
+	}
+	held, err := mirror.HeldEngines(ctx, tx)
+	for _, a := range held {
+		if build := a.Build(); build.Satisfies(agentproto.Build{Engine: build.Engine, Version: wanted}) && !slices.Contains(engines, build.Engine) {
+			engines = append(engines, build.Engine)
+		}
+	}
+	if len(engines) == 1 {
 		return engines[0], err
 	}
 	return o.DefaultEngine, err

@@ -48,6 +48,7 @@ func (a *API) Register(mux edge.Mux) {
 		agentproto.RouteState:         download(a.Runs.OpenState),
 		agentproto.RouteProviders:     exchange(a.supplyProviders),
 		agentproto.RouteSupply:        a.openSupply,
+		agentproto.RouteEngine:        exchange(a.supplyEngine),
 		agentproto.RouteLog:           a.appendLog,
 		agentproto.RouteLedger:        exchange(a.appendLedger),
 		agentproto.RouteSave:          a.saveState,

@@ -56,6 +56,7 @@ var agentMatrix = map[string]role{
 	"PUT /api/agent/job/states/{number}":   runToken,
 	"PUT /api/agent/job/artifacts/{name}":  runToken,
 	"GET /api/agent/job/supplies/{id}":     runToken,
+	"POST /api/agent/job/engine":           runToken,
 	"POST /api/agent/job/finish":           runToken,
 }
 

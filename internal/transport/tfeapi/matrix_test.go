@@ -87,6 +87,7 @@ var matrix = map[string]rule{
 	"DELETE admin/mirror/artifacts/{id}": {allowed: admins, id: "artifact", prepare: withMirroredProvider},
 
 	"PUT admin/mirror/providers/{host}/{namespace}/{type}/{version}/{platform}": {allowed: admins},
+	"PUT admin/mirror/engines/{engine}/{version}/{platform}":                    {allowed: admins},
 
 	"GET admin/audit-events":                      {allowed: admins},
 	"GET admin/audit-events/export":               {allowed: admins},
@@ -340,7 +341,7 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set",
 				"{host}/{namespace}/{type}", "registry.test/$unique/thing", "{file}", "1.0.0.json", "{version}/{platform}", "1.0.0/linux_amd64",
 				"{host}/{namespace}/{name}/{system}", "registry.test/$unique/label/null",
-				"{namespace}", "$org", "{provider}", "aws", "{version}", "1.0.0", "{os}", "linux", "{arch}", "amd64",
+				"{engine}", "terraform", "{namespace}", "$org", "{provider}", "aws", "{version}", "1.0.0", "{os}", "linux", "{arch}", "amd64",
 				"{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
 			for _, r := range everyone {
 				w, allowed := shared, slices.Contains(rule.allowed, r)

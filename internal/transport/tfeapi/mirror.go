@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/control/mirror"
+	"github.com/headland-iac/headland/internal/enginezip"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/provider"
@@ -109,6 +110,14 @@ func (a *API) importProvider(c *call) error {
 	return answer(c, http.StatusOK, renderArtifact)(a.Mirror.ImportProvider(c.ctx, c.caller, p, edge.Body(c.r)))
 }
 
+func (a *API) importEngine(c *call) error {
+	p, err := enginezip.ParsePackage(c.r.PathValue("engine"), c.r.PathValue("version"), c.r.PathValue("platform"))
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusOK, renderArtifact)(a.Mirror.ImportEngine(c.ctx, c.caller, p, edge.Body(c.r)))
+}
+
 func renderArtifact(a *mirror.Artifact) jsonapi.Resource {
 	type use struct {
 		Organization string  `json:"organization"`
@@ -127,11 +136,12 @@ func renderArtifact(a *mirror.Artifact) jsonapi.Resource {
 		Platform     string        `json:"platform"`
 		Size         int64         `json:"size"`
 		Hashes       []string      `json:"hashes"`
+		Program      string        `json:"program-sha256,omitempty"`
 		Origin       mirror.Origin `json:"origin"`
 		SigningKeyID *string       `json:"signing-key-id"`
 		CreatedAt    db.Time       `json:"created-at"`
 		UsedBy       []use         `json:"used-by"`
-	}{a.Kind, a.Name, a.Version, a.Platform, a.Size, a.Hashes(), a.Origin, orNull(a.SigningKeyID), a.CreatedAt, uses}, nil)
+	}{a.Kind, a.Name, a.Version, a.Platform, a.Size, a.Hashes(), a.Program, a.Origin, orNull(a.SigningKeyID), a.CreatedAt, uses}, nil)
 }
 
 func (a *API) listArtifacts(c *call) error {

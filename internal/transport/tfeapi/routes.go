@@ -74,6 +74,7 @@ func (a *API) routes() map[string]handler {
 		"DELETE admin/mirror/artifacts/{id}": a.removeArtifact,
 
 		"PUT admin/mirror/providers/{host}/{namespace}/{type}/{version}/{platform}": a.importProvider,
+		"PUT admin/mirror/engines/{engine}/{version}/{platform}":                    a.importEngine,
 
 		"GET admin/audit-events":                      a.listAuditEvents,
 		"GET admin/audit-events/export":               a.exportAuditEvents,

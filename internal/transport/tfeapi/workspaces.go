@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -24,6 +25,8 @@ func (c *call) workspaceSettings() (workspace.Settings, error) {
 	}
 	settings := request.Settings
 	settings.Client, settings.Source, settings.ProjectID = c.cli(), c.source(), orNull(relations.ID("project"))
+	// HCP Terraform stores versions before 1.0, and what was written for it counts on that.
+	settings.AnyVersion = settings.Engine == nil && c.cli() == "" && !strings.HasPrefix(c.r.UserAgent(), "Headland/")
 	settings.PoolID = cmp.Or(orNull(relations.ID("agent-pool")), settings.PoolID)
 	if relations.IDs("tags") != nil || relations.IDs("tag-bindings") != nil || request.TagNames != nil {
 		tags := readTags(slices.Concat(relations["tags"], relations["tag-bindings"]))

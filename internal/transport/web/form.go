@@ -3,6 +3,9 @@ package web
 import (
 	"cmp"
 	"io"
+	"math"
+	"mime"
+	"mime/multipart"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -19,6 +22,9 @@ func (v *visit) readForm() error {
 	if v.r.Method != http.MethodPost {
 		return nil
 	}
+	if kind, parameters, _ := mime.ParseMediaType(v.r.Header.Get("Content-Type")); kind == "multipart/form-data" {
+		return v.readUpToFile(parameters["boundary"])
+	}
 	body, err := io.ReadAll(edge.LimitedBody(v.r, v.MaxRequest, "the form"))
 	if err != nil {
 		return err
@@ -28,6 +34,30 @@ func (v *visit) readForm() error {
 		return errs.New(errs.Malformed, "the form cannot be read: %v", err)
 	}
 	return nil
+}
+
+// readUpToFile reads the fields of a ui.Upload. Its file is left for whoever may send one.
+func (v *visit) readUpToFile(boundary string) error {
+	body := &io.LimitedReader{R: edge.Body(v.r), N: int64(v.MaxRequest)}
+	parts := multipart.NewReader(body, boundary)
+	for v.form = (url.Values{}); ; {
+		part, err := parts.NextPart()
+		if err == io.EOF { //nolint:errorlint // a form that is cut short gives a wrapped one
+			return nil
+		}
+		if err == nil && part.FormName() == "file" {
+			v.file, body.N = part, math.MaxInt64
+			return nil
+		}
+		var value []byte
+		if err == nil {
+			value, err = io.ReadAll(part)
+		}
+		if err != nil {
+			return errs.New(errs.Malformed, "the form cannot be read, or is past the limit of %s: %v", v.MaxRequest, err)
+		}
+		v.form.Add(part.FormName(), string(value))
+	}
 }
 
 // field returns the last value of a name, since a checkbox follows its default.

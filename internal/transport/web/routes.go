@@ -71,7 +71,7 @@ func sitePages() []page {
 		{"/admin/users/{id}", showUser, map[string]deed{
 			"": updateUser, "delete": deleteUser, "link": createSignInLink, "tokens": createUserToken, "tokens/{token}/revoke": revokeToken,
 		}},
-		{"/mirror", showMirror, map[string]deed{"/admin/mirror/{id}/delete": removeArtifact}},
+		{"/mirror", showMirror, map[string]deed{"/admin/mirror/{id}/delete": removeArtifact, "/admin/mirror/engines": uploadEngine}},
 		{path: "/admin/audit", show: showAudit},
 		{path: "/admin/audit/export", show: exportAudit},
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/registry"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/signin"
@@ -55,6 +56,7 @@ func newSite(t *testing.T, database *db.DB) *site {
 	s.check(err)
 	s.App = &App{Log: slog.New(slog.NewTextHandler(t.Output(), nil)), URL: "https://headland.test", MaxRequest: size.KB, Services: control.New(database, blobs, keys, control.Config{
 		MaxState: size.MB, MaxVariable: size.KB, SignIn: signin.Config{Lifetime: time.Hour},
+		Mirror: mirror.Config{Offline: true, MaxArchive: size.MB, ScratchDir: t.TempDir()},
 	})}
 	s.Register(s.mux)
 	return s

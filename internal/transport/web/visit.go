@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/base64"
 	"mime"
+	"mime/multipart"
 	"net/http"
 	"net/url"
 	"strings"
@@ -28,6 +29,8 @@ type visit struct {
 	w           http.ResponseWriter
 	r           *http.Request
 	query, form url.Values
+	// file is the last field of a form that has one, and has not been read.
+	file *multipart.Part
 
 	// These two are nil until resume has succeeded.
 	caller  *access.Caller
