@@ -165,9 +165,9 @@ func TestProvidersComeFromTheAgentsProviderInstallation(t *testing.T) {
 		ws := newWorkspace(t, lab.Attrs{"engine": engine})
 		ws.Apply(lab.Config(`resource "random_pet" "name" {}`)).Apply.Log().Has("random_pet.name: Creation complete")
 
-		// The lab's configuration names mirrors and no registry.
+		// The lab's configuration names mirrors and no registry, and its server is offline.
 		ws.StartApply(lab.Config(`resource "unmirrored_thing" "x" {}`)).Await(tfe.RunErrored).Plan.Log().
-			Has("hashicorp/unmirrored", "was not found in any of the search locations")
+			Has("hashicorp/unmirrored", "headland mirror bundle")
 	})
 }
 

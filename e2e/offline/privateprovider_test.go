@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-tfe"
 
 	"github.com/headland-iac/headland/e2e/lab"
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/release/releasetest"
 )
 
@@ -60,12 +61,16 @@ func nullAsNothing(t *testing.T) []byte {
 	if len(binaries) == 0 {
 		t.Fatalf("the provider null is not installed (%v): run `scripts/tools.sh providers`", err)
 	}
+	return zipped(t, "terraform-provider-nothing_v1.0.0", lab.ReadFile(t, binaries[0]))
+}
+
+func zipped(t *testing.T, name, program string) []byte {
 	var archive bytes.Buffer
-	packed, header := zip.NewWriter(&archive), &zip.FileHeader{Name: "terraform-provider-nothing_v1.0.0"}
+	packed, header := zip.NewWriter(&archive), &zip.FileHeader{Name: name}
 	header.SetMode(0o755)
 	file, err := packed.CreateHeader(header)
 	lab.Check(t, err)
-	_, err = file.Write([]byte(lab.ReadFile(t, binaries[0])))
+	_, err = file.Write([]byte(program))
 	lab.Check(t, err)
 	lab.Check(t, packed.Close())
 	return archive.Bytes()
@@ -118,6 +123,15 @@ resource "null_resource" "it" {}`, source, version))
 		cached := cachedProgram(t, server.DataDir, "nothing")
 		failure(server.NewOrg().NewWorkspace("stranger", nil), lab.Config(fmt.Sprintf(`output "sum" { value = filesha256(%q) }`, cached))).Has("permission denied")
 	}
+
+	// Nor is the archive given to another organization's job that asks for it by its identifier.
+	strangers, proxy := server.NewOrg().NewPool("pool"), server.NewProxy()
+	proxy.Intercept(agentproto.RouteConfiguration, func(c *lab.Call) (*http.Response, error) {
+		c.URL.Path = agentproto.Prefix + "/job/supplies/" + platform.ID
+		return c.Forward()
+	})
+	strangers.StartAgent(lab.AgentConfig{Address: proxy.URL})
+	failure(strangers.NewWorkspace("stranger", nil), files).Has("provider platform", "not found")
 
 	pages, browser := "/app/"+org.Name+"/registry/", server.Browser()
 	browser.Open(pages+"providers").Page.Has("nothing", p.key.ID)

@@ -47,7 +47,8 @@ func TestAConfigurationsOwnProvidersComeFirst(t *testing.T) {
 		server.Browser().Open("/app/" + ws.Org.Name + "/workspaces/app/settings").Page.Has(`value="vendor"`)
 		server.Request(http.MethodGet, ws.Org.Path("audit-events"), nil).OK().Text().Has("plugin-directory")
 		ws.Patch(lab.Attrs{"plugin-directory": "../vendor"}).Refused(http.StatusUnprocessableEntity).Has("plugin-directory must lie inside")
-		planOnly(ws, vendoring("vendor", origin.Platform)).Has("0.1.0 from the configuration")
+		packed := filepath.Join("vendor", source, "terraform-provider-random_0.1.0_"+origin.Platform+".zip")
+		planOnly(ws, lab.Files{"live/main.tf": config, packed: string(zipped(t, "terraform-provider-random", script))}).Has("0.1.0 from the configuration")
 		failure(ws, usual).Has(`the plugin directory "vendor" is not in the configuration`)
 		forMac := vendoring("vendor", origin.Mac)
 		forMac["live/versions.tf"] = "terraform {\n required_providers {\n random = { version = \"0.1.0\" }\n }\n}"
@@ -58,6 +59,20 @@ func TestAConfigurationsOwnProvidersComeFirst(t *testing.T) {
 		program := lab.Entry{Name: filepath.Join("own", source, "0.1.0", origin.Platform, "terraform-provider-random"), Content: script, Mode: 0o755}
 		flagged.Apply(lab.Config(needsRandom), program).Plan.Log().Lacks("from the")
 	})
+}
+
+func TestTheOldestEnginesTakeProvidersFromTheServer(t *testing.T) {
+	t.Parallel()
+	s := supplier(t, origin.Start(t), false, "--slots=0")
+	pool := s.NewOrg().NewPool("pool")
+	pool.StartAgent(lab.AgentConfig{Env: []string{ownCLIConfig(t, ""), "PATH=" + filepath.Dir(lab.Tofu.Oldest(t)) + ":/usr/bin:/bin"}})
+	s.Headland(lab.Config(needsRandom)).OK("module", "publish", pool.Org.Name+"/names/random", "1.0.0")
+	for _, engine := range lab.Engines() {
+		version := lab.VersionOf(t, engine.Oldest(t))
+		ws := pool.NewWorkspace(string(engine), lab.Attrs{"engine": engine, "terraform-version": version})
+		ws.Apply(lab.Config(fmt.Sprintf(`module "names" { source = "localterraform.com/%s/names/random" }`, pool.Org.Name))).
+			Plan.Log().Has(version).Matches(`random \S+ from the server`).Lacks("again")
+	}
 }
 
 func TestAnAgentsOwnInstallationComesBeforeAndAfterTheServer(t *testing.T) {
