@@ -86,5 +86,5 @@ func (a *Artifact) sameAs(other *Artifact) bool {
 }
 
 func (a *Artifact) record(ctx context.Context, tx *db.Tx, caller *access.Caller, action string) error {
-	return audit.Record(ctx, tx, caller, audit.Entry{Action: action, ResourceID: a.ID, Detail: a.Key.String() + " " + a.ContentHash})
+	return audit.Record(ctx, tx, caller, audit.Entry{Action: action, ResourceID: a.ID, Detail: a.String() + " " + a.ContentHash})
 }
