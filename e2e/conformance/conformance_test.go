@@ -36,6 +36,10 @@ var groups = map[string][]string{
 		"team_access_integration", "team_project_access_integration", "team_member_integration", "organization_membership_integration",
 		"organization_token_integration", "team_token_integration", "user_token_integration", "ssh_key_integration",
 	},
+	"registry": {
+		"registry_module_integration", "registry_module", "registry_provider_integration", "registry_provider_version_integration",
+		"registry_provider_platform_integration", "gpg_key_integration",
+	},
 }
 
 // alone looks for its organizations on the first page of all that there are.

@@ -41,7 +41,7 @@ func (c *moduleList) Run(ctx context.Context) error {
 				newest, published = cmp.Or(newest, v.Version), published+1
 			}
 		}
-		table.Add(m.String(), newest, fmt.Sprint(published), cmp.Or(m.Repository.Identifier, "uploads"))
+		table.Add(m.String(), newest, fmt.Sprint(published), cmp.Or(m.Repository.Identifier, when(m.Mechanism == "git_tag", "tags"), "uploads"))
 	}
 	return printResult(c.output, modules, table.Or(fmt.Sprintf("%s has no modules. Add one with `headland module publish %[1]s/NAME/PROVIDER 1.0.0`.", organization)))
 }

@@ -31,7 +31,9 @@ func (a ModuleAddress) String() string { return a.Organization + "/" + a.Name + 
 type Module struct {
 	Identity
 	ModuleAddress
-	Versions   []ModuleVersion `json:"version-statuses"`
+	Versions []ModuleVersion `json:"version-statuses"`
+	// Mechanism is "git_tag" if the versions come from a repository, which only those who may publish are told.
+	Mechanism  string `json:"publishing-mechanism"`
 	Repository struct {
 		Identifier string `json:"identifier"`
 	} `json:"vcs-repo,omitzero"`

@@ -101,7 +101,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		DB: database, Keys: keys, Queue: queue, Network: network, Configurations: s.Configurations, Notifications: s.Notifications,
 	}, config.URL, config.VCS)
 	s.Tracker = tracker.NewService(tracker.Dependencies{DB: database, Keys: keys, Queue: queue, VCS: s.VCS, Runs: s.Runs, Rollouts: s.Rollouts}, config.URL)
-	s.Registry = registry.NewService(database, blobs, s.VCS, config.Archives) // after the tracker, whose sync it adds to
+	s.Registry = registry.NewService(database, blobs, s.VCS, config.Archives)
 	s.Supply = supply.NewService(s.Mirror, s.Registry)
 	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction, s.VCS)
 	s.Organizations = org.NewService(database, team.Found, s.Workspaces.Inherit)

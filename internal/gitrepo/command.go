@@ -63,6 +63,13 @@ func (f *failure) Error() string {
 	return fmt.Sprintf("git %s ended with status %d: %s", f.verb, f.status, f.complaint)
 }
 
+// ErrTimeout matches the error of a Git that was stopped for taking too long, which it may not do again.
+var ErrTimeout = errors.New("git did not finish in time")
+
+type lateness struct{ error }
+
+func (l lateness) Unwrap() []error { return []error{l.error, ErrTimeout} }
+
 // saidNo reports whether Git gave the status by which it answers a question with no.
 func saidNo(err error) bool {
 	f, ok := errors.AsType[*failure](err)
@@ -96,7 +103,7 @@ type process struct {
 
 func (r *Repo) prepare(ctx context.Context, c command) *process {
 	timeout := r.store.limits.Timeout
-	ctx, release := context.WithTimeoutCause(ctx, timeout, errs.New(errs.Invalid, "git %s did not finish within the limit of %s", c.args[0], timeout))
+	ctx, release := context.WithTimeoutCause(ctx, timeout, lateness{errs.New(errs.Invalid, "git %s did not finish within the limit of %s", c.args[0], timeout)})
 	ctx, cancel := context.WithCancelCause(ctx)
 	p := &process{Cmd: exec.CommandContext(ctx, "git", c.args...), ctx: ctx, complaint: capped{limit: maxComplaint}}
 	p.stop = func(cause error) { cancel(cause); release() }

@@ -28,6 +28,7 @@ func (s *Service) Upload(ctx context.Context, versionID string, content io.Reade
 	if code := errs.CodeOf(refusal); refusal != nil && code != errs.Invalid && code != errs.TooLarge {
 		return refusal
 	}
+	ctx = context.WithoutCancel(ctx) // a client that leaves now must not strand the blob
 	var repeated bool
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
 		w, err := workspace.Acquire(ctx, tx, v.WorkspaceID)

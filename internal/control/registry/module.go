@@ -25,7 +25,8 @@ type Module struct {
 	Synced       bool    `db:"synced"`
 	CreatedAt    db.Time `db:"created_at"`
 
-	Organization  string `db:"organization"`
+	Organization string `db:"organization"`
+	// The repository and its trouble are told only to those who may publish.
 	Repository    string `db:"repository"`
 	RepositoryURL string `db:"repository_url"`
 	TokenID       string `db:"token_id"`
@@ -38,7 +39,7 @@ type Module struct {
 var modules = db.NewTable[Module]("registry_modules", `id organization_id name provider repository_id synced created_at`)
 
 const selectModules = `SELECT m.*, o.name AS organization, coalesce(r.identifier, '') AS repository, coalesce(r.web_url, '') AS repository_url,
-	coalesce(r.trouble, '') AS trouble, coalesce(c.token_id, '') AS token_id
+	coalesce(r.module_trouble, '') AS trouble, coalesce(c.token_id, '') AS token_id
 	FROM registry_modules m JOIN organizations o ON o.id = m.organization_id
 	LEFT JOIN repositories r ON r.id = m.repository_id LEFT JOIN vcs_connections c ON c.id = r.connection_id`
 
@@ -53,6 +54,13 @@ func (m *Module) Address() Address { return Address{m.Organization, m.Name, m.Pr
 // Scope is what permissions on the module are asked for.
 func (m *Module) Scope() access.Scope {
 	return access.Scope{OrganizationID: m.OrganizationID, Noun: "module", Name: m.Address().String()}
+}
+
+// conceal leaves out what the caller has no need to know.
+func (m *Module) conceal(caller *access.Caller) {
+	if !caller.Can(access.ManageModules, m.Scope()) {
+		m.Repository, m.RepositoryURL, m.TokenID, m.Trouble = "", "", "", ""
+	}
 }
 
 // Published returns the versions that can be installed, newest first.
@@ -127,6 +135,7 @@ func (s *Service) ModuleByID(ctx context.Context, caller *access.Caller, moduleI
 	if err != nil {
 		return nil, err
 	}
+	m.conceal(caller)
 	return m, caller.Check(access.ReadRegistry, m.Scope().As("module", moduleID))
 }
 
@@ -146,6 +155,9 @@ func (s *Service) Modules(ctx context.Context, caller *access.Caller, organizati
 	list, err := db.Paged[Module](ctx, s.db, selectModules, f, "lower(m.name), m.provider", page)
 	if err != nil {
 		return list, err
+	}
+	for _, m := range list.Pointers() {
+		m.conceal(caller)
 	}
 	return list, loadVersions(ctx, s.db, list.Pointers()...)
 }
@@ -203,6 +215,7 @@ func findModule(ctx context.Context, r db.Reader, caller *access.Caller, address
 	if err != nil {
 		return nil, err
 	}
+	found[0].conceal(caller)
 	return &found[0], loadVersions(ctx, r, &found[0])
 }
 

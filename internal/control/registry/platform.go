@@ -156,6 +156,7 @@ func (s *Service) UploadPlatform(ctx context.Context, platformID, fromAddress st
 	if err != nil {
 		return err
 	}
+	ctx = context.WithoutCancel(ctx) // a client that leaves now must not strand the blob
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
 		p, _, err := acquireProviderVersion(ctx, tx, b.VersionID)
 		if err != nil {

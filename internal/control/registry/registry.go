@@ -24,11 +24,13 @@ type Service struct {
 	blobs  *blob.Store
 	vcs    *vcs.Service
 	limits configuration.Limits
+	// describing has an element for each archive whose HCL is being parsed.
+	describing chan struct{}
 }
 
 // NewService returns a Service, which takes part in the syncs of repositories.
 func NewService(database *db.DB, blobs *blob.Store, repositories *vcs.Service, limits configuration.Limits) *Service {
-	s := &Service{db: database, blobs: blobs, vcs: repositories, limits: limits}
+	s := &Service{db: database, blobs: blobs, vcs: repositories, limits: limits, describing: make(chan struct{}, describedAtOnce)}
 	repositories.OnModuleSync(s.sync)
 	return s
 }

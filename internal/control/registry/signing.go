@@ -58,7 +58,10 @@ type ProviderVersionSettings struct {
 	Protocols []string `json:"protocols"`
 }
 
-var protocolPattern = regexp.MustCompile(`^\d{1,3}(\.\d{1,3})?$`)
+var (
+	protocolPattern = regexp.MustCompile(`^\d{1,3}(\.\d{1,3})?$`)
+	keyIDPattern    = regexp.MustCompile(`^[0-9A-Za-z-]{1,64}$`)
+)
 
 // CreateProviderVersion adds a version that awaits its checksums and their
 // signature, in place of any that never got both.
@@ -71,17 +74,20 @@ func (s *Service) CreateProviderVersion(ctx context.Context, caller *access.Call
 		if len(settings.Protocols) > 10 || slices.ContainsFunc(settings.Protocols, func(text string) bool { return !protocolPattern.MatchString(text) }) {
 			return errs.Field("protocols", `must list a few versions of the plugin protocol, such as "5.0" or "6.0"`)
 		}
-		k, err := acquireKey(ctx, tx, p.OrganizationID, settings.KeyID)
-		if errs.Is(err, errs.NotFound) {
-			return errs.Field("key-id", "must be the 16 hexadecimal digits of one of the organization's GPG keys: add the key first")
-		} else if err != nil {
+		if !keyIDPattern.MatchString(settings.KeyID) {
+			return errs.Field("key-id", "must be the 16 hexadecimal digits of the GPG key that signs the version")
+		}
+		// As in HCP Terraform, the key may come later, though not after the signature.
+		if k, err := acquireKey(ctx, tx, p.OrganizationID, settings.KeyID); err == nil {
+			settings.KeyID = k.KeyID
+		} else if !errs.Is(err, errs.NotFound) {
 			return err
 		}
 		if err := p.vacate(ctx, tx, number); err != nil {
 			return err
 		}
 		v = &ProviderVersion{
-			ID: id.New("provver"), ProviderID: p.ID, Number: number, KeyID: k.KeyID, Protocols: db.JSON[[]string]{V: append([]string{}, settings.Protocols...)},
+			ID: id.New("provver"), ProviderID: p.ID, Number: number, KeyID: settings.KeyID, Protocols: db.JSON[[]string]{V: append([]string{}, settings.Protocols...)},
 			CreatedByID: caller.ID, CreatedByName: caller.Name, CreatedAt: tx.Now, UpdatedAt: tx.Now,
 		}
 		return errs.First(providerVersions.Insert(ctx, tx, v), p.record(ctx, tx, caller, "registry-provider-version.create", v.ID, v.Number))
@@ -209,11 +215,14 @@ func (which Paper) check(content []byte) error {
 	return nil
 }
 
-func (p *Provider) verify(ctx context.Context, r db.Reader, v *ProviderVersion) error {
-	k, err := loadKey(ctx, r, p.OrganizationID, v.KeyID)
-	if err != nil {
+func (p *Provider) verify(ctx context.Context, tx *db.Tx, v *ProviderVersion) error {
+	k, err := acquireKey(ctx, tx, p.OrganizationID, v.KeyID)
+	if errs.Is(err, errs.NotFound) {
+		return errs.New(errs.Invalid, "the version's key-id, %s, is not that of one of the organization's GPG keys: add the key, or create the version anew", v.KeyID)
+	} else if err != nil {
 		return err
 	}
+	v.KeyID = k.KeyID
 	key, err := release.ParseKey(k.Armor)
 	if err != nil {
 		return err

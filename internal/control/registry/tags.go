@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headland-iac/headland/internal/archive"
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/vcs"
@@ -19,6 +20,9 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
+
+// tagsPerPass keeps a long history from holding one of the queue's workers.
+const tagsPerPass = 20
 
 var repositoryName = regexp.MustCompile(`^(?:terraform|opentofu|tofu)-([0-9a-z]+)-(.+)$`)
 
@@ -50,7 +54,7 @@ func (s *Service) follow(ctx context.Context, tx *db.Tx, m *Module, at *workspac
 		return err
 	}
 	m.RepositoryID = db.Ref(repositoryID)
-	return s.vcs.Wake(ctx, tx, repositoryID)
+	return s.vcs.WakeModules(ctx, tx, repositoryID)
 }
 
 // sync publishes the tags that a repository's modules lack. One that moves or
@@ -95,26 +99,42 @@ func (s *Service) syncModule(ctx context.Context, link *vcs.Link, m *Module, tag
 			delete(due, v.Number)
 		}
 	}
+	numbers := slices.SortedFunc(maps.Keys(due), newestFirst)
+	numbers = numbers[:min(len(numbers), tagsPerPass)]
+	var wants []gitrepo.Want
+	for _, number := range numbers {
+		wants = append(wants, due[number])
+	}
 	// A commit that is gone is found out again below, and keeps no other waiting.
-	if err := link.Git.Fetch(ctx, slices.Collect(maps.Values(due))...); err != nil && !errors.Is(err, gitrepo.ErrGone) {
+	if err := link.Git.Fetch(ctx, wants...); err != nil && !errors.Is(err, gitrepo.ErrGone) {
 		return err
 	}
-	for _, number := range slices.SortedFunc(maps.Keys(due), newestFirst) {
+	for _, number := range numbers {
 		err = errs.First(err, s.publishTag(ctx, link, m, number, due[number].Commit))
 	}
-	if err != nil || m.Synced {
+	if err != nil || m.Synced && len(numbers) == len(due) {
 		return err
 	}
 	return s.db.Write(ctx, func(tx *db.Tx) error {
+		if len(numbers) < len(due) {
+			return s.vcs.WakeModules(ctx, tx, link.ID)
+		}
 		return tx.Exec(ctx, `UPDATE registry_modules SET synced = TRUE WHERE id = $1`, m.ID)
 	})
 }
 
 func (s *Service) publishTag(ctx context.Context, link *vcs.Link, m *Module, number, commit string) error {
-	d, err := s.receiveCommit(ctx, link, m, commit)
-	if err != nil {
+	var d delivery
+	err := archive.Pipe(func(w io.Writer) error { return link.Git.Archive(ctx, commit, false, w) }, func(content io.Reader) (err error) {
+		d, err = s.receive(ctx, m, content)
 		return err
+	})
+	if err != nil {
+		if d, err = refused(err); err != nil {
+			return err
+		}
 	}
+	ctx = context.WithoutCancel(ctx) // or the blob would be stranded
 	err = s.db.Write(ctx, func(tx *db.Tx) error {
 		m, err := acquireModule(ctx, tx, m.ID)
 		if err != nil {
@@ -131,27 +151,6 @@ func (s *Service) publishTag(ctx context.Context, link *vcs.Link, m *Module, num
 		s.blobs.Abandon(ctx, d.key)
 	}
 	return err
-}
-
-func (s *Service) receiveCommit(ctx context.Context, link *vcs.Link, m *Module, commit string) (delivery, error) {
-	content, into := io.Pipe()
-	packed := make(chan error, 1)
-	go func() {
-		err := link.Git.Archive(ctx, commit, false, into)
-		packed <- err
-		into.CloseWithError(err)
-	}()
-	d, err := s.receive(ctx, m, content)
-	select {
-	case cause := <-packed: // which is why the archive was cut short, if it was
-		if cause != nil {
-			return refused(cause)
-		}
-	default:
-		content.CloseWithError(io.ErrClosedPipe)
-		<-packed
-	}
-	return d, err
 }
 
 // OrganizationOf names the organization of a connection's token, to one who may publish there.

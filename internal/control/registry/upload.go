@@ -9,11 +9,15 @@ import (
 
 	"github.com/headland-iac/headland/internal/archive"
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/gitrepo"
 	"github.com/headland-iac/headland/internal/moduledoc"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
+
+// describedAtOnce bounds the memory of parsing, which is many times that of the text.
+const describedAtOnce = 2
 
 // delivery is a module's archive that was stored, or why it was refused.
 type delivery struct {
@@ -41,6 +45,7 @@ func (s *Service) Upload(ctx context.Context, versionID, fromAddress string, con
 	if err != nil {
 		return err
 	}
+	ctx = context.WithoutCancel(ctx) // a client that leaves now must not strand the blob
 	var repeated bool
 	err = s.db.Write(ctx, func(tx *db.Tx) (err error) {
 		if m, err = acquireModule(ctx, tx, m.ID); err != nil {
@@ -83,6 +88,9 @@ func (s *Service) receive(ctx context.Context, m *Module, content io.Reader) (de
 
 func refused(err error) (delivery, error) {
 	const lead = "the module was refused: %v"
+	if errors.Is(err, gitrepo.ErrTimeout) {
+		return delivery{}, err
+	}
 	if fault, ok := errors.AsType[*archive.Error](err); ok {
 		code := errs.Invalid
 		if fault.TooLarge {
@@ -97,6 +105,12 @@ func refused(err error) (delivery, error) {
 }
 
 func (s *Service) describe(ctx context.Context, key blob.Key) (moduledoc.Doc, error) {
+	select {
+	case s.describing <- struct{}{}:
+		defer func() { <-s.describing }()
+	case <-ctx.Done():
+		return moduledoc.Doc{}, ctx.Err()
+	}
 	stored, err := s.blobs.Open(ctx, key)
 	if err != nil {
 		return moduledoc.Doc{}, err

@@ -2,24 +2,52 @@ package vcs
 
 import (
 	"context"
+	"errors"
 
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/jobs"
 )
 
 // This file is what the registry needs, whose modules follow repositories too.
 
-// OnModuleSync adds to what OnSync has set. That is left out for a repository
-// that no workspace follows, whose merge requests are none of Headland's business.
-func (s *Service) OnModuleSync(modules func(context.Context, *Link) error) {
-	workspaces := s.onSync
-	s.onSync = func(ctx context.Context, link *Link) (err error) {
-		if link.Followers > 0 {
-			err = workspaces(ctx, link)
-		}
-		return errs.First(err, modules(ctx, link))
+// OnModuleSync is OnSync for the modules that follow a repository. Theirs is a job of
+// its own, so that neither they nor its workspaces wait for the others' work or retries.
+// If it fails, its error is the repository's ModuleTrouble.
+func (s *Service) OnModuleSync(work func(context.Context, *Link) error) { s.onModuleSync = work }
+
+func (s *Service) syncModules(ctx context.Context, job jobs.Job[struct{}]) error {
+	r, err := LoadRepository(ctx, s.DB, job.Lane)
+	if err != nil {
+		return unlessGone(err)
 	}
+	failure := s.attempt(ctx, r, s.onModuleSync)
+	if errors.Is(ctx.Err(), context.Canceled) { // the server is stopping
+		return ctx.Err()
+	}
+	if failure == nil && r.ModuleTrouble == "" {
+		return nil
+	}
+	ctx = context.WithoutCancel(ctx)
+	err = s.DB.Write(ctx, func(tx *db.Tx) error {
+		return tx.Exec(ctx, `UPDATE repositories SET module_trouble = $2 WHERE id = $1`, r.ID, explain(failure))
+	})
+	return errors.Join(failure, err, s.doubt(ctx, r.ConnectionID, failure))
+}
+
+// WakeModules has a sync of a repository's modules begin after tx has committed.
+func (s *Service) WakeModules(ctx context.Context, tx *db.Tx, repositoryID string) error {
+	return errs.First(s.moduleSyncs.Enqueue(ctx, tx, repositoryID, struct{}{}), s.moduleSyncs.Hasten(ctx, tx, repositoryID))
+}
+
+// syncsOf returns the kinds of sync that a repository needs.
+func (s *Service) syncsOf(ctx context.Context, tx *db.Tx, repositoryID string) ([]jobs.Kind[struct{}], error) {
+	module, err := db.Find[string](ctx, tx, `SELECT id FROM registry_modules WHERE repository_id = $1 LIMIT 1`, repositoryID)
+	if module == nil {
+		return []jobs.Kind[struct{}]{s.syncs}, err
+	}
+	return []jobs.Kind[struct{}]{s.syncs, s.moduleSyncs}, nil
 }
 
 // LocateForModule is Locate for a module. Every project reads that, so its connection must serve them all.

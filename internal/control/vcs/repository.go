@@ -24,8 +24,9 @@ type Repository struct {
 	// WebURL is empty for plain Git.
 	WebURL        string `db:"web_url"`
 	DefaultBranch string `db:"default_branch"`
-	// Trouble is why the last sync failed.
-	Trouble string `db:"trouble"`
+	// Trouble is why the last sync of its workspaces failed, and ModuleTrouble that of its modules.
+	Trouble       string `db:"trouble"`
+	ModuleTrouble string `db:"module_trouble"`
 
 	SealedSecret []byte `db:"sealed_secret"`
 	// HookURL is where the forge was last told to send events, if it has been.

@@ -21,15 +21,22 @@ func (s *Service) Wake(ctx context.Context, tx *db.Tx, repositoryID string) erro
 	if throttledUntil == nil {
 		return err
 	}
-	if err := s.syncs.Enqueue(ctx, tx, repositoryID, struct{}{}); err != nil || *throttledUntil > tx.Now {
-		return err
+	kinds, err := s.syncsOf(ctx, tx, repositoryID)
+	for _, kind := range kinds {
+		if err = errs.First(err, kind.Enqueue(ctx, tx, repositoryID, struct{}{})); err == nil && *throttledUntil <= tx.Now {
+			err = kind.Hasten(ctx, tx, repositoryID)
+		}
 	}
-	return s.syncs.Hasten(ctx, tx, repositoryID)
+	return err
 }
 
 func (s *Service) poll(ctx context.Context) error {
 	return s.takeDue(ctx, "repositories", "poll_due_at", s.config.PollInterval, func(tx *db.Tx, repositoryID string) error {
-		return enqueueIfIdle(ctx, tx, s.syncs, repositoryID, struct{}{})
+		kinds, err := s.syncsOf(ctx, tx, repositoryID)
+		for _, kind := range kinds {
+			err = errs.First(err, enqueueIfIdle(ctx, tx, kind, repositoryID, struct{}{}))
+		}
+		return err
 	})
 }
 
@@ -47,9 +54,9 @@ func (s *Service) sync(ctx context.Context, job jobs.Job[struct{}]) error {
 	if err != nil {
 		return unlessGone(err)
 	}
-	link, failure := s.Link(ctx, r.ID)
-	if failure == nil {
-		failure = s.onSync(ctx, link)
+	var failure error
+	if r.Followers > 0 { // else its merge requests are none of Headland's business
+		failure = s.attempt(ctx, r, s.onSync)
 	}
 	if errors.Is(ctx.Err(), context.Canceled) { // the server is stopping
 		return ctx.Err()
@@ -66,6 +73,14 @@ func (s *Service) sync(ctx context.Context, job jobs.Job[struct{}]) error {
 		return tx.Exec(ctx, `UPDATE repositories SET trouble = $2, throttled_until = $3 WHERE id = $1`, r.ID, explain(failure), until)
 	})
 	return errors.Join(failure, err, s.doubt(ctx, r.ConnectionID, failure))
+}
+
+func (s *Service) attempt(ctx context.Context, r *Repository, work func(context.Context, *Link) error) error {
+	link, err := s.Link(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	return work(ctx, link)
 }
 
 // unlessGone lets a job end quietly if its row was deleted while it waited.

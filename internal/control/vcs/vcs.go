@@ -50,11 +50,13 @@ type Service struct {
 	siteURL string
 	client  *http.Client
 	clones  *gitrepo.Store
-	onSync  func(context.Context, *Link) error
 
-	syncs  jobs.Kind[struct{}]
-	checks jobs.Kind[struct{}]
-	hooks  jobs.Kind[hookOrder]
+	onSync, onModuleSync func(context.Context, *Link) error
+
+	syncs       jobs.Kind[struct{}]
+	moduleSyncs jobs.Kind[struct{}]
+	checks      jobs.Kind[struct{}]
+	hooks       jobs.Kind[hookOrder]
 
 	mu sync.Mutex
 	// forges are kept by connection, for the tokens and answers that they cache.
@@ -67,7 +69,10 @@ func NewService(dependencies Dependencies, siteURL string, config Config) *Servi
 	s.client = s.Network.Client(outbound.Limits{Timeout: 20 * time.Second, MaxAnswer: 32 * size.MB, Redirects: 3})
 	s.clones = gitrepo.NewStore(config.CacheDir, s.Network, config.Limits)
 	s.onSync = func(context.Context, *Link) error { return nil }
-	s.syncs = jobs.Register(s.Queue, "repository-sync", jobs.Policy{Timeout: 10 * time.Minute, Patience: 24 * time.Hour, Coalesce: true}, s.sync)
+	s.onModuleSync = s.onSync
+	syncing := jobs.Policy{Timeout: 10 * time.Minute, Patience: 24 * time.Hour, Coalesce: true}
+	s.syncs = jobs.Register(s.Queue, "repository-sync", syncing, s.sync)
+	s.moduleSyncs = jobs.Register(s.Queue, "module-sync", syncing, s.syncModules)
 	s.checks = jobs.Register(s.Queue, "connection-check", jobs.Policy{Timeout: 2 * time.Minute, Patience: outagePatience}, s.check)
 	s.hooks = jobs.Register(s.Queue, "repository-hook", jobs.Policy{Timeout: 2 * time.Minute, Patience: 24 * time.Hour}, s.tendHook)
 	return s

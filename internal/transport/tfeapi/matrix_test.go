@@ -338,7 +338,7 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 				rule.prepare(shared)
 				rule.prepare(changing)
 			}
-			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set",
+			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set", "{actions}/{delete}", "actions/delete",
 				"{host}/{namespace}/{type}", "registry.test/$unique/thing", "{file}", "1.0.0.json", "{version}/{platform}", "1.0.0/linux_amd64",
 				"{host}/{namespace}/{name}/{system}", "registry.test/$unique/label/null",
 				"{engine}", "terraform", "{namespace}", "$org", "{provider}", "aws", "{version}", "1.0.0", "{os}", "linux", "{arch}", "amd64",

@@ -78,7 +78,10 @@ func (c *call) renderModule(m *registry.Module) jsonapi.Resource {
 		attributes.UpdatedAt = max(attributes.UpdatedAt, v.UpdatedAt)
 	}
 	if m.RepositoryID != "" {
-		attributes.Mechanism, attributes.Repository = "git_tag", &repository{m.Repository, m.Repository, m.TokenID, m.RepositoryURL, true}
+		attributes.Mechanism = "git_tag"
+	}
+	if m.Repository != "" {
+		attributes.Repository = &repository{m.Repository, m.Repository, m.TokenID, m.RepositoryURL, true}
 	}
 	return jsonapi.New("registry-modules", m.ID, attributes, jsonapi.Relationships{"organization": jsonapi.ToOne("organizations", m.Organization)})
 }
@@ -171,6 +174,13 @@ func (a *API) getModuleByID(c *call) error {
 
 func (a *API) deleteModule(c *call) error {
 	return c.done(http.StatusNoContent, a.Registry.DeleteModule(c.ctx, c.caller, c.module()))
+}
+
+func (a *API) deleteModuleTheOldWay(c *call) error {
+	if c.r.PathValue("actions") != "actions" || c.r.PathValue("delete") != "delete" {
+		return errs.New(errs.NotFound, "Headland has no route POST %.200s", c.r.URL.Path)
+	}
+	return a.deleteModule(c)
 }
 
 func (a *API) createModuleVersion(c *call) error {

@@ -48,6 +48,9 @@ func (a *API) registryRoutes() map[string]handler {
 		"GET registry-modules/{id}":                              a.getModuleByID,
 		"POST registry-modules/{org}/{name}/{provider}/versions": a.createModuleVersion,
 
+		// To spell out actions/delete would clash with the route above.
+		"POST registry-modules/{actions}/{delete}/{org}/{name}": a.deleteModuleTheOldWay,
+
 		"DELETE " + byName:                           private(a.deleteModule),
 		"GET " + byName + "/{provider}":              private(a.getModule),
 		"DELETE " + byName + "/{provider}":           private(a.deleteModule),

@@ -32,6 +32,7 @@ var registryMatrix = map[string]rule{
 	"POST organizations/{org}/registry-modules/vcs":          {allowed: moduleManagers, body: attrs(`"vcs-repo": {"oauth-token-id": "$oauthtoken"}`)},
 	"POST registry-modules":                                  {allowed: moduleManagers, body: attrs(`"vcs-repo": {"oauth-token-id": "$oauthtoken"}`)},
 	"GET registry-modules/{id}":                              {allowed: registryReaders, id: "module"},
+	"POST registry-modules/{actions}/{delete}/{org}/{name}":  {allowed: moduleManagers},
 	"POST registry-modules/{org}/{name}/{provider}/versions": {allowed: moduleManagers, body: attrs(`"version": "2.0.0"`)},
 
 	"DELETE " + aModule:                           {allowed: moduleManagers},

@@ -1,2 +1,3 @@
 -- +goose Up
 ALTER TABLE mirror_artifacts ADD COLUMN subdirectory TEXT NOT NULL DEFAULT '';
+ALTER TABLE repositories ADD COLUMN module_trouble TEXT NOT NULL DEFAULT '';
