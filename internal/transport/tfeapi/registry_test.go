@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
+	"testing"
 
+	"github.com/headland-iac/headland/internal/control/registry"
 	"github.com/headland-iac/headland/internal/release/releasetest"
 )
 
@@ -115,4 +118,17 @@ func (w *world) publishProvider() {
 	platform := w.do("POST "+path+"/1.0.0/platforms", attrs(fmt.Sprintf(`"os": "linux", "arch": "amd64", "filename": %q, "shasum": "%x"`, name, sha256.Sum256(archive))))
 	w.put(platform, "provider-binary-upload", archive)
 	w.ids["providerversion"], w.ids["platform"] = version.one().ID, platform.one().ID
+}
+
+func TestAVersionsKeyMayComeLaterButNotAfterItsSignature(t *testing.T) {
+	eachWorld(t, func(w *world) {
+		key, sums := releasetest.NewKey(w.t), releasetest.Sums(map[string][]byte{"late_linux_amd64.zip": nil})
+		w.do("POST organizations/$org/registry-providers", attrs(`"name": "late"`))
+		version := w.do("POST organizations/$org/registry-providers/private/$org/late/versions", attrs(fmt.Sprintf(`"version": "1.0.0", "key-id": %q`, key.ID)))
+		w.put(version, "shasums-upload", sums)
+		early := w.api.Registry.UploadPaper(w.t.Context(), version.one().ID, "", registry.Signature, bytes.NewReader(key.Sign(w.t, sums)))
+		w.equal("the refusal says to add the key", strings.Contains(fmt.Sprint(early), "add the key"), true)
+		w.do("POST "+gpgKeys, attrs(fmt.Sprintf(`"namespace": "$org", "ascii-armor": %q`, key.Armor)))
+		w.put(version, "shasums-sig-upload", key.Sign(w.t, sums))
+	})
 }
