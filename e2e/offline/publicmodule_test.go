@@ -100,6 +100,7 @@ func TestAModuleThatCannotBeFetchedLeavesNothingBehind(t *testing.T) {
 	for name, answer := range map[string]origin.Answer{"cloned": origin.GitTag, "packed": origin.Tarball} {
 		registry.Publish(origin.Module{Address: "acme/" + name + "/null", Version: "1.0.0", Answer: answer, Files: lab.Config(saying("sound"))})
 	}
+	registry.Publish(origin.Module{Address: "acme/cloned/null", Version: "1.1.0", Answer: origin.Tarball, Files: lab.Config(saying("never fetched"))})
 	s := mirrorOf(t, registry, false, "--mirror-allow", "registry.opentofu.org/acme/*")
 	ws := s.NewOrg().NewWorkspace("app", nil)
 	plan := func(source string) *lab.Run { return ws.StartPlan(lab.Config(calling(source, "1.0.0"))) }
@@ -127,8 +128,8 @@ func TestAModuleThatCannotBeFetchedLeavesNothingBehind(t *testing.T) {
 	lab.Equal(t, "downloads for ten at once", registry.ModuleDownloads("acme/cloned/null"), before+1)
 
 	registry.Suffer(origin.Down)
-	s.Restart() // which forgets the lists
-	plan("acme/cloned/null").Await(tfe.RunPlanned).Plan.Log().Has("sound")
+	s.Request(http.MethodGet, "mirror/modules/registry.opentofu.org/acme/cloned/null/1.1.0/download", nil).Refused(http.StatusConflict).Has("503")
+	ws.StartPlan(lab.Config(calling("acme/cloned/null", "~> 1.0"))).Await(tfe.RunPlanned).Plan.Log().Has("sound")
 }
 
 func TestAHostWhoseModulesAreMirroredStillServesItsProviders(t *testing.T) {

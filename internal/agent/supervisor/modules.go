@@ -88,7 +88,7 @@ func (j *job) explainModules(ctx context.Context, modules *backend.Modules, err 
 			continue
 		}
 		source, _, ok := module.ParseAddress(match[1], tfconfig.RegistryHost(j.binary.Engine))
-		if !ok || !slices.Contains(j.moduleHosts(), source.Host) {
+		if !ok || !slices.ContainsFunc(j.mirrored, func(h engine.MirroredHost) bool { return h.Name == source.Host }) {
 			continue
 		}
 		calls := slices.DeleteFunc(j.moduleCalls(path.Join(j.workdir.Dir, path.Dir(match[2]))), func(c moduleCall) bool { return c.source != source })

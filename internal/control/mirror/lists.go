@@ -67,6 +67,13 @@ func (l *lists[T]) recall(name string) listed[T] {
 	return listed[T]{}
 }
 
+// forget has the next who wants name ask again.
+func (l *lists[T]) forget(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.known, name)
+}
+
 func (l *lists[T]) remember(name string, answer listed[T], life time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

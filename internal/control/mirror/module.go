@@ -69,6 +69,7 @@ func (s *Service) LocateModule(ctx context.Context, p module.Package) (subdir st
 	}
 	location, err := s.locate(ctx, p)
 	if err != nil {
+		s.moduleLists.forget(p.Source.String()) // so that the next try is offered what is held
 		return "", s.lack(ctx, moduleKey(p), err)
 	}
 	return location.Subdir, nil
