@@ -56,6 +56,7 @@ var agentMatrix = map[string]role{
 	"PUT /api/agent/job/states/{number}":   runToken,
 	"PUT /api/agent/job/artifacts/{name}":  runToken,
 	"GET /api/agent/job/supplies/{id}":     runToken,
+	"POST /api/agent/job/providers":        runToken,
 	"POST /api/agent/job/engine":           runToken,
 	"POST /api/agent/job/finish":           runToken,
 }
@@ -122,7 +123,7 @@ func TestOnlyItsOwnSignatureOpensASignedRoute(t *testing.T) {
 
 func TestOnlyItsOwnTokenOpensAnAgentRoute(t *testing.T) {
 	eachWorld(t, func(shared *world) {
-		(&agentapi.API{Fleet: shared.api.Fleet, Runs: shared.api.Runs, Mirror: shared.api.Mirror, Log: shared.api.Log}).Register(shared.mux)
+		(&agentapi.API{Fleet: shared.api.Fleet, Runs: shared.api.Runs, Mirror: shared.api.Mirror, Supply: shared.api.Supply, Log: shared.api.Log}).Register(shared.mux)
 		for route, own := range agentMatrix {
 			body := ""
 			if strings.HasSuffix(route, "/claim") {
