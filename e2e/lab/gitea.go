@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/headland-iac/headland/internal/testpg"
+	"github.com/headland-iac/headland/internal/testport"
 )
 
 const (
@@ -36,7 +36,7 @@ func StartGitea(t testing.TB) *Gitea {
 	dir, err := os.MkdirTemp("/tmp", "gitea-")
 	Check(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	port, err := testpg.FreePort()
+	port, err := testport.Free()
 	Check(t, err)
 	g := &Gitea{t: t, URL: fmt.Sprintf("http://127.0.0.1:%d", port)}
 	Files{"app.ini": fmt.Sprintf(giteaConfig, dir, port)}.Write(t, dir)

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/testpg"
+	"github.com/headland-iac/headland/internal/testport"
 )
 
 // ServerConfig says how a server differs from the usual one.
@@ -102,7 +103,9 @@ func stopShared() error {
 func newServer(t testing.TB, config ServerConfig) *Server {
 	t.Helper()
 	home := TempDir(t)
-	in := &instance{Host: "127.0.0.1:0", DataDir: filepath.Join(home, "data"), exchange: TempDir(t)}
+	port, err := testport.Free()
+	Check(t, err)
+	in := &instance{Host: fmt.Sprint("127.0.0.1:", port), DataDir: filepath.Join(home, "data"), exchange: TempDir(t)}
 	args := []string{"server", "--data-dir", in.DataDir, "--allow-path", in.exchange}
 	env := append(Environment(t, home, ""), "HEADLAND_OFFLINE=true")
 	if config.Postgres {

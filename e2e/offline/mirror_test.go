@@ -115,7 +115,7 @@ func TestALaptopInstallsThroughTheMirror(t *testing.T) {
 		registry.Suffer(origin.Down)
 		laptop(engine, locked).OK("init")
 		laptop(engine, lab.Config(`resource "tls_private_key" "key" {}`)).Fails("init")
-		s.Headland(nil).OK("mirror", "problems").Has("hashicorp/tls", "503", string(engine)+" providers mirror")
+		s.Headland(nil).OK("mirror", "problems").Has("hashicorp/tls", "503", "headland mirror bundle DIR")
 	})
 }
 
@@ -177,7 +177,7 @@ func TestSettingsKeepTheMirrorFromUpstream(t *testing.T) {
 		archive, asked := randomArchiveURL(s), registry.Requests()
 		s.Restart(want.flag)
 		for _, target := range []string{randomIndex, strings.Replace(randomIndex, "index", "1.0.0", 1), archive} {
-			s.Request(http.MethodGet, target, nil).Refused(want.status).Has(randomSource, want.says, "headland mirror import DIR")
+			s.Request(http.MethodGet, target, nil).Refused(want.status).Has(randomSource, want.says, "headland mirror bundle DIR")
 		}
 		s.Browser().Open("/mirror").Page.Has(randomSource, want.says)
 		lab.Equal(t, "requests upstream", registry.Requests(), asked)

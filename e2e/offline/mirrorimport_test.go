@@ -23,7 +23,7 @@ func TestAPackedDirectoryCrossesTheGap(t *testing.T) {
 
 		laptop := mirrorLaptops(t, s)(engine, lab.Files{"main.tf": needsRandom, lockFile: lab.ReadFile(t, connected.Dir, lockFile)})
 		laptop.Fails("init").Has("hashicorp/random")
-		headland.OK("mirror", "problems").Has("hashicorp/random", "headland mirror import DIR")
+		headland.OK("mirror", "problems").Has("hashicorp/random", "headland mirror bundle DIR")
 		headland.OK("mirror", "import", dir).Has("[2/2]", "2 imported, 0 already held")
 		headland.OK("mirror", "import", dir).Has("0 imported, 2 already held")
 		laptop.OK("init")
@@ -70,6 +70,6 @@ func TestAHeldPackageIsReplacedOnlyAfterItsRemoval(t *testing.T) {
 
 	browser := s.Browser().Open("/mirror")
 	browser.Page.Has(source, "Imported")
-	browser.Post("/admin/mirror/"+mirrorHolds(t, s)[0].ID+"/delete", url.Values{}).Page.Has("No providers yet")
+	browser.Post("/admin/mirror/"+mirrorHolds(t, s)[0].ID+"/delete", url.Values{}).Page.Has("Nothing is held yet")
 	s.Request(http.MethodGet, "admin/audit-events", nil).Text().Has("mirror.import", "mirror.remove")
 }

@@ -96,6 +96,11 @@ resource "terraform_data" "probe" {
 			applied.Has("refused 42")
 		}
 		s.Headland(nil).OK("mirror", "list").Has(ws.Slug())
+		s.Browser().Open("/mirror").Page.Has("/app/" + org.Name + "/workspaces/app")
+		other := s.NewOrg()
+		outsider, err := other.API.OrganizationTokens.Create(t.Context(), other.Name)
+		lab.Check(t, err)
+		s.RequestAs(outsider.Token, http.MethodGet, "mirror/artifacts", nil).OK().Text().Has(hashicorp + "random").Lacks(org.Name)
 
 		// Now only the state names them.
 		asked := registry.Requests()
@@ -103,6 +108,9 @@ resource "terraform_data" "probe" {
 		warm.Plan.Log().Matches(`random \S+ from the server`).Lacks("Downloading", "again")
 		warm.Apply.Log().Has("3 destroyed")
 		lab.Equal(t, "requests upstream", registry.Requests(), asked)
+
+		s.Restart("--mirror-capacity=1MB")
+		failure(ws, lab.Config(`resource "local_file" "file" {}`)).Has(hashicorp+"local", "--mirror-capacity of 1 MB")
 
 		s.Restart("--offline")
 		planOnly(ws, lab.Config(needsRandom))

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -21,6 +22,7 @@ import (
 	"github.com/headland-iac/headland/internal/gitrepo/sshtest"
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/testport"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -132,8 +134,8 @@ func TestFailuresAreExplained(t *testing.T) {
 	commit := o.commit("main", "", files{"a": "1"})
 	untrusted := httptest.NewTLSServer(h.Config.Handler)
 	defer untrusted.Close()
-	closed := httptest.NewServer(nil)
-	closed.Close()
+	closed, err := testport.Free()
+	check(t, err)
 	dropping := newHost(t, func(w http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodPost {
 			w.Header().Set("Content-Length", "1000")
@@ -147,7 +149,7 @@ func TestFailuresAreExplained(t *testing.T) {
 		"the connection's go only to":          {URL: redirectTo(t, h.URL) + "/infra", Password: password},
 		"does not exist":                       {URL: o.url + "-typo", Password: password},
 		"its certificate":                      {URL: untrusted.URL + "/infra", Password: password},
-		"the connection was refused":           {URL: closed.URL},
+		"the connection was refused":           {URL: fmt.Sprint("http://127.0.0.1:", closed)},
 		"ended without a valid answer":         {URL: dropping.url, Password: password},
 		"has no SSH key":                       {URL: strings.Replace(o.url, "http", "ssh", 1), Password: password},
 		"a web page":                           {URL: serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") })},

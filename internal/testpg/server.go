@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,6 +14,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/headland-iac/headland/internal/testport"
 )
 
 const startTimeout = 2 * time.Minute
@@ -44,7 +44,7 @@ type server struct {
 }
 
 func start() (*server, error) {
-	port, err := FreePort()
+	port, err := testport.Free()
 	if err != nil {
 		return nil, err
 	}
@@ -119,17 +119,4 @@ func (s *server) exec(ctx context.Context, statement string) error {
 	}
 	_, err = conn.Exec(ctx, statement)
 	return errors.Join(err, conn.Close(ctx))
-}
-
-// FreePort returns a port for a server that cannot choose its own. It lies below
-// those that the kernel hands out, so no connection takes it while the server starts.
-func FreePort() (port int, err error) {
-	for range 100 {
-		var listener net.Listener
-		port = 20_000 + rand.IntN(12_000)
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
-			return port, listener.Close()
-		}
-	}
-	return 0, err
 }
