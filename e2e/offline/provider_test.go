@@ -112,6 +112,7 @@ resource "terraform_data" "probe" {
 		s.Restart("--mirror-capacity=1MB")
 		failure(ws, lab.Config(`resource "local_file" "file" {}`)).Has(hashicorp+"local", "--mirror-capacity of 1 MB")
 
+		asked = registry.Requests()
 		s.Restart("--offline")
 		planOnly(ws, lab.Config(needsRandom))
 		failure(ws, lab.Config(`resource "tls_private_key" "key" {}`+"\n"+`resource "local_file" "file" {}`)).
