@@ -74,6 +74,14 @@ func (s *Server) Headland(files Files) *CLI {
 	return c
 }
 
+// HeadlandAlone returns headland's commands on a machine that knows no server.
+func HeadlandAlone(t testing.TB, files Files, env ...string) *CLI {
+	t.Helper()
+	c := &CLI{t: t, path: Binary(), Dir: TempDir(t), Env: append(Environment(t, TempDir(t), ""), env...)}
+	c.Write(files)
+	return c
+}
+
 func (s *Server) cli(path string, files Files) *CLI {
 	s.t.Helper()
 	config := fmt.Sprintf("credentials %q {\n  token = %q\n}\n", s.Host, s.Token)

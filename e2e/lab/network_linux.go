@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"runtime"
 	"testing"
@@ -48,6 +49,15 @@ func NewNetwork(t testing.TB) *Network {
 		t.Fatalf("this test makes a network namespace, and must run as root (with CAP_SYS_ADMIN) for that: %v", err)
 	}
 	return n
+}
+
+// StartServer starts a server in the network. The test's calls of its API reach it
+// there, but commands and agents must be started by [Network.Do].
+func (n *Network) StartServer(config ServerConfig) (s *Server) {
+	n.t.Helper()
+	n.Do(func() { s = StartServer(n.t, config) })
+	s.http.Transport.(*http.Transport).DialContext = n.Dial
+	return s
 }
 
 func raiseLoopback(t testing.TB) {

@@ -35,7 +35,7 @@ type commands struct {
 	Rollout   rolloutCommands   `cmd:"" scoped:"" help:"Plan or apply a repository in all of its workspaces."`
 	State     stateCommands     `cmd:"" scoped:"" help:"List, download, compare and restore versions of a state."`
 	Pool      poolCommands      `cmd:"" scoped:"" help:"Set up pools of agents."`
-	Mirror    mirrorCommands    `cmd:"" scoped:"" help:"List, import and remove the providers in the mirror."`
+	Mirror    mirrorCommands    `cmd:"" scoped:"" help:"List, bundle, import and remove engines, providers and modules."`
 	Module    moduleCommands    `cmd:"" scoped:"" help:"Publish and list the modules of a private registry."`
 	Login     loginCommand      `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`
 	Logout    logoutCommand     `cmd:"" scoped:"" help:"Forget the token for a server."`

@@ -101,7 +101,7 @@ func (c *Config) check() error {
 		return err
 	}
 	_, err = c.blobDir()
-	return errors.Join(err, c.SignIn.check(), c.Mirror.check())
+	return errors.Join(err, c.SignIn.check(), c.CheckUpstreams())
 }
 
 func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }

@@ -51,14 +51,20 @@ type Call struct {
 	Computed bool
 }
 
-func (c Call) isLocal() bool {
+// IsLocal reports whether the source is a relative path.
+func (c Call) IsLocal() bool {
 	return slices.ContainsFunc([]string{"./", "../", `.\`, `..\`}, func(prefix string) bool { return strings.HasPrefix(c.Source, prefix) })
+}
+
+// NewNeeds returns the needs of nothing yet.
+func NewNeeds(engine agentproto.Engine) *Needs {
+	return &Needs{Providers: map[provider.Source][]Constraint{}, engine: engine}
 }
 
 // Read returns the needs of the root module in dir, of its tests, and of the local modules that these call.
 // With an error, which names each file that could not be read, it still returns what it found.
 func Read(files fs.FS, dir string, engine agentproto.Engine) (*Needs, error) {
-	n := &Needs{Providers: map[provider.Source][]Constraint{}, engine: engine}
+	n := NewNeeds(engine)
 	return n, n.walk(files, []string{dir}, true)
 }
 
@@ -83,7 +89,7 @@ func (n *Needs) walk(files fs.FS, queue []string, isRoot bool) error {
 		m, err := readModule(files, dir, n.engine, isRoot)
 		problems = append(problems, err, n.take(m))
 		for _, call := range m.allCalls() {
-			if !call.isLocal() {
+			if !call.IsLocal() {
 				n.Calls = append(n.Calls, call)
 			} else if target := path.Join(dir, strings.ReplaceAll(call.Source, `\`, "/")); fs.ValidPath(target) {
 				queue = append(queue, target)

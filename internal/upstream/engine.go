@@ -23,11 +23,16 @@ var publishers embed.FS
 // EngineFlags say where engines come from, to every command that fetches them.
 // What is empty is the official site's.
 type EngineFlags struct {
-	TofuIndex         string `group:"Engines" placeholder:"URL" help:"The list of OpenTofu's versions (https://get.opentofu.org/tofu/api.json)."`
-	TofuReleases      string `group:"Engines" placeholder:"URL" help:"Where OpenTofu's files are, each in vVERSION/ (https://github.com/opentofu/opentofu/releases/download)."`
-	TofuKey           string `group:"Engines" placeholder:"FILE" help:"The OpenPGP key that must have signed them, in place of OpenTofu's."`
-	TerraformReleases string `group:"Engines" placeholder:"URL" help:"Where Terraform's index.json is, and its files, each in VERSION/ (https://releases.hashicorp.com/terraform)."`
-	TerraformKey      string `group:"Engines" placeholder:"FILE" help:"The OpenPGP key that must have signed them, in place of HashiCorp's."`
+	TofuIndex         string `group:"Engines" env:"HEADLAND_TOFU_INDEX" placeholder:"URL" help:"The list of OpenTofu's versions (https://get.opentofu.org/tofu/api.json)."`
+	TofuReleases      string `group:"Engines" env:"HEADLAND_TOFU_RELEASES" placeholder:"URL" help:"Where OpenTofu's files are, each in vVERSION/ (https://github.com/opentofu/opentofu/releases/download)."`
+	TerraformReleases string `group:"Engines" env:"HEADLAND_TERRAFORM_RELEASES" placeholder:"URL" help:"Where Terraform's index.json is, and its files, each in VERSION/ (https://releases.hashicorp.com/terraform)."`
+	KeyFlags
+}
+
+// KeyFlags name other keys than the publishers' own.
+type KeyFlags struct {
+	TofuKey      string `group:"Engines" env:"HEADLAND_TOFU_KEY" placeholder:"FILE" help:"The OpenPGP key that must have signed OpenTofu, in place of its own."`
+	TerraformKey string `group:"Engines" env:"HEADLAND_TERRAFORM_KEY" placeholder:"FILE" help:"The OpenPGP key that must have signed Terraform, in place of HashiCorp's."`
 }
 
 // Site is where an engine is released, and who signs it.
@@ -99,7 +104,7 @@ func (e *Engine) Versions(ctx context.Context) (map[string][]string, error) {
 	versions := map[string][]string{}
 	for version, names := range files {
 		for _, name := range names {
-			rest, ours := strings.CutPrefix(name, e.stem(version))
+			rest, ours := strings.CutPrefix(name, e.site.stem(version))
 			if platform, zipped := strings.CutSuffix(rest, ".zip"); ours && zipped && provider.CheckVersion(version) == nil {
 				versions[version] = append(versions[version], platform)
 			}
@@ -139,10 +144,10 @@ func (e *Engine) terraformFiles(ctx context.Context) (map[string][]string, error
 }
 
 // stem is how the names of a version's files start.
-func (e *Engine) stem(version string) string { return string(e.site.engine) + "_" + version + "_" }
+func (s Site) stem(version string) string { return string(s.engine) + "_" + version + "_" }
 
 // Offer finds the zip of a version for a platform, and checks the signature of
-// its checksum. The signed name has the version, so no other release can pass for it.
+// its checksum.
 func (e *Engine) Offer(ctx context.Context, version, platform string) (*Offer, error) {
 	if err := provider.CheckVersion(version); err != nil {
 		return nil, err
@@ -151,7 +156,7 @@ func (e *Engine) Offer(ctx context.Context, version, platform string) (*Offer, e
 	if e.site.engine == agentproto.OpenTofu {
 		dir, suffix = e.site.releases.JoinPath("v"+version), ".gpgsig" // its .sig is Cosign's
 	}
-	sumsFile, zipFile := e.stem(version)+"SHA256SUMS", e.stem(version)+platform+".zip"
+	sumsFile, zipFile := e.site.stem(version)+"SHA256SUMS", e.site.stem(version)+platform+".zip"
 	sums, err := e.client.read(ctx, "the checksums", dir, dir.JoinPath(sumsFile).String())
 	if err != nil {
 		return nil, err
@@ -160,15 +165,32 @@ func (e *Engine) Offer(ctx context.Context, version, platform string) (*Offer, e
 	if err != nil {
 		return nil, err
 	}
-	if _, err := release.Verify(sums, signature, e.site.key); err != nil {
-		return nil, fmt.Errorf("%w (the key is %s; if the publisher has a new one, name it with --%s-key)", err, e.site.key.ID(), e.site.engine)
-	}
-	offer := &Offer{KeyID: e.site.key.ID(), client: e.client, url: dir.JoinPath(zipFile)}
-	if offer.sums, err = release.ParseSums(sums); err != nil {
-		return nil, fmt.Errorf("reading the checksums: %w", err)
-	}
-	if offer.sum = offer.sums[zipFile]; offer.sum == "" {
-		return nil, fmt.Errorf("its publisher has signed no checksum of %s", zipFile)
+	offer := &Offer{KeyID: e.site.key.ID(), Proof: Proof{sums, signature}, client: e.client, url: dir.JoinPath(zipFile)}
+	if offer.sum, err = e.site.SignedSum(offer.Proof, version, platform); err != nil {
+		return nil, err
 	}
 	return offer, nil
+}
+
+// Proof is a release's SHA256SUMS file and its detached signature.
+type Proof struct {
+	Sums      []byte `json:"sha256sums"`
+	Signature []byte `json:"signature"`
+}
+
+// SignedSum returns the checksum that the engine's publisher has signed for a zip, and
+// asks nobody. The signed name has the version, so no other release can pass for it.
+func (s Site) SignedSum(proof Proof, version, platform string) (string, error) {
+	if _, err := release.Verify(proof.Sums, proof.Signature, s.key); err != nil {
+		return "", fmt.Errorf("%w (the key is %s; if the publisher has a new one, name it with --%s-key)", err, s.key.ID(), s.engine)
+	}
+	sums, err := release.ParseSums(proof.Sums)
+	if err != nil {
+		return "", fmt.Errorf("reading the checksums: %w", err)
+	}
+	zipFile := s.stem(version) + platform + ".zip"
+	if sums[zipFile] == "" {
+		return "", fmt.Errorf("its publisher has signed no checksum of %s", zipFile)
+	}
+	return sums[zipFile], nil
 }

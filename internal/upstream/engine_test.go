@@ -33,8 +33,8 @@ func TestABadEngineFlagIsNamed(t *testing.T) {
 		"--tofu-index must be a URL":         {TofuIndex: "example.com/api.json"},
 		"--tofu-releases must be a URL":      {TofuReleases: "file:///releases"},
 		"--terraform-releases must be a URL": {TerraformReleases: "https://"},
-		"--tofu-key: open":                   {TofuKey: text + ".missing"},
-		"--terraform-key: it is not an":      {TerraformKey: text},
+		"--tofu-key: open":                   {KeyFlags: KeyFlags{TofuKey: text + ".missing"}},
+		"--terraform-key: it is not an":      {KeyFlags: KeyFlags{TerraformKey: text}},
 	} {
 		if _, err := flags.Sites(); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

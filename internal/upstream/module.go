@@ -61,6 +61,11 @@ type Location struct {
 	wrapper string
 }
 
+// ID is the same for locations that have the same files, as far as can be told. It may hold a secret.
+func (l *Location) ID() string {
+	return strings.Join([]string{l.url.String(), l.ref, l.sum, l.wrapper, l.Subdir}, " ")
+}
+
 type format int
 
 const (

@@ -57,6 +57,8 @@ func (p *Provider) Versions(ctx context.Context) (map[string][]string, error) {
 type Offer struct {
 	// KeyID is that of the key that signed.
 	KeyID string
+	// Proof is set for an engine, whose key is known beforehand.
+	Proof Proof
 
 	client *Client
 	url    *url.URL
@@ -115,6 +117,9 @@ func (p *Provider) Offer(ctx context.Context, version, platform string) (*Offer,
 	offer.url, err = resolve(location, listed.Archive)
 	return offer, err
 }
+
+// Sum returns the archive's signed SHA-256.
+func (o *Offer) Sum() string { return o.sum }
 
 // SumFor returns the signed checksum of the same version's archive for a
 // platform, or "" if the names of the files do not tell which that is.

@@ -105,7 +105,7 @@ func (c *Client) copy(ctx context.Context, w io.Writer, what string, target *url
 	defer response.Body.Close()
 	n, err := io.Copy(w, limit.Limit(response.Body, "it"))
 	if fault, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("writing %s to the server's disk: %w", what, fault.Err)
+		return nil, fmt.Errorf("writing %s to disk: %w", what, fault.Err)
 	} else if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
 		return nil, fmt.Errorf("asking %s for %s: %w after %s", target.Host, what, ErrCutShort, size.Rough(n))
 	} else if err != nil {

@@ -16,6 +16,9 @@ import (
 	"github.com/headland-iac/headland/internal/tfconfig"
 )
 
+// PluginDir is where the engines themselves look for a configuration's own providers.
+const PluginDir = "terraform.d/plugins"
+
 // Shelf is a directory of packages in the layouts of a filesystem mirror. One that is missing is empty.
 type Shelf struct {
 	dir      string

@@ -19,9 +19,6 @@ import (
 	"github.com/headland-iac/headland/internal/tfconfig"
 )
 
-// defaultPluginDir is where the engines themselves look for a configuration's own providers.
-const defaultPluginDir = "terraform.d/plugins"
-
 // selection finds a package for each of a job's providers, in the order of the origins.
 type selection struct {
 	*job
@@ -40,7 +37,7 @@ type selection struct {
 
 func (j *job) newSelection(lock tfconfig.Lock) *selection {
 	s := &selection{job: j, lock: lock, mirrors: map[string]*install.Shelf{}, entries: map[provider.Source]*cache.Entry{}}
-	dir := j.workdir.Path(defaultPluginDir)
+	dir := j.workdir.Path(install.PluginDir)
 	if j.spec.PluginDirectory != "" {
 		dir = path.Join(configDir, j.spec.PluginDirectory)
 	}

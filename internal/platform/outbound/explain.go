@@ -20,13 +20,13 @@ func Explain(err error) string {
 		return refusal.Error()
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "proxyconnect" {
-		return "the server's proxy cannot be reached"
+		return "the proxy cannot be reached"
 	}
 	if failure, ok := errors.AsType[*net.DNSError](err); ok {
 		return fmt.Sprintf("the name %.100q does not resolve", failure.Name)
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return "its certificate has expired, is for another name, or comes from an authority that the server's host does not trust"
+		return "its certificate has expired, is for another name, or comes from an authority that Headland's host does not trust"
 	}
 	if refusal, ok := errors.AsType[*errs.Error](err); ok {
 		return refusal.Error()
@@ -41,7 +41,7 @@ func Explain(err error) string {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return "the connection was refused"
 	case errors.Is(err, syscall.ENETUNREACH), errors.Is(err, syscall.EHOSTUNREACH):
-		return "the server has no route to it"
+		return "there is no route to it"
 	default:
 		return "the connection ended without a valid answer"
 	}

@@ -58,6 +58,6 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	return fmt.Sprintf("%s is %s address, which the server calls only if it is started with --outbound-allow %s",
+	return fmt.Sprintf("%s is %s address, which Headland calls only if it is started with --outbound-allow %s",
 		r.Address, r.kind, netip.PrefixFrom(r.Address, r.Address.BitLen()))
 }

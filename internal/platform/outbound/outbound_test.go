@@ -25,7 +25,7 @@ func TestGuard(t *testing.T) {
 	for address, want := range map[string]string{
 		"127.0.0.1": "", "::ffff:127.0.0.1": "", "10.1.2.3": "", "192.0.2.1": "", "fd12::1": "", "2001:db8::1": "", "64:ff9b::192.0.2.1": "",
 
-		"127.0.0.2":                "loopback address, which the server calls only if it is started with --outbound-allow 127.0.0.2/32",
+		"127.0.0.2":                "loopback address, which Headland calls only if it is started with --outbound-allow 127.0.0.2/32",
 		"::1":                      "--outbound-allow ::1/128",
 		"169.254.169.254":          "link-local",
 		"::ffff:169.254.169.254":   "link-local",
