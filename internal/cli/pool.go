@@ -162,7 +162,7 @@ func (c *poolToken) Run(ctx context.Context) error {
 		command += " --ca-file " + shell.Quote(authority)
 	}
 	if !c.JSON {
-		note("Run this on a host that has tofu or terraform%s. The token is shown only now.\n", when(authority != "", ", and a copy of the CA's file"))
+		note("Run this on the host that is to do the runs%s. The token is shown only now.\n", when(authority != "", ", with a copy of the CA's file"))
 	}
 	return printResult(c.output, struct {
 		client.Token
