@@ -39,9 +39,15 @@ var (
 
 	dataBlock    = hcl.BlockHeaderSchema{Type: "data", LabelNames: resourceLabels}
 	moduleBlocks = []hcl.BlockHeaderSchema{
-		{Type: "terraform"}, {Type: "import"}, dataBlock,
-		{Type: "provider", LabelNames: nameLabel}, {Type: "module", LabelNames: nameLabel}, {Type: "check", LabelNames: nameLabel},
-		{Type: "resource", LabelNames: resourceLabels}, {Type: "ephemeral", LabelNames: resourceLabels}, {Type: "action", LabelNames: resourceLabels},
+		{Type: "terraform"},
+		{Type: "import"},
+		dataBlock,
+		{Type: "provider", LabelNames: nameLabel},
+		{Type: "module", LabelNames: nameLabel},
+		{Type: "check", LabelNames: nameLabel},
+		{Type: "resource", LabelNames: resourceLabels},
+		{Type: "ephemeral", LabelNames: resourceLabels},
+		{Type: "action", LabelNames: resourceLabels},
 	}
 	testBlocks = []hcl.BlockHeaderSchema{
 		{Type: "provider", LabelNames: nameLabel}, {Type: "mock_provider", LabelNames: nameLabel}, {Type: "run", LabelNames: nameLabel},
