@@ -134,6 +134,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(s.VCS.UpkeepInterval(), "repositories", s.VCS.Upkeep)
 	every(time.Hour, "clones", s.VCS.Prune)
 	every(time.Hour, "commits", s.Configurations.TrashCommits)
+	every(time.Hour, "feed", s.Workspaces.ForgetChanges)
 	every(time.Hour, "agents", s.Fleet.ForgetAgents)
 	every(time.Hour, "sign-ins", s.SignIn.Forget)
 	if certificate != nil {

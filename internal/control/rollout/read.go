@@ -3,7 +3,6 @@ package rollout
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/org"
@@ -13,10 +12,6 @@ import (
 	"github.com/headland-iac/headland/internal/platform/events"
 	"github.com/headland-iac/headland/internal/platform/id"
 )
-
-// hold is the longest that a request waits for news. It is below the idle
-// time-out of common proxies.
-const hold = 20 * time.Second
 
 // View is a rollout as one caller sees it.
 type View struct {
@@ -85,7 +80,7 @@ func (s *Service) explain(ctx context.Context, caller *access.Caller, view View)
 
 // Watch is Get that waits a while for the rollout to leave a revision.
 func (s *Service) Watch(ctx context.Context, caller *access.Caller, rolloutID, revision string) (view View, err error) {
-	err = s.db.Events.Await(ctx, events.Topic(rolloutID), hold, func() (bool, error) {
+	err = s.db.Events.Await(ctx, events.Topic(rolloutID), events.Hold, func() (bool, error) {
 		view, err = s.Get(ctx, caller, rolloutID)
 		return err == nil && view.Revision() != revision, err
 	})

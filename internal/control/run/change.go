@@ -84,7 +84,7 @@ func (c *change) move(ctx context.Context, r *Run, event Event, note string) err
 	if err := errs.First(runs.Update(ctx, c.tx, r), c.remember(ctx, r, action, note)); err != nil || !entered {
 		return err
 	}
-	return errs.First(c.announceStatus(ctx, r), c.tellConductor(ctx, r))
+	return errs.First(c.announceStatus(ctx, r), c.tellConductor(ctx, r), c.ws.NoteChange(ctx, c.tx))
 }
 
 func (r *Run) describe() string {

@@ -12,6 +12,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/events"
 	"github.com/headland-iac/headland/internal/platform/id"
 )
 
@@ -32,7 +33,7 @@ func (s *Service) Claim(ctx context.Context, credentials fleet.Credentials, clai
 		return nil, errs.Field("token", "must start with %s and have at least %d characters", agentproto.JobTokenPrefix, minTokenLength)
 	}
 	var j *job
-	err = s.DB.Events.Await(ctx, poolTopic(agent.PoolID), hold, func() (done bool, err error) {
+	err = s.DB.Events.Await(ctx, poolTopic(agent.PoolID), events.Hold, func() (done bool, err error) {
 		if j, err = findJobByToken(ctx, s.DB, claim.Token); j != nil || err != nil || len(claim.Accept) == 0 {
 			return true, err
 		}

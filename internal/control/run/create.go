@@ -35,6 +35,8 @@ type Request struct {
 	AutoApply *bool `json:"auto-apply"`
 	// EngineVersion tries another version in a plan-only run.
 	EngineVersion string `json:"terraform-version"`
+	// IdempotencyKey lets a request be repeated: a workspace has at most one run for a key.
+	IdempotencyKey string `json:"idempotency-key"`
 
 	// ConfigurationID defaults to the workspace's current version.
 	ConfigurationID string `json:"-"`
@@ -76,6 +78,7 @@ func (q Request) check(w *workspace.Workspace) error {
 	}
 	return errs.First(
 		errs.CheckText("message", q.Message, 4096),
+		errs.CheckText("idempotency-key", q.IdempotencyKey, 255),
 		checkAddresses("target-addrs", q.Targets),
 		checkAddresses("replace-addrs", q.Replace),
 		workspace.CheckEngineVersion(cmp.Or(q.EngineVersion, agentproto.Latest)),
@@ -107,7 +110,15 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, workspaceID
 		return nil, err
 	}
 	runID := id.New("run")
+	if request.IdempotencyKey != "" {
+		runID = id.Derive("run", workspaceID, request.IdempotencyKey)
+	}
 	err := s.change(ctx, caller, workspaceID, func(c *change) error {
+		if request.IdempotencyKey != "" {
+			if _, err := load(ctx, c.tx, runID); !errs.Is(err, errs.NotFound) {
+				return err
+			}
+		}
 		if err := caller.Check(access.ApplyRun, c.ws.Scope()); err != nil {
 			if request.AutoApply != nil && *request.AutoApply {
 				return err

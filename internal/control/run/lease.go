@@ -36,7 +36,7 @@ func (s *Service) Heartbeat(ctx context.Context, token string, known agentproto.
 			return "", err
 		}
 	}
-	err = s.DB.Events.Await(ctx, events.Topic(j.RunID), min(s.config.Lease/4, hold), func() (done bool, err error) {
+	err = s.DB.Events.Await(ctx, events.Topic(j.RunID), min(s.config.Lease/4, events.Hold), func() (done bool, err error) {
 		order, err = s.order(ctx, j.ID)
 		return order != known, err
 	})

@@ -125,7 +125,7 @@ type LogRange struct {
 func (s *Service) ReadLog(ctx context.Context, runID string, phase agentproto.Phase, want LogRange, w io.Writer) error {
 	var length int64
 	var ended bool
-	err := s.DB.Events.Await(ctx, events.Topic(runID), hold, func() (bool, error) {
+	err := s.DB.Events.Await(ctx, events.Topic(runID), events.Hold, func() (bool, error) {
 		r, err := load(ctx, s.DB, runID)
 		if err != nil {
 			return false, err

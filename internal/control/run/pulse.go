@@ -21,7 +21,7 @@ type Pulse struct {
 
 // Pulse returns a run's, having waited a while for it to differ from known.
 func (s *Service) Pulse(ctx context.Context, caller *access.Caller, runID string, known Pulse) (pulse Pulse, err error) {
-	err = s.DB.Events.Await(ctx, events.Topic(runID), hold, func() (bool, error) {
+	err = s.DB.Events.Await(ctx, events.Topic(runID), events.Hold, func() (bool, error) {
 		r, err := s.authorize(ctx, caller, runID, access.ReadRuns)
 		if err == nil {
 			err = s.explain(ctx, r)

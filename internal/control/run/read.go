@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/org"
@@ -12,10 +11,6 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/events"
 )
-
-// hold is the longest that a request waits for news. It is below the idle
-// time-out of common proxies.
-const hold = 20 * time.Second
 
 func (s *Service) authorize(ctx context.Context, caller *access.Caller, runID string, p access.Permission) (*Run, error) {
 	r, err := load(ctx, s.DB, runID)
@@ -33,7 +28,7 @@ func (s *Service) Get(ctx context.Context, caller *access.Caller, runID string) 
 // Watch is Get that waits a while for the run to leave a status.
 func (s *Service) Watch(ctx context.Context, caller *access.Caller, runID string, while Status) (*Run, error) {
 	var r *Run
-	err := s.DB.Events.Await(ctx, events.Topic(runID), hold, func() (done bool, err error) {
+	err := s.DB.Events.Await(ctx, events.Topic(runID), events.Hold, func() (done bool, err error) {
 		r, err = s.authorize(ctx, caller, runID, access.ReadRuns)
 		return err == nil && r.Status != while, err
 	})

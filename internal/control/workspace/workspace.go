@@ -16,6 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
+	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
 // Mode is where a workspace's plans and applies run.
@@ -213,7 +214,8 @@ func (w *Workspace) Save(ctx context.Context, tx *db.Tx) error {
 	return table.Update(ctx, tx, w)
 }
 
-// Record writes the audit entry of a deed to the workspace or to something in it.
+// Record writes the audit entry of a deed to the workspace or to something in it, and tells the feed.
 func (w *Workspace) Record(ctx context.Context, tx *db.Tx, caller *access.Caller, action, resourceID, detail string) error {
-	return audit.Record(ctx, tx, caller, audit.Entry{OrganizationID: w.OrganizationID, Action: action, ResourceID: resourceID, Detail: audit.About(w.Name, detail)})
+	entry := audit.Entry{OrganizationID: w.OrganizationID, Action: action, ResourceID: resourceID, Detail: audit.About(w.Name, detail)}
+	return errs.First(audit.Record(ctx, tx, caller, entry), w.NoteChange(ctx, tx))
 }

@@ -13,6 +13,10 @@ import (
 // recheck bounds how long a change goes unseen when no wake-up arrives.
 const recheck = 2 * time.Second
 
+// Hold is the longest that a request waits for news. It is below the idle
+// time-out of common proxies.
+const Hold = 20 * time.Second
+
 // Topic names something that changes, usually by its identifier.
 type Topic string
 

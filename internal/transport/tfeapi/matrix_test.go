@@ -170,6 +170,7 @@ var matrix = map[string]rule{
 	"GET agents/{id}":                             {allowed: members, id: "agent"},
 	"DELETE agents/{id}":                          {allowed: poolManagers, id: "agent"},
 
+	"GET organizations/{org}/workspace-changes":                      {allowed: members},
 	"GET organizations/{org}/workspaces":                             {allowed: members},
 	"POST organizations/{org}/workspaces":                            {allowed: projectAdmins.and(projectMaintain), body: attrs(`"name": "new"`, "project", "$project")},
 	"GET organizations/{org}/workspaces/{name}":                      {allowed: viewers.and(runToken)},

@@ -157,6 +157,7 @@ func (a *API) routes() map[string]handler {
 		"GET agents/{id}":                             a.getAgent,
 		"DELETE agents/{id}":                          a.deleteAgent,
 
+		"GET organizations/{org}/workspace-changes":                      a.awaitChanges,
 		"GET organizations/{org}/workspaces":                             a.listWorkspaces,
 		"POST organizations/{org}/workspaces":                            a.createWorkspace,
 		"GET organizations/{org}/workspaces/{name}":                      a.byName(a.getWorkspace),
