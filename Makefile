@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 
 # What each end-to-end suite needs from scripts/tools.sh.
 TOOLS_cli := tofu terraform providers postgres gitea
-TOOLS_faults := $(TOOLS_cli) kubernetes ssh
+TOOLS_faults := $(TOOLS_cli) kubernetes ssh minio
 TOOLS_vcs := $(TOOLS_cli)
 TOOLS_conformance := tofu terraform providers
 TOOLS_offline := tofu terraform old-engines terraform-0.13 providers postgres

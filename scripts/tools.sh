@@ -18,6 +18,7 @@ packages() {
 	postgres) echo postgresql=18.6 ;;
 	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 terraform-provider-kubernetes=3.1.0 ;;
 	ssh) echo openssh=10.5p1 ;;
+	minio) echo minio-server=2025.01.20.14.49.07 ;;
 	gitea) echo gitea=1.25.5 ;;
 	lint) echo golangci-lint=2.12.2 ;;
 	*) return 1 ;;
@@ -25,7 +26,7 @@ packages() {
 }
 
 usage() {
-	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, ssh, gitea, lint, chromium)" >&2
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, ssh, gitea, minio, lint, chromium)" >&2
 	exit 2
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/mailer"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
@@ -34,7 +35,7 @@ func (s Storage) sqlitePath() string { return filepath.Join(s.DataDir, "headland
 // Config is a server's settings.
 type Config struct {
 	Storage
-	BlobURL    string `placeholder:"URL" help:"A file:// URL of a directory for states, logs and archives (DIR/blobs). Needs --master-key-file."`
+	BlobURL    string `placeholder:"URL" help:"Where states, logs and archives are kept (DIR/blobs): file:///DIR, or s3://BUCKET/PREFIX?endpoint=URL&region=NAME. Needs --master-key-file."`
 	Listen     string `default:"127.0.0.1:8443" placeholder:"ADDR" help:"The address to listen on (${default})."`
 	URL        string `placeholder:"URL" help:"The address at which users reach the server. Required if --listen is a wildcard."`
 	AdminToken string `placeholder:"TOKEN" help:"The administrator's token. Without it, the first start generates one and shows it once."`
@@ -100,21 +101,21 @@ func (c *Config) check() error {
 	if _, err := c.relay(); err != nil {
 		return err
 	}
-	_, err = c.blobDir()
+	_, err = c.blobs()
 	return errors.Join(err, c.SignIn.check(), c.CheckUpstreams())
 }
 
 func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }
 
-func (c *Config) blobDir() (string, error) {
+func (c *Config) blobs() (blob.Location, error) {
 	if c.BlobURL == "" {
-		return filepath.Join(c.DataDir, "blobs"), nil
+		return blob.Location{Dir: filepath.Join(c.DataDir, "blobs")}, nil
 	}
-	u, err := url.Parse(c.BlobURL)
-	if err != nil || u.Scheme != "file" || u.Host != "" || !filepath.IsAbs(u.Path) {
-		return "", errors.New("--blob-url must name a directory, as file:///srv/headland/blobs does; no other kind of store is supported")
+	location, err := blob.ParseLocation(c.BlobURL)
+	if err != nil {
+		return location, fmt.Errorf("--blob-url: %w", err)
 	}
-	return u.Path, nil
+	return location, nil
 }
 
 // site is where a listening server can be reached.

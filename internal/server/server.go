@@ -117,11 +117,11 @@ func (s *Server) newAgent(site site, dir, socket, token string) (*agent.Agent, e
 	config := s.Agent
 	config.AgentName, config.Home, config.Token, config.Slots = "built-in", supervisor.Home(dir), token, s.slots(site)
 	config.Server = uplink.Address{URL: "http://localhost", Socket: socket}
-	blobs, err := s.blobDir()
+	blobs, err := s.blobs()
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range []string{s.DataDir, s.masterKey(), s.TLSKey, blobs} {
+	for _, path := range []string{s.DataDir, s.masterKey(), s.TLSKey, blobs.Dir} {
 		if path != "" {
 			config.Paths.Hide = append(config.Paths.Hide, path)
 		}

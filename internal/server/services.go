@@ -45,13 +45,19 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 	if err != nil {
 		return nil, err
 	}
-	blobDir, err := s.blobDir()
+	location, err := s.blobs()
 	if err != nil {
 		return nil, err
 	}
-	blobs, err := blob.NewStore(blobDir, keys)
+	blobs, err := blob.NewStore(location, keys)
 	if err != nil {
 		return nil, err
+	}
+	// A mistake in a bucket's settings would otherwise show only when a state is saved.
+	if location.Dir == "" {
+		if err := blobs.Ping(ctx); err != nil {
+			return nil, err
+		}
 	}
 	relay, err := s.relay()
 	if err != nil {

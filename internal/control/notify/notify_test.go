@@ -62,7 +62,7 @@ type world struct {
 func newWorld(t *testing.T, database *db.DB, relay *mailer.Relay) *world {
 	w := &world{t: t, ctx: t.Context(), db: database}
 	keys := must(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key")))
-	w.Services = control.New(database, must(blob.NewStore(t.TempDir(), keys)), keys, control.Config{
+	w.Services = control.New(database, must(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{
 		Guard: outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}, Relay: relay,
 	})
 	w.admin = must(w.Identity.Authenticate(w.ctx, must(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))

@@ -70,7 +70,7 @@ func newWorld(t *testing.T, database *db.DB) *world {
 	close(released)
 	w := &world{ctx: events.WithRelease(t.Context(), released), db: database}
 	keys := must(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key")))
-	w.Services = control.New(database, must(blob.NewStore(t.TempDir(), keys)), keys, control.Config{
+	w.Services = control.New(database, must(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{
 		MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
 		Runs: run.Config{Lease: lease, MaxLog: size.KB, MaxArtifact: size.MB},
 	})

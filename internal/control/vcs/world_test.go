@@ -81,7 +81,7 @@ func eachWorld(t *testing.T, test func(*world)) {
 		w := &world{t: t, ctx: t.Context(), db: database, gitHub: newGitHub(t), clones: t.TempDir(), mux: http.NewServeMux(), received: make(chan string, 100)}
 		w.keys, w.relay = must(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key"))), smtptest.Start(t, smtptest.Config{})
 		w.blobDir = t.TempDir()
-		w.blobs = must(blob.NewStore(w.blobDir, w.keys))
+		w.blobs = must(blob.NewStore(blob.Location{Dir: w.blobDir}, w.keys))
 		w.Services = w.newServer(outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}})
 		w.VCS.OnSync(func(context.Context, *vcs.Link) error { w.syncs.Add(1); return nil })
 		webhook.Register(w.mux, w.VCS, slog.New(slog.NewTextHandler(t.Output(), nil)))

@@ -1,6 +1,6 @@
 // Package blob keeps large content outside the database, encrypted.
 //
-// A blob is written once, under a fresh key, and is on disk before Put returns.
+// A blob is written once, under a fresh key, and is durable before Put returns.
 // Callers commit the row that names it afterwards, so a crash can leave a blob
 // with no row but never a row with no blob.
 package blob
@@ -11,13 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/platform/db"
-	"github.com/headland-iac/headland/internal/platform/durable"
 	"github.com/headland-iac/headland/internal/platform/id"
 	"github.com/headland-iac/headland/internal/platform/seal"
 )
@@ -27,19 +23,30 @@ const bufferSize = 64 << 10
 // Key names a blob, as OWNER/NAME.
 type Key string
 
-// Store keeps blobs in a directory.
-type Store struct {
-	dir  string
-	keys *seal.Keys
+// A shelf holds the encrypted bytes.
+type shelf interface {
+	// write stores what fill writes, whole and durably, or else nothing.
+	write(ctx context.Context, key Key, fill func(io.Writer) error) error
+	open(ctx context.Context, key Key) (io.ReadCloser, error)
+	// remove succeeds if there is nothing to remove.
+	remove(ctx context.Context, keyOrOwner Key) error
 }
 
-// NewStore returns the store in dir, creating the directory if need be.
-func NewStore(dir string, keys *seal.Keys) (*Store, error) {
-	s := &Store{dir: dir, keys: keys}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(dir), 0o700), makeDir(dir)); err != nil {
-		return nil, fmt.Errorf("making the blob directory: %w", err)
+// Store keeps blobs in a directory or a bucket.
+type Store struct {
+	shelf shelf
+	keys  *seal.Keys
+}
+
+// NewStore returns the store at a location. A directory is created if need be.
+func NewStore(l Location, keys *seal.Keys) (_ *Store, err error) {
+	s := &Store{keys: keys}
+	if l.Dir != "" {
+		s.shelf, err = newDisk(l.Dir)
+	} else {
+		s.shelf, err = newBucket(l)
 	}
-	return s, nil
+	return s, err
 }
 
 // Put stores what is left of content under owner, an identifier.
@@ -49,14 +56,10 @@ func (s *Store) Put(ctx context.Context, owner string, content io.Reader) (Key, 
 
 // PutChecked is Put for content that check reads as it streams by. If check
 // fails, nothing is stored.
-func (s *Store) PutChecked(_ context.Context, owner string, content io.Reader, check func(io.Reader) error) (Key, error) {
+func (s *Store) PutChecked(ctx context.Context, owner string, content io.Reader, check func(io.Reader) error) (Key, error) {
 	key := Key(owner + "/" + id.New("blob"))
-	if err := makeDir(s.path(Key(owner))); err != nil {
-		return "", fmt.Errorf("storing a blob: %w", err)
-	}
-	err := durable.Write(s.path(key), 0o600, func(file io.Writer) error {
-		buffered := bufio.NewWriterSize(file, bufferSize)
-		sealed, err := s.keys.Writer(string(key), buffered)
+	err := s.shelf.write(ctx, key, func(w io.Writer) error {
+		sealed, err := s.keys.Writer(string(key), w)
 		if err != nil {
 			return err
 		}
@@ -67,7 +70,7 @@ func (s *Store) PutChecked(_ context.Context, owner string, content io.Reader, c
 		if _, err := io.Copy(io.Discard, passing); err != nil {
 			return err
 		}
-		return errors.Join(sealed.Close(), buffered.Flush())
+		return sealed.Close()
 	})
 	if err != nil {
 		return "", fmt.Errorf("storing a blob: %w", err)
@@ -76,8 +79,8 @@ func (s *Store) PutChecked(_ context.Context, owner string, content io.Reader, c
 }
 
 // Open streams a blob. A read fails if the blob was altered.
-func (s *Store) Open(_ context.Context, key Key) (io.ReadCloser, error) {
-	file, err := os.Open(s.path(key))
+func (s *Store) Open(ctx context.Context, key Key) (io.ReadCloser, error) {
+	file, err := s.shelf.open(ctx, key)
 	if err != nil {
 		return nil, fmt.Errorf("opening a blob: %w", err)
 	}
@@ -92,9 +95,9 @@ func (s *Store) Open(_ context.Context, key Key) (io.ReadCloser, error) {
 }
 
 // Abandon removes a blob that no row came to name. A failure only wastes space.
-func (s *Store) Abandon(_ context.Context, key Key) {
+func (s *Store) Abandon(ctx context.Context, key Key) {
 	if key != "" {
-		_ = os.Remove(s.path(key))
+		_ = s.shelf.remove(context.WithoutCancel(ctx), key)
 	}
 }
 
@@ -120,7 +123,7 @@ func (s *Store) EmptyTrash(ctx context.Context, database *db.DB) error {
 		return err
 	}
 	for _, prefix := range prefixes {
-		if err := os.RemoveAll(s.path(prefix)); err != nil {
+		if err := s.shelf.remove(ctx, prefix); err != nil {
 			return err
 		}
 	}
@@ -132,19 +135,4 @@ func (s *Store) EmptyTrash(ctx context.Context, database *db.DB) error {
 		}
 		return nil
 	})
-}
-
-func (s *Store) path(key Key) string {
-	return filepath.Join(s.dir, filepath.FromSlash(string(key)))
-}
-
-// makeDir syncs the parent too, or a crash could take the directory away from
-// under a synced blob.
-func makeDir(dir string) error {
-	if err := os.Mkdir(dir, 0o700); errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return durable.SyncDir(filepath.Dir(dir))
 }

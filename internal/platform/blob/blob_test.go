@@ -26,8 +26,10 @@ func must[T any](value T, err error) T {
 
 func newStore(t *testing.T, database *db.DB) *Store {
 	keys := must(seal.Load(t.Context(), database, filepath.Join(t.TempDir(), "key")))
-	return must(NewStore(filepath.Join(t.TempDir(), "blobs"), keys))
+	return must(NewStore(Location{Dir: filepath.Join(t.TempDir(), "blobs")}, keys))
 }
+
+func (s *Store) path(key Key) string { return s.shelf.(disk).path(key) }
 
 func read(t *testing.T, s *Store, key Key) (string, error) {
 	content, err := s.Open(t.Context(), key)

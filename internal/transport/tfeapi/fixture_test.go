@@ -66,7 +66,7 @@ type site struct {
 func newSite(t *testing.T, database *db.DB) *site {
 	keys := must(seal.Load(t.Context(), database, filepath.Join(t.TempDir(), "key")))
 	s := &site{t: t, mux: http.NewServeMux(), api: &API{
-		Services: control.New(database, must(blob.NewStore(t.TempDir(), keys)), keys, control.Config{
+		Services: control.New(database, must(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{
 			MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
 			Guard:  outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}},
 			Runs:   run.Config{Lease: time.Hour, MaxLog: size.KB, MaxArtifact: size.MB},

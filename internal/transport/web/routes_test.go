@@ -52,7 +52,7 @@ func newSite(t *testing.T, database *db.DB) *site {
 	s := &site{t: t, db: database, mux: http.NewServeMux()}
 	keys, err := seal.Load(t.Context(), database, filepath.Join(t.TempDir(), "key"))
 	s.check(err)
-	blobs, err := blob.NewStore(t.TempDir(), keys)
+	blobs, err := blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)
 	s.check(err)
 	s.App = &App{Log: slog.New(slog.NewTextHandler(t.Output(), nil)), URL: "https://headland.test", MaxRequest: size.KB, Services: control.New(database, blobs, keys, control.Config{
 		MaxState: size.MB, MaxVariable: size.KB, SignIn: signin.Config{Lifetime: time.Hour},
