@@ -17,6 +17,9 @@ packages() {
 	providers) echo terraform-provider-random=3.9.0 terraform-provider-local=2.9.0 terraform-provider-tls=4.3.0 terraform-provider-null=3.3.0 ;;
 	postgres) echo postgresql=18.6 ;;
 	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 terraform-provider-kubernetes=3.1.0 ;;
+	helm) echo kubernetes-helm=4.2.0 ;;
+	aws) echo terraform-provider-aws=6.46.0 ;;
+	moto) echo moto=5.1.22 flask flask-cors ;;
 	ssh) echo openssh=10.5p1 ;;
 	minio) echo minio-server=2025.01.20.14.49.07 ;;
 	gitea) echo gitea=1.25.5 ;;
@@ -26,7 +29,7 @@ packages() {
 }
 
 usage() {
-	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, ssh, gitea, minio, lint, chromium)" >&2
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, helm, aws, moto, ssh, gitea, minio, lint, chromium)" >&2
 	exit 2
 }
 

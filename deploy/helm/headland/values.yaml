@@ -1,0 +1,8 @@
+server:
+  enabled: true
+agents:
+  enabled: false
+operator:
+  enabled: false
+  address: ""
+  watchNamespaces: []
