@@ -1,4 +1,4 @@
-// Package client calls a server's public API for Headland's own commands.
+// Package client calls a server's public API for Headland's own commands and its operator.
 package client
 
 import (
@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -52,14 +53,10 @@ func New(ctx context.Context, connection Connection) (*Client, error) {
 
 // Anonymous is New for someone who has no token yet.
 func Anonymous(ctx context.Context, address *url.URL, caFile string) (*Client, error) {
-	roots, err := certs.Pool(caFile)
+	c, err := Lasting(address, caFile, false)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{address: address.String(), http: &http.Client{Transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots},
-		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 2 * time.Minute, ExpectContinueTimeout: time.Second,
-	}}}
 	_, err = c.send(ctx, http.MethodGet, "ping", nil)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return nil, fmt.Errorf("the certificate of %s is not trusted: pass the server's tls/ca.pem with --ca-file or SSL_CERT_FILE (%w)", address, errors.Unwrap(err))
@@ -68,6 +65,23 @@ func Anonymous(ctx context.Context, address *url.URL, caFile string) (*Client, e
 	}
 	return c, nil
 }
+
+// Lasting is Anonymous for a process that must also start while the server is away.
+func Lasting(address *url.URL, caFile string, trustAnyone bool) (*Client, error) {
+	roots, err := certs.Pool(caFile)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{address: address.String(), http: &http.Client{Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots, InsecureSkipVerify: trustAnyone},
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 2 * time.Minute, ExpectContinueTimeout: time.Second,
+		MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute,
+	}}}, nil
+}
+
+// Same reports whether two clients call in the same way, as the same holder.
+func (c *Client) Same(other *Client) bool { return *c == *other }
 
 // WithToken returns a Client that calls as the token's holder.
 func (c *Client) WithToken(token string) *Client {
@@ -100,6 +114,16 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Detail }
+
+// Unreachable is a call that got no answer.
+type Unreachable struct {
+	Host string
+	Err  error
+}
+
+func (u *Unreachable) Error() string { return fmt.Sprintf("calling %s: %v", u.Host, u.Err) }
+
+func (u *Unreachable) Unwrap() error { return u.Err }
 
 // Refused reports whether err is a Refusal with that status.
 func Refused(err error, status int) bool {
@@ -157,7 +181,7 @@ func (c *Client) do(request *http.Request) (*http.Response, error) {
 	request.Header.Set("User-Agent", "Headland/"+buildinfo.Version())
 	response, err := c.http.Do(request)
 	if fault, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("calling %s: %w", request.URL.Host, fault.Err) // a signed URL is a secret
+		return nil, &Unreachable{request.URL.Host, fault.Err} // a signed URL is a secret
 	}
 	return response, err
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	hcl1 "github.com/hashicorp/hcl"
+	"github.com/hashicorp/hcl/hcl/ast"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
 )
@@ -78,15 +80,32 @@ func storedTokens() (map[string]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		var config struct {
-			Credentials map[string]struct{ Token string } `hcl:"credentials"`
-		}
-		if err := hcl1.DecodeObject(&config, parsed); err != nil {
+		found, err := tokensIn(parsed)
+		if err != nil {
 			return nil, fmt.Errorf("the credentials in %s are not valid: %w", path, err)
 		}
-		for host, credentials := range config.Credentials {
-			tokens[engine.HostKey(host)] = credentials.Token
-		}
+		maps.Copy(tokens, found)
 	}
 	return tokens, nil
+}
+
+// ParseTokens returns the tokens in a CLI configuration, by host.
+func ParseTokens(config []byte) (map[string]string, error) {
+	parsed, err := hcl1.ParseBytes(bytes.TrimPrefix(config, []byte("\uFEFF")))
+	if err != nil {
+		return nil, err
+	}
+	return tokensIn(parsed)
+}
+
+func tokensIn(parsed ast.Node) (map[string]string, error) {
+	var config struct {
+		Credentials map[string]struct{ Token string } `hcl:"credentials"`
+	}
+	err := hcl1.DecodeObject(&config, parsed)
+	tokens := map[string]string{}
+	for host, credentials := range config.Credentials {
+		tokens[engine.HostKey(host)] = credentials.Token
+	}
+	return tokens, err
 }
