@@ -23,8 +23,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	pools "github.com/headland-iac/headland/api/agentpool/v1alpha1"
 	workspaces "github.com/headland-iac/headland/api/workspace/v1alpha1"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/operator/agentpool"
 	"github.com/headland-iac/headland/internal/operator/link"
 )
 
@@ -100,6 +102,7 @@ func Run(ctx context.Context, c Config, log *slog.Logger) error {
 	}
 	links.Secrets = manager.GetClient()
 	err = errors.Join(
+		agentpool.Register(manager, links, c.AgentImage),
 		manager.AddHealthzCheck("alive", healthz.Ping), manager.AddReadyzCheck("alive", healthz.Ping),
 	)
 	if err != nil {
@@ -114,7 +117,7 @@ func (c *Config) newManager() (ctrl.Manager, error) {
 		return nil, fmt.Errorf("finding the cluster: %w", err)
 	}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), workspaces.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), workspaces.AddToScheme(scheme), pools.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	watched := map[string]cache.Config{}

@@ -134,6 +134,9 @@ func (s *Service) Announce(ctx context.Context, c Credentials, presence agentpro
 		return nil
 	}
 	return s.db.Write(ctx, func(tx *db.Tx) error {
+		if known == nil {
+			tx.Announce(DemandTopic(poolID))
+		}
 		return tx.Exec(ctx, `INSERT INTO agents (id, agent_pool_id, name, profile, address, created_at, last_seen_at, exited_at)
 			VALUES ($1, $2, $3, $4, $5, $6, $6, 0) ON CONFLICT (id) DO UPDATE SET profile = $4, address = $5, last_seen_at = $6`,
 			c.AgentID, poolID, presence.Name, db.JSON[agentproto.Profile]{V: presence.Profile}, c.Address, tx.Now)
@@ -147,6 +150,7 @@ func (s *Service) Exit(ctx context.Context, c Credentials) error {
 		return err
 	}
 	return s.db.Write(ctx, func(tx *db.Tx) error {
+		tx.Announce(DemandTopic(agent.PoolID))
 		return tx.Exec(ctx, `UPDATE agents SET exited_at = $1 WHERE id = $2`, tx.Now, agent.ID)
 	})
 }
@@ -190,13 +194,16 @@ func (s *Service) DeleteAgent(ctx context.Context, caller *access.Caller, agentI
 // ForgetAgents removes agents that have been gone for a day.
 func (s *Service) ForgetAgents(ctx context.Context) error {
 	return s.db.Write(ctx, func(tx *db.Tx) error {
-		return tx.Exec(ctx, `DELETE FROM agents WHERE last_seen_at < $1`, tx.Now.Add(-forgottenAfter))
+		if err := tx.Exec(ctx, `DELETE FROM agents WHERE last_seen_at < $1`, tx.Now.Add(-forgottenAfter)); err != nil {
+			return err
+		}
+		return forgetRetirements(ctx, tx)
 	})
 }
 
 // Live is a condition on an agent a: it can be expected to claim work. Its
 // argument is LiveSince.
-const Live = `a.exited_at = 0 AND a.last_seen_at > ?`
+const Live = `a.exited_at = 0 AND a.last_seen_at > ? AND NOT ` + retired
 
 // LiveSince is the argument of Live.
 func LiveSince(now db.Time) db.Time { return now.Add(-unknownAfter) }

@@ -20,8 +20,10 @@ type Pool struct {
 	OrganizationID string `db:"organization_id"`
 	Name           string `db:"name" audit:"name"`
 	// OrganizationScoped opens the pool to every workspace that is not excluded.
-	OrganizationScoped bool    `db:"organization_scoped" audit:"organization-scoped"`
-	CreatedAt          db.Time `db:"created_at"`
+	OrganizationScoped bool `db:"organization_scoped" audit:"organization-scoped"`
+	// ManagedBy lets a program, such as the operator, know a pool as its own.
+	ManagedBy string  `db:"managed_by" audit:"managed-by"`
+	CreatedAt db.Time `db:"created_at"`
 
 	Organization string `db:"organization"`
 	// AgentCount counts the agents that have not left or failed.
@@ -31,7 +33,7 @@ type Pool struct {
 	Workspaces []string `db:"-"`
 }
 
-var pools = db.NewTable[Pool]("agent_pools", `id organization_id name organization_scoped created_at`)
+var pools = db.NewTable[Pool]("agent_pools", `id organization_id name organization_scoped managed_by created_at`)
 
 const selectPools = `SELECT p.*, o.name AS organization FROM agent_pools p JOIN organizations o ON o.id = p.organization_id`
 
@@ -39,6 +41,7 @@ const selectPools = `SELECT p.*, o.name AS organization FROM agent_pools p JOIN 
 type PoolSettings struct {
 	Name               *string `json:"name"`
 	OrganizationScoped *bool   `json:"organization-scoped"`
+	ManagedBy          *string `json:"managed-by"`
 
 	AllowedWorkspaces  *[]string `json:"-"`
 	AllowedProjects    *[]string `json:"-"`
@@ -90,13 +93,14 @@ func (s *Service) UpdatePool(ctx context.Context, caller *access.Caller, poolID 
 func (p *Pool) save(ctx context.Context, tx *db.Tx, settings PoolSettings, write func(context.Context, *db.Tx, *Pool) error) error {
 	db.Set(&p.Name, settings.Name)
 	db.Set(&p.OrganizationScoped, settings.OrganizationScoped)
+	db.Set(&p.ManagedBy, settings.ManagedBy)
 	db.Set(&p.Rules.AllowedWorkspaces, settings.AllowedWorkspaces)
 	db.Set(&p.Rules.AllowedProjects, settings.AllowedProjects)
 	db.Set(&p.Rules.ExcludedWorkspaces, settings.ExcludedWorkspaces)
 	if strings.TrimSpace(p.Name) == "" {
 		return errs.Field("name", "is required")
 	}
-	if err := errs.CheckText("name", p.Name, 255); err != nil {
+	if err := errs.First(errs.CheckText("name", p.Name, 255), errs.CheckText("managed-by", p.ManagedBy, 255)); err != nil {
 		return err
 	}
 	if err := write(ctx, tx, p); err != nil {

@@ -57,18 +57,19 @@ func (s *Service) leaseNext(ctx context.Context, agent *fleet.Agent, claim agent
 			return nil, err
 		}
 		var leased *job
-		err = s.touchJob(ctx, next, func(tx *db.Tx, j *job) error {
-			if j.Status == jobQueued {
+		var engaged bool
+		err = s.touchJob(ctx, next, func(tx *db.Tx, j *job) (err error) {
+			if engaged, err = agent.Engage(ctx, tx); engaged && j.Status == jobQueued {
 				j.Status, j.AgentID, j.AgentName, leased = jobClaimed, agent.ID, agent.Name, j
 				j.TokenHash, j.LeaseExpiresAt = db.Ref(id.Hash(claim.Token)), tx.Now.Add(s.config.Lease)
 			}
-			return nil
+			return err
 		})
 		switch {
 		case db.IsDuplicate(err): // a repeat of this claim got there first
 			return findJobByToken(ctx, s.DB, claim.Token)
 		case errs.Is(err, errs.NotFound):
-		case leased != nil || err != nil:
+		case leased != nil || !engaged || err != nil:
 			return leased, err
 		}
 	}

@@ -169,12 +169,14 @@ func (c *change) addJob(ctx context.Context, r *Run, fence int) error {
 		j.PreferredAgentID = plan.PreferredAgentID
 	}
 	c.tx.Announce(poolTopic(c.ws.PoolID))
+	c.tx.Announce(fleet.DemandTopic(c.ws.PoolID))
 	return jobs.Insert(ctx, c.tx, j)
 }
 
 // endJobs takes the lease from a run's job, or the job from the queue.
 func (c *change) endJobs(ctx context.Context, r *Run) error {
 	c.tx.Announce(r.topic())
+	c.tx.Announce(fleet.DemandTopic(c.ws.PoolID))
 	return c.tx.Exec(ctx, `UPDATE jobs SET lease_expires_at = 0, incomplete = (status = 'running'),
 		status = CASE status WHEN 'running' THEN 'fenced' ELSE 'withdrawn' END
 		WHERE run_id = $1 AND status IN ('queued', 'claimed', 'running')`, r.ID)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
@@ -118,6 +119,7 @@ func (c *change) report(ctx context.Context, r *Run, j *job, outcome agentproto.
 	if !late {
 		j.Status = jobDone
 	}
+	c.tx.Announce(fleet.DemandTopic(c.ws.PoolID))
 	j.ReportedAt, j.LeaseExpiresAt, j.Directory = c.tx.Now, 0, errs.Scrub(outcome.Directory)
 	j.Incomplete = outcome.Incomplete || j.RecoverableStateID != ""
 	if outcome.Keeps {

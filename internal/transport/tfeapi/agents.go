@@ -14,9 +14,10 @@ func renderPool(p *fleet.Pool) jsonapi.Resource {
 	return jsonapi.New("agent-pools", p.ID, struct {
 		Name               string  `json:"name"`
 		OrganizationScoped bool    `json:"organization-scoped"`
+		ManagedBy          string  `json:"managed-by"`
 		AgentCount         int     `json:"agent-count"`
 		CreatedAt          db.Time `json:"created-at"`
-	}{p.Name, p.OrganizationScoped, p.AgentCount, p.CreatedAt}, jsonapi.Relationships{
+	}{p.Name, p.OrganizationScoped, p.ManagedBy, p.AgentCount, p.CreatedAt}, jsonapi.Relationships{
 		"organization":        jsonapi.ToOne("organizations", p.Organization),
 		"workspaces":          jsonapi.ToMany("workspaces", p.Workspaces),
 		"allowed-workspaces":  jsonapi.ToMany("workspaces", p.Rules.AllowedWorkspaces),

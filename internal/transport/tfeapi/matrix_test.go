@@ -167,6 +167,8 @@ var matrix = map[string]rule{
 	"GET agent-pools/{id}/authentication-tokens":  {allowed: poolManagers, id: "pool"},
 	"POST agent-pools/{id}/authentication-tokens": {allowed: poolManagers, id: "pool"},
 	"GET agent-pools/{id}/agents":                 {allowed: members, id: "pool"},
+	"GET agent-pools/{id}/demand":                 {allowed: members, id: "pool"},
+	"POST agent-pools/{id}/actions/retire-agent":  {allowed: poolManagers, id: "pool", body: attrs(`"name": "spare"`)},
 	"GET agents/{id}":                             {allowed: members, id: "agent"},
 	"DELETE agents/{id}":                          {allowed: poolManagers, id: "agent"},
 

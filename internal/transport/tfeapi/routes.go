@@ -154,6 +154,8 @@ func (a *API) routes() map[string]handler {
 		"GET agent-pools/{id}/authentication-tokens":  a.listPoolTokens,
 		"POST agent-pools/{id}/authentication-tokens": a.createPoolToken,
 		"GET agent-pools/{id}/agents":                 a.listAgents,
+		"GET agent-pools/{id}/demand":                 a.awaitDemand,
+		"POST agent-pools/{id}/actions/retire-agent":  a.retireAgent,
 		"GET agents/{id}":                             a.getAgent,
 		"DELETE agents/{id}":                          a.deleteAgent,
 
