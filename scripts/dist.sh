@@ -10,7 +10,7 @@ for platform in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do
 	os=${platform%/*} arch=${platform#*/}
 	name=headland_${version}_${os}_${arch}
 	echo "Building dist/$name.tar.gz"
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags='-s -w' -o "dist/$name/headland" ./cmd/headland
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags='-s -w' -o "dist/$name/" ./cmd/headland ./cmd/headland-operator
 	cp LICENSE README.md "dist/$name"
 	tar -czf "dist/$name.tar.gz" -C dist "$name"
 	rm -r "dist/$name"

@@ -53,6 +53,7 @@ type Config struct {
 
 	SignIn
 	Mirror
+	StartupPool
 
 	PlanTimeout     time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`
 	ApplyTimeout    time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
@@ -85,6 +86,8 @@ func (c *Config) check() error {
 		return errors.New("--plain-http and --tls-cert contradict each other")
 	case c.BlobURL != "" && c.MasterKeyFile == "":
 		return errors.New("--blob-url needs --master-key-file, since every server that shares the blobs needs the same key")
+	case c.AgentToken != "" && c.AgentToken == c.AdminToken:
+		return errors.New("--agent-token must differ from --admin-token")
 	case c.Slots != nil && *c.Slots < 0:
 		return errors.New("--slots cannot be negative")
 	case c.Lease < time.Second:
@@ -102,7 +105,7 @@ func (c *Config) check() error {
 		return err
 	}
 	_, err = c.blobs()
-	return errors.Join(err, c.SignIn.check(), c.CheckUpstreams())
+	return errors.Join(err, c.SignIn.check(), c.StartupPool.check(), c.CheckUpstreams())
 }
 
 func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }

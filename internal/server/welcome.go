@@ -23,7 +23,7 @@ func (s *Server) welcome(site site, token string, link *signin.Link) {
 		Chosen, Plain, AgentOff                        bool
 	}{
 		URL: site.url.String(), Host: strings.TrimSuffix(site.url.Host, ":443"), DataDir: s.DataDir, MasterKey: s.masterKey(), Token: token,
-		Chosen: s.AdminToken != "", Plain: site.url.Scheme == "http", AgentOff: s.slots(site) == 0,
+		Chosen: s.AdminToken != "", Plain: site.url.Scheme == "http", AgentOff: s.slots(site) == 0 && s.AgentPool == "",
 	}
 	if link != nil {
 		facts.Link = facts.URL + link.Path

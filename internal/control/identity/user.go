@@ -4,8 +4,6 @@ package identity
 
 import (
 	"context"
-	"strings"
-	"unicode"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/audit"
@@ -53,16 +51,19 @@ func checkSelf(caller *access.Caller, userID string) error {
 // Administrator is the name of the first user.
 const Administrator = "admin"
 
+// AdministratorID identifies the user whom a server makes at its first start.
+func AdministratorID() string { return id.Derive("user", "administrator") }
+
 // EnsureAdministrator makes the first user if there is none, and passes them to
 // greet. A chosen secret becomes that user's start-up token, in place of the one
 // before, and restores their access. Otherwise the first start generates one and
 // returns it, since only its hash is kept.
 func (s *Service) EnsureAdministrator(ctx context.Context, chosen string, greet func(*db.Tx, *User) error) (generated string, err error) {
-	if strings.ContainsFunc(chosen, func(r rune) bool { return r <= ' ' || r > unicode.MaxASCII }) {
+	if !fitsHeader(chosen) {
 		return "", errs.New(errs.Invalid, "the administrator's token must be printable ASCII with no spaces")
 	}
 	// Fixed identifiers let servers that start together agree on the rows.
-	userID, tokenID := id.Derive("user", "administrator"), id.Derive("at", "start-up")
+	userID, tokenID := AdministratorID(), id.Derive("at", "start-up")
 	return db.Change(ctx, s.db, func(tx *db.Tx) (string, error) {
 		// An administrator who was deleted comes back only if a token is chosen for them.
 		created, err := db.Find[User](ctx, tx, `INSERT INTO users (id, username, email, site_admin, created_at)
