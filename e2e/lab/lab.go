@@ -21,6 +21,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -35,6 +36,8 @@ const patience = 2 * time.Minute
 var suite struct {
 	root    string // of the module
 	scratch string
+	// cleanups end what lasts for the whole suite.
+	cleanups []func()
 }
 
 // Main builds the binary, runs the tests and returns the code for os.Exit.
@@ -46,6 +49,9 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	code := testpg.Main(m)
+	for _, undo := range suite.cleanups {
+		undo()
+	}
 	if err := stopShared(); err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
 		code = 1
@@ -75,13 +81,29 @@ func setUp() error {
 		return err
 	}
 
-	build := exec.Command("go", "build", "-o", Binary(), "./cmd/headland")
+	if err := build("headland"); err != nil {
+		return errors.Join(err, os.RemoveAll(suite.scratch))
+	}
+	return nil
+}
+
+func build(command string) error {
+	build := exec.Command("go", "build", "-o", filepath.Join(suite.scratch, "bin", command), "./cmd/"+command)
 	build.Dir = suite.root
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := build.CombinedOutput(); err != nil {
-		return errors.Join(fmt.Errorf("building headland: %w\n%s", err, out), os.RemoveAll(suite.scratch))
+		return fmt.Errorf("building %s: %w\n%s", command, err, out)
 	}
 	return nil
+}
+
+var buildOperator = sync.OnceValue(func() error { return build("headland-operator") })
+
+// OperatorBinary returns the path of the headland-operator under test, which lies beside Binary.
+func OperatorBinary(t testing.TB) string {
+	t.Helper()
+	Check(t, buildOperator())
+	return Binary() + "-operator"
 }
 
 // Binary returns the path of the headland binary under test.

@@ -43,7 +43,7 @@ func NewNetwork(t testing.TB) *Network {
 		n.namespace, err = os.Open(threadNetwork)
 		Check(t, err)
 		t.Cleanup(func() { n.namespace.Close() })
-		raiseLoopback(t)
+		Check(t, raiseLoopback())
 	})
 	if err != nil {
 		t.Fatalf("this test makes a network namespace, and must run as root (with CAP_SYS_ADMIN) for that: %v", err)
@@ -60,15 +60,18 @@ func (n *Network) StartServer(config ServerConfig) (s *Server) {
 	return s
 }
 
-func raiseLoopback(t testing.TB) {
-	t.Helper()
+func raiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	Check(t, err)
+	if err != nil {
+		return err
+	}
 	defer unix.Close(socket)
 	request, err := unix.NewIfreq("lo")
-	Check(t, err)
+	if err != nil {
+		return err
+	}
 	request.SetUint16(unix.IFF_UP)
-	Check(t, unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request))
+	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
 }
 
 // Do runs work in the network. The processes that it starts and the sockets
