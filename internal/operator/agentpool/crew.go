@@ -133,6 +133,7 @@ func (p *pass) tend(ctx context.Context, c crew, plan plan, model *corev1.Pod) e
 			return err
 		} else if done {
 			plan.sweep = append(plan.sweep, m)
+			p.events.Eventf(p.object, m.Pod, corev1.EventTypeNormal, "PodRetired", "Scale", "Retired the pod %s, which has no job.", m.Name)
 		}
 	}
 	for _, m := range plan.sweep {
