@@ -16,6 +16,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	pools "github.com/headland-iac/headland/api/agentpool/v1alpha1"
 	workspaces "github.com/headland-iac/headland/api/workspace/v1alpha1"
 	"github.com/headland-iac/headland/e2e/lab"
 )
@@ -47,7 +48,7 @@ func sharedCluster(t testing.TB) (*lab.Cluster, kube.WithWatch) {
 		lab.Check(t, err)
 		config.QPS = -1
 		scheme := runtime.NewScheme()
-		for _, add := range []func(*runtime.Scheme) error{builtin.AddToScheme, workspaces.AddToScheme} {
+		for _, add := range []func(*runtime.Scheme) error{builtin.AddToScheme, workspaces.AddToScheme, pools.AddToScheme} {
 			lab.Check(t, add(scheme))
 		}
 		shared.admin, err = kube.NewWithWatch(config, kube.Options{Scheme: scheme})
