@@ -89,7 +89,20 @@ func (k *Kubelet) mount(ctx context.Context, pod *corev1.Pod) ([]mount, error) {
 		}
 	}
 	slices.SortFunc(mounts, func(a, b mount) int { return cmp.Compare(len(b.path), len(a.path)) })
-	return mounts, nil
+	return mounts, nest(mounts)
+}
+
+// nest links each mount into the one that it lies in, for a program that is told only of that.
+func nest(mounts []mount) (err error) {
+	for _, inner := range mounts {
+		i := slices.IndexFunc(mounts, func(outer mount) bool { return strings.HasPrefix(inner.path, outer.path+"/") })
+		if i >= 0 {
+			link := mounts[i].dir + inner.path[len(mounts[i].path):]
+			_ = os.Remove(link) // a claim has the links of an earlier pod
+			err = errors.Join(err, os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(inner.dir, link))
+		}
+	}
+	return err
 }
 
 func (k *Kubelet) fill(ctx context.Context, dir string, volume corev1.Volume) (err error) {
