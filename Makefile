@@ -7,7 +7,7 @@ TOOLS_faults := $(TOOLS_cli) kubernetes ssh minio
 TOOLS_vcs := $(TOOLS_cli)
 TOOLS_conformance := tofu terraform providers
 TOOLS_offline := tofu terraform old-engines terraform-0.13 providers postgres
-TOOLS_operator := tofu terraform providers postgres kubernetes helm
+TOOLS_operator := tofu terraform providers postgres kubernetes helm minio aws moto
 TOOLS_browser := tofu terraform providers postgres chromium
 
 SUITE ?= cli
