@@ -34,9 +34,9 @@ func (p StartupPool) check() error {
 	return nil
 }
 
-// ensure makes what is missing. If runs would have no other agent, the pool
+// ensurePool makes what is missing. If runs would have no other agent, the pool
 // becomes its organization's default, once.
-func (p StartupPool) ensure(ctx context.Context, services control.Services, onlyAgents bool) error {
+func (p StartupPool) ensurePool(ctx context.Context, services control.Services, onlyAgents bool) error {
 	if p.AgentPool == "" {
 		return nil
 	}

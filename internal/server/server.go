@@ -97,7 +97,7 @@ func (s *Server) Run(ctx, stopping context.Context) error {
 	s.welcome(site, token, link)
 	s.warn(ctx)
 	// It comes after all the same, since a new organization needs the administrator as its owner.
-	if err := s.StartupPool.ensure(stopping, services.Services, s.slots(site) == 0); err != nil {
+	if err := s.ensurePool(stopping, services.Services, s.slots(site) == 0); err != nil {
 		return fmt.Errorf("--agent-pool: %w", err)
 	}
 
