@@ -107,6 +107,16 @@ func (c *Client) Host() string {
 	return engine.HostKey(host)
 }
 
+// nearby returns a signed URL at the address that this client uses. The server's public one,
+// which its links have, may be out of reach from inside a cluster.
+func (c *Client) nearby(signed string) string {
+	parsed, err := url.Parse(signed)
+	if err != nil {
+		return signed
+	}
+	return c.address + parsed.RequestURI()
+}
+
 // Refusal is a server's explanation of why it did not do something.
 type Refusal struct {
 	Status int

@@ -50,36 +50,43 @@ type Run struct {
 		ForceCancelable bool `json:"is-force-cancelable"`
 		Acknowledgeable bool `json:"is-acknowledgeable"`
 	} `json:"actions"`
-	WorkspaceID string `json:"workspace-id"`
-	CreatedByID string `json:"created-by-id"`
+	WorkspaceID     string `json:"workspace-id"`
+	CreatedByID     string `json:"created-by-id"`
+	ConfigurationID string `json:"configuration-version-id"`
 }
 
 func (r *Run) link(id string, related relationships) {
 	r.ID, r.WorkspaceID, r.CreatedByID = id, related.id("workspace"), related.id("created-by")
+	r.ConfigurationID = related.id("configuration-version")
 }
 
 // StartRun uploads a configuration archive and makes a run of it.
 func (c *Client) StartRun(ctx context.Context, workspaceID string, archive *io.SectionReader, options RunOptions, variables []Override) (Run, error) {
-	type version struct {
-		Identity      `json:"-"`
-		Speculative   bool   `json:"speculative"`
-		Provisional   bool   `json:"provisional"`
-		AutoQueueRuns bool   `json:"auto-queue-runs"`
-		UploadURL     string `json:"upload-url,omitempty"`
-	}
 	// Provisional, so that a configuration whose plan is declined never becomes the workspace's.
-	wanted := version{Speculative: options.PlanOnly, Provisional: !options.PlanOnly}
-	created, err := one[version](c.send(ctx, http.MethodPost, "workspaces/"+workspaceID+"/configuration-versions", body(wanted, nil)))
+	versionID, err := c.uploadConfiguration(ctx, workspaceID, configurationVersion{Speculative: options.PlanOnly, Provisional: !options.PlanOnly}, archive)
 	if err != nil {
-		return Run{}, err
-	}
-	if _, err := c.send(ctx, http.MethodPut, created.UploadURL, archive); err != nil {
 		return Run{}, err
 	}
 	return one[Run](c.send(ctx, http.MethodPost, "runs", body(struct {
 		RunOptions
 		Variables []Override `json:"variables,omitempty"`
-	}{options, variables}, relationships{"workspace": relate(workspaceID), "configuration-version": relate(created.ID)})))
+	}{options, variables}, relationships{"workspace": relate(workspaceID), "configuration-version": relate(versionID)})))
+}
+
+type configurationVersion struct {
+	Identity      `json:"-"`
+	Speculative   bool   `json:"speculative"`
+	Provisional   bool   `json:"provisional"`
+	AutoQueueRuns bool   `json:"auto-queue-runs"`
+	UploadURL     string `json:"upload-url,omitempty"`
+}
+
+func (c *Client) uploadConfiguration(ctx context.Context, workspaceID string, wanted configurationVersion, archive *io.SectionReader) (string, error) {
+	created, err := one[configurationVersion](c.send(ctx, http.MethodPost, "workspaces/"+workspaceID+"/configuration-versions", body(wanted, nil)))
+	if err == nil {
+		_, err = c.send(ctx, http.MethodPut, c.nearby(created.UploadURL), archive)
+	}
+	return created.ID, err
 }
 
 // Run returns a run. If its status is while, the server waits a little for it to change.

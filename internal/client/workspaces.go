@@ -79,6 +79,9 @@ type Workspace struct {
 	PoolID           string            `json:"agent-pool-id"`
 	RunID            string            `json:"current-run-id"`
 	StateID          string            `json:"current-state-version-id"`
+	ConfigurationID  string            `json:"current-configuration-version-id"`
+	SSHKeyID         string            `json:"ssh-key-id"`
+	TagNames         []string          `json:"tag-names"`
 
 	DestroyAt           *time.Time `json:"auto-destroy-at"`
 	DestroyWhenIdle     string     `json:"auto-destroy-activity-duration"`
@@ -90,6 +93,7 @@ type Workspace struct {
 func (w *Workspace) link(id string, r relationships) {
 	w.ID, w.Organization, w.ProjectID, w.PoolID = id, r.id("organization"), r.id("project"), r.id("agent-pool")
 	w.LockedByID, w.RunID, w.StateID = r.id("locked-by"), r.id("current-run"), r.id("current-state-version")
+	w.ConfigurationID, w.SSHKeyID = r.id("current-configuration-version"), r.id("ssh-key")
 }
 
 // Slug returns the workspace's full name.
@@ -160,7 +164,17 @@ type WorkspaceSettings struct {
 	ApplyTimeout        *string `json:"apply-timeout,omitzero"`
 	ConfirmEngineChange bool    `json:"confirm-engine-change,omitzero"`
 	ProjectID           string  `json:"-"`
+	AutoApplyTriggered  *bool   `json:"auto-apply-run-trigger,omitzero"`
+	// TagNames replace all of the workspace's tags.
+	TagNames   []string    `json:"tag-names,omitzero"`
+	Overwrites *Overwrites `json:"setting-overwrites,omitzero"`
 	FollowingSettings
+}
+
+// Overwrites says what a workspace sets for itself, and does not inherit.
+type Overwrites struct {
+	Mode bool `json:"execution-mode"`
+	Pool bool `json:"agent-pool"`
 }
 
 func (s WorkspaceSettings) relationships() relationships {

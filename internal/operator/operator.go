@@ -28,6 +28,7 @@ import (
 	"github.com/headland-iac/headland/internal/client"
 	"github.com/headland-iac/headland/internal/operator/agentpool"
 	"github.com/headland-iac/headland/internal/operator/link"
+	"github.com/headland-iac/headland/internal/operator/workspace"
 )
 
 const namespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
@@ -104,6 +105,7 @@ func Run(ctx context.Context, c Config, log *slog.Logger) error {
 	err = errors.Join(
 		agentpool.Register(manager, links, c.AgentImage),
 		manager.AddHealthzCheck("alive", healthz.Ping), manager.AddReadyzCheck("alive", healthz.Ping),
+		(&workspace.Reconciler{Links: links, SecretsDir: c.SecretsDir, RetryDelay: c.RetryDelay}).Register(ctx, manager),
 	)
 	if err != nil {
 		return err

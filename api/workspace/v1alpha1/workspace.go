@@ -90,6 +90,8 @@ type Progress struct {
 	Runs       int64  `json:"runs,omitempty"`
 	RunID      string `json:"runID,omitempty"`
 	Destroying bool   `json:"destroying,omitempty"`
+	// The annotation headland.dev/rerun, as it was when that run began.
+	Rerun string `json:"rerun,omitempty"`
 	// How many runs have failed in a row, and when the next is due.
 	Failures int32        `json:"failures,omitempty"`
 	RetryAt  *metav1.Time `json:"retryAt,omitempty"`

@@ -26,6 +26,12 @@ const (
 	Stalled     = "Stalled"
 )
 
+// The reasons for errors that have none of their own.
+const (
+	Refused  = "Refused"
+	Retrying = "Retrying"
+)
+
 const (
 	// Resync is how long a change that nothing announces may go unnoticed.
 	Resync = 10 * time.Minute
@@ -71,11 +77,11 @@ func Explain(err error) *Outcome {
 	refusal, refused := errors.AsType[*client.Refusal](err)
 	switch {
 	case !refused || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusConflict:
-		return &Outcome{Reason: "Retrying", Message: err.Error(), Failed: true}
+		return &Outcome{Reason: Retrying, Message: err.Error(), Failed: true}
 	case refusal.Status == http.StatusUnauthorized:
 		return Stall("Unauthorized", "Headland does not accept the token, from the Secret terraformrc or the operator's environment: %v", err)
 	default:
-		return Stall("Refused", "Headland refused: %v", err)
+		return Stall(Refused, "Headland refused: %v", err)
 	}
 }
 

@@ -40,7 +40,9 @@ func (d disk) write(_ context.Context, key Key, fill func(io.Writer) error) erro
 
 func (d disk) open(_ context.Context, key Key) (io.ReadCloser, error) { return os.Open(d.path(key)) }
 
-func (d disk) remove(_ context.Context, keyOrOwner Key) error { return os.RemoveAll(d.path(keyOrOwner)) }
+func (d disk) remove(_ context.Context, keyOrOwner Key) error {
+	return os.RemoveAll(d.path(keyOrOwner))
+}
 
 // makeDir syncs the parent too, or a crash could take the directory away from
 // under a synced blob.

@@ -487,6 +487,10 @@ spec:
                     description: A keyed hash of all that the last run was given.
                       It is empty while a run is owed.
                     type: string
+                  rerun:
+                    description: The annotation headland.dev/rerun, as it was when
+                      that run began.
+                    type: string
                   retryAt:
                     format: date-time
                     type: string
