@@ -31,7 +31,7 @@ func Cases[T any](t *testing.T, table map[string]T, test func(*testing.T, T)) {
 }
 
 // Equal reports a difference, and lets the test go on. Nil and empty are alike.
-func Equal[T any](t *testing.T, what string, got, want T) {
+func Equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)

@@ -121,7 +121,7 @@ func TestEachChangeMakesOneRunWheneverTheOperatorIsKilled(t *testing.T) {
 
 	gate := s.server.NewGate()
 	s.apply(manifest("app", valueOutput, plain("value", "c", "create", gate.Command())))
-	gate.Await()
+	gate.AwaitArrival()
 	s.apply(manifest("app", valueOutput, plain("value", "d")))
 	s.await("app", "Running", "applying")
 	s.apply(manifest("app", valueOutput, plain("value", "e")))

@@ -166,7 +166,7 @@ type WorkspaceSettings struct {
 	ProjectID           string  `json:"-"`
 	AutoApplyTriggered  *bool   `json:"auto-apply-run-trigger,omitzero"`
 	// TagNames replace all of the workspace's tags.
-	TagNames   []string    `json:"tag-names,omitzero"`
+	TagNames   *[]string   `json:"tag-names,omitzero"`
 	Overwrites *Overwrites `json:"setting-overwrites,omitzero"`
 	FollowingSettings
 }

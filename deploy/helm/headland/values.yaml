@@ -112,6 +112,9 @@ operator:
   address: ""
   # They must exist. Default: the release's.
   watchNamespaces: []
+  # A namespace that is deleted takes the operator's Role along, and then waits for ever for its objects'
+  # finalizers. This prevents that, by letting the operator read and patch those objects in ALL namespaces.
+  outliveNamespaces: false
   adoptExisting: false
   # Tells apart the workspaces of clusters that share an organization.
   clusterName: ""

@@ -86,7 +86,7 @@ func (p *pass) create(ctx context.Context) error {
 		return err
 	}
 	// The tag comes in the same request, so that no crash leaves a workspace that is nobody's.
-	settings.Name, settings.TagNames = p.object.WorkspaceName(), []string{p.mark()}
+	settings.Name, settings.TagNames = p.object.WorkspaceName(), &[]string{p.mark()}
 	settings.Description = new("Managed by the Kubernetes object " + p.object.Namespace + "/" + p.object.Name + ".")
 	if settings.AutoApply == nil {
 		settings.AutoApply = new(true)

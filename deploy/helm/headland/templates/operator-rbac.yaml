@@ -61,4 +61,29 @@ rules:
     verbs: [create, patch]
 ---
 {{ include "headland.roleBinding" (dict "root" . "part" "operator" "role" (printf "%s-election" $name) "namespace" .Release.Namespace) }}
+{{- if .Values.operator.outliveNamespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $role | quote }}
+  labels: {{- include "headland.labels" $part | nindent 4 }}
+rules:
+  - apiGroups: [app.terraform.io, headland.dev]
+    resources: [workspaces, agentpools]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: {{ toJson $watched }}
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $role | quote }}
+  labels: {{- include "headland.labels" $part | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role | quote }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}
 {{- end }}
