@@ -53,6 +53,22 @@ linters:
               desc: an agent knows the server only through agentproto
             - pkg: github.com/headland-iac/headland/internal/platform/db
               desc: an agent has no database
+        operator:
+          list-mode: lax
+          files: ["**/internal/operator/**", "**/api/**", "!$test"]
+          deny:
+            - pkg: github.com/headland-iac/headland/internal/control
+              desc: the operator knows the server only through its public API
+            - pkg: github.com/headland-iac/headland/internal/transport
+              desc: the operator knows the server only through its public API
+        kubernetes:
+          list-mode: lax
+          files: ["**/internal/**", "**/cmd/headland/**", "!**/internal/operator/**"]
+          deny:
+            - pkg: k8s.io
+              desc: it would slow every start of headland, and there are four in a run
+            - pkg: sigs.k8s.io
+              desc: it would slow every start of headland, and there are four in a run
 
     exhaustive:
       default-signifies-exhaustive: true

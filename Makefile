@@ -47,7 +47,7 @@ e2e:
 	$(E2E) $(if $(QUIET),,-v) -run='$(RUN)' ./e2e/$(SUITE)
 
 bench:
-	@scripts/tools.sh tofu terraform providers kubernetes chromium
+	@scripts/tools.sh tofu terraform providers kubernetes helm chromium
 	@echo "BenchmarkRun: ten terraform_data resources, median of 15 interleaved rounds."
 	@echo "  bare-ms      init, plan -out, show -json and apply, on local state"
 	@echo "  headland-ms  from POST /api/v2/runs until the run is applied"
@@ -56,6 +56,9 @@ bench:
 	@echo "  first-ms     after a restart of the server, with nothing cached"
 	@echo "  median-ms    of 15 later visits"
 	@go test -run='^$$' -bench=. -benchtime=15x ./bench
+	@echo "BenchmarkCrowd: 200 Workspace objects, from the first manifest until all are ready. It needs Linux and root."
+	@echo "  lag-ms       from the end of a run until its object is ready"
+	@go test -run='^$$' -bench=. -benchtime=1x ./e2e/operator
 
 dist:
 	@scripts/dist.sh

@@ -30,7 +30,8 @@ func TestAWorkspaceIsTakenOverOnlyOnRequest(t *testing.T) {
 
 	s.kill()
 	s.start("--no-leader-election", "--adopt-existing").apply(manifest("app", valueOutput, "deletionPolicy: retain"))
-	lab.Equal(t, "the run over adopted state", s.awaitValue("app", "default").Status.RunStatus, "planned_and_finished")
+	s.awaitValue("app", "default")
+	byHand.LastRun().Apply.Log().Has("0 added, 0 changed, 0 destroyed")
 	s.remove("app")
 
 	s.kill()

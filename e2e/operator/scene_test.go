@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -62,6 +63,8 @@ func newScene(t testing.TB, server *lab.Server, helmFlags ...string) *scene {
 	return s
 }
 
+var startingUp = regexp.MustCompile(`(?m)^.*msg="Starting .*\n`)
+
 // start starts the operator with more flags.
 func (s *scene) start(flags ...string) *scene {
 	s.t.Helper()
@@ -69,7 +72,7 @@ func (s *scene) start(flags ...string) *scene {
 	command.Args = append(command.Args[:len(command.Args):len(command.Args)], flags...)
 	operator := command.Start(s.t)
 	s.t.Cleanup(func() {
-		if log := operator.Output().String(); s.t.Failed() {
+		if log := startingUp.ReplaceAllString(operator.Output().String(), ""); s.t.Failed() {
 			s.t.Logf("the end of the operator's log:\n%s", log[max(0, len(log)-3000):])
 		}
 	})
