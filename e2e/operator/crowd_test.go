@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/watch"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	api "github.com/headland-iac/headland/api/workspace/v1alpha1"
@@ -18,30 +17,51 @@ import (
 
 const crowd = 200
 
+type arrival struct {
+	name string
+	at   time.Time
+}
+
+// arrivals tells of each object once, when it gets ready. The API server may end a watch at any time.
+func (s *scene) arrivals() <-chan arrival {
+	ctx, all := s.t.Context(), make(chan arrival, crowd)
+	go func() {
+		defer close(all)
+		for seen := map[string]bool{}; len(seen) < crowd; {
+			changes, err := s.kube.Watch(ctx, new(api.WorkspaceList), kube.InNamespace(s.namespace))
+			if err != nil {
+				return
+			}
+			for change := range changes.ResultChan() {
+				if w, ok := change.Object.(*api.Workspace); ok && !seen[w.Name] && meta.IsStatusConditionTrue(w.Status.Conditions, "Ready") {
+					seen[w.Name] = true
+					all <- arrival{w.Name, time.Now()}
+				}
+			}
+		}
+	}()
+	return all
+}
+
 // converge applies a crowd of objects, and returns when each has had exactly one run. It calls
 // meanwhile as each gets ready, and returns how long that was after the end of each run.
 func (s *scene) converge(meanwhile func(ready int)) (lags []time.Duration) {
-	changes, err := s.kube.Watch(s.t.Context(), new(api.WorkspaceList), kube.InNamespace(s.namespace))
-	lab.Check(s.t, err)
-	defer changes.Stop()
+	arrivals := s.arrivals()
 	for i := range crowd {
 		s.apply(manifest(fmt.Sprint("app", i), valueOutput, plain("value", fmt.Sprint("value", i))))
 	}
 	readyAt := map[string]time.Time{}
 	for len(readyAt) < crowd {
-		var change watch.Event
+		var next arrival
 		select {
-		case change = <-changes.ResultChan():
+		case next = <-arrivals:
 		case <-time.After(2 * time.Minute):
 		}
-		w, ok := change.Object.(*api.Workspace)
-		if !ok {
+		if next.name == "" {
 			s.t.Fatalf("only %d objects got ready", len(readyAt))
 		}
-		if meta.IsStatusConditionTrue(w.Status.Conditions, "Ready") && readyAt[w.Name].IsZero() {
-			readyAt[w.Name] = time.Now()
-			meanwhile(len(readyAt))
-		}
+		readyAt[next.name] = next.at
+		meanwhile(len(readyAt))
 	}
 	for name, at := range readyAt {
 		runs := s.workspace(name).Runs()
