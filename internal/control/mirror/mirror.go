@@ -85,7 +85,7 @@ func (s *Service) mayFetch(source provider.Source) error {
 	return nil
 }
 
-// admit lets in whoever is signed in. A job's token reaches only its run's needs.
+// admit lets in whoever is signed in. A job's token can have things supplied, but cannot list them.
 func admit(caller *access.Caller) error {
 	if caller.Run == nil {
 		return nil
