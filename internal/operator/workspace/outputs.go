@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -76,7 +79,8 @@ func (p *pass) publish(ctx context.Context, in *inputs) (err error) {
 // render returns all outputs as text, and those that anybody may see. An output that
 // holds a sensitive variable is not among them, whatever its module says.
 func render(outputs []client.Output, variables []variable) (data map[string][]byte, shown []api.OutputStatus, _ error) {
-	masker, total, room := mask.New(secretsOf(variables)...), 0, maxShown
+	secrets := secretsOf(variables)
+	masker, total, room := mask.New(secrets...), 0, maxShown
 	data = make(map[string][]byte, len(outputs))
 	for _, o := range outputs {
 		text := textOf(o.Value)
@@ -89,7 +93,8 @@ func render(outputs []client.Output, variables []variable) (data map[string][]by
 			return nil, nil, condition.Stall(invalidOutput, "The output %s is sensitive, and the token may not read the workspace's state.", o.Name)
 		}
 		data[o.Name] = []byte(text)
-		if !o.Sensitive && len(text) <= room && masker.String(text) == text {
+		// The masker overlooks short secrets.
+		if !o.Sensitive && len(text) <= room && masker.String(text) == text && !slices.Contains(secrets, text) {
 			shown, room = append(shown, api.OutputStatus{Key: o.Name, Value: text}), room-len(text)
 		}
 	}
@@ -97,12 +102,33 @@ func render(outputs []client.Output, variables []variable) (data map[string][]by
 	return data, shown, nil
 }
 
-func secretsOf(variables []variable) []string {
-	plain := make([]agentproto.Variable, len(variables))
-	for i, v := range variables {
-		plain[i] = agentproto.Variable{Value: v.Value, Environment: true, Sensitive: v.Sensitive}
+// secretsOf returns the sensitive values, and the parts that a module may take out of them.
+func secretsOf(variables []variable) (secrets []string) {
+	for _, v := range variables {
+		if !v.Sensitive || v.Value == "" {
+			continue
+		}
+		structured := v.Value
+		if v.HCL {
+			structured = jsonOf(v.Value)
+		}
+		secrets = append(append(secrets, v.Value), agentproto.Secrets([]agentproto.Variable{{Value: structured, Sensitive: true}})...)
 	}
-	return agentproto.Secrets(plain)
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
+// jsonOf converts an HCL constant that Headland has accepted, and so is safe to evaluate.
+func jsonOf(constant string) string {
+	expression, problems := hclsyntax.ParseExpression([]byte(constant+"\n"), "", hcl.InitialPos)
+	if problems.HasErrors() {
+		return constant
+	}
+	value, problems := expression.Value(nil)
+	if problems.HasErrors() {
+		return constant
+	}
+	encoded, _ := ctyjson.SimpleJSONValue{Value: value}.MarshalJSON() // as Headland has done
+	return string(encoded)
 }
 
 // textOf returns a string as it is, and any other value as compact JSON.

@@ -63,3 +63,18 @@ func TestOutputsThatASecretCannotHoldAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestNoPartOfASensitiveVariableIsShown(t *testing.T) {
+	variables := []variable{
+		{Value: `{ user = "admin", password = "correct-horse" }`, HCL: true, Sensitive: true},
+		{Value: `{"key": "battery-staple"}`, Sensitive: true},
+		{Value: "911", Sensitive: true},
+		{Value: `["in-the-open"]`, HCL: true},
+	}
+	for text, want := range map[string]int{"db://correct-horse@host": 0, "battery-staple": 0, "911": 0, "in-the-open": 1, "password": 1} {
+		output := client.Output{Name: "a", Value: json.RawMessage(`"` + text + `"`), Type: json.RawMessage(`"string"`)}
+		if _, shown, err := render([]client.Output{output}, variables); err != nil || len(shown) != want {
+			t.Errorf("of %q, the status shows %v: %v", text, shown, err)
+		}
+	}
+}
