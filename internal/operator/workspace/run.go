@@ -92,7 +92,8 @@ func (p *pass) drive(ctx context.Context, in *inputs) error {
 
 // start gives the workspace its inputs, unless they are nil, and orders a run.
 func (p *pass) start(ctx context.Context, in *inputs, destroy bool) error {
-	p.progress.Inputs = ""
+	// Other inputs may hide other outputs, even of the same state.
+	p.progress.Inputs, p.progress.StateVersionID = "", ""
 	if err := p.save(ctx); err != nil {
 		return err
 	}
