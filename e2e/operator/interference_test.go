@@ -5,6 +5,8 @@ package operator_test
 import (
 	"testing"
 
+	"github.com/hashicorp/go-tfe"
+
 	"github.com/headland-iac/headland/e2e/lab"
 )
 
@@ -14,4 +16,15 @@ func TestAValueThatBecomesSensitiveLeavesTheStatus(t *testing.T) {
 	s.awaitValue("app", "a-password")
 	s.apply(manifest("app", valueOutput, "variables: [{key: value, value: a-password, sensitive: true}]"))
 	lab.Equal(t, "the outputs in the status", len(s.awaitValue("app", "a-password").Status.Outputs), 0)
+}
+
+func TestADestroyInHeadlandIsNotReadiness(t *testing.T) {
+	s := usual(t)
+	s.apply(manifest("app", valueOutput))
+	s.awaitValue("app", "default")
+	destroy := s.workspace("app").CreateRun(tfe.RunCreateOptions{IsDestroy: new(true)}).Await(tfe.RunApplied)
+	s.await("app", "Destroyed", destroy.ID, "headland.dev/rerun")
+	lab.Equal(t, "the outputs", len(s.outputs("app")), 0)
+	s.patch(s.object("app"), "metadata: {annotations: {headland.dev/rerun: again}}")
+	s.awaitValue("app", "default")
 }

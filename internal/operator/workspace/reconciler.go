@@ -174,6 +174,9 @@ func (p *pass) converge(ctx context.Context) error {
 			return err
 		}
 	}
+	if run := p.verdict(); run.Destroy {
+		return condition.Stall("Destroyed", "Run %s has destroyed the infrastructure. To make it again, change the object, or its annotation %s.", run.ID, api.RerunAnnotation)
+	}
 	return nil
 }
 
