@@ -28,3 +28,14 @@ func TestADestroyInHeadlandIsNotReadiness(t *testing.T) {
 	s.patch(s.object("app"), "metadata: {annotations: {headland.dev/rerun: again}}")
 	s.awaitValue("app", "default")
 }
+
+func TestAChangeDiscardsAWaitingPlanOfSomebodyElses(t *testing.T) {
+	s := usual(t)
+	s.apply(manifest("app", valueOutput))
+	s.awaitValue("app", "default")
+	other := s.workspace("app").CreateRun(tfe.RunCreateOptions{AutoApply: new(false), ReplaceAddrs: []string{"module.operator.terraform_data.it"}})
+	s.await("app", "AwaitingApproval", other.ID)
+	s.apply(manifest("app", valueOutput, plain("value", "b")))
+	s.awaitValue("app", "b")
+	other.Await(tfe.RunDiscarded)
+}

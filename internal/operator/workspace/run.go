@@ -72,8 +72,9 @@ func (p *pass) drive(ctx context.Context, in *inputs) error {
 		p.progress.Failures = 0
 	}
 	switch run := p.verdict(); {
-	case changed && underWay(p.own) && p.own.Actions.Discardable:
-		if err := p.server.Act(ctx, p.own.ID, "discard", "The object has changed."); err != nil {
+	// While a run is owed, one that looks like somebody else's may be that very run.
+	case changed && run.Actions.Discardable && (run.ID == p.own.ID || p.progress.Inputs != ""):
+		if err := p.server.Act(ctx, run.ID, "discard", "The object has changed."); err != nil {
 			return err
 		}
 	case underWay(p.own), !changed && underWay(run):
