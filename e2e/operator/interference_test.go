@@ -39,3 +39,15 @@ func TestAChangeDiscardsAWaitingPlanOfSomebodyElses(t *testing.T) {
 	s.awaitValue("app", "b")
 	other.Await(tfe.RunDiscarded)
 }
+
+func TestAFailedDestroyIsTriedWithMendedSettings(t *testing.T) {
+	s := usual(t, "--retry-delay=1h")
+	s.apply(manifest("app", plain("destroy", "exit 1")))
+	s.await("app", "Ready")
+	s.delete(s.object("app"))
+	s.await("app", "RunFailed")
+	s.org.NewPool("inside")
+	s.patch(s.object("app"), "spec: {agentPoolName: inside}")
+	s.await("app", "Destroying")
+	lab.Equal(t, "the execution mode", s.workspace("app").Read().ExecutionMode, "agent")
+}

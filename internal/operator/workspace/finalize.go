@@ -103,6 +103,13 @@ func (p *pass) destroy(ctx context.Context) error {
 				return err
 			}
 		}
+		// The fault may lie in the version, the pool or the key.
+		if err := p.update(ctx); err != nil {
+			return err
+		}
+		if err := p.assignSSHKey(ctx); err != nil {
+			return err
+		}
 	}
 	return p.start(ctx, in, true)
 }
