@@ -46,9 +46,11 @@ func (p *pass) readRuns(ctx context.Context) (err error) {
 	return nil
 }
 
-// verdict is the run that says how the infrastructure stands. One of somebody else's that was called off does not.
+// verdict is the run that says how the infrastructure stands. One of somebody else's that was
+// called off does not, and one that applied only a part does not make up for a failure.
 func (p *pass) verdict() client.Run {
-	if calledOff(p.newest) {
+	partial := p.newest.RefreshOnly || len(p.newest.Targets) > 0
+	if calledOff(p.newest) || partial && succeeded(p.newest) && !succeeded(p.own) {
 		return p.own
 	}
 	return p.newest

@@ -78,3 +78,12 @@ func TestNoPartOfASensitiveVariableIsShown(t *testing.T) {
 		}
 	}
 }
+
+func TestARunThatAppliesOnlyAPartDoesNotHideAFailure(t *testing.T) {
+	for _, options := range []client.RunOptions{{RefreshOnly: true}, {Targets: []string{"module.operator.a.b"}}} {
+		p := &pass{own: client.Run{Status: "errored"}, newest: client.Run{Status: "applied", RunOptions: options}}
+		if !failed(p.verdict()) {
+			t.Errorf("a run with %+v counts as success", options)
+		}
+	}
+}
