@@ -40,9 +40,17 @@ func TestAFileCannotBeOutsideTheSecretsDirectory(t *testing.T) {
 		}
 	}
 	for _, c := range []struct{ mount, key, want string }{
-		{dir, "key", "mine\n"}, {dir + "/", "key", "mine\n"}, {"", "key", "mine\n"},
-		{outside, "key", "is outside"}, {dir + "/..", "key", "is outside"}, {dir + "-2", "key", "is outside"}, {"secrets", "key", "is outside"},
-		{dir, "../key", "is outside"}, {dir, "link", "escapes"}, {dir + "/way", "key", "escapes"}, {dir, "none", "no such file"},
+		{dir, "key", "mine\n"},
+		{dir + "/", "key", "mine\n"},
+		{"", "key", "mine\n"},
+		{outside, "key", "is outside"},
+		{dir + "/..", "key", "is outside"},
+		{dir + "-2", "key", "is outside"},
+		{"secrets", "key", "is outside"},
+		{dir, "../key", "is outside"},
+		{dir, "link", "escapes"},
+		{dir + "/way", "key", "escapes"},
+		{dir, "none", "no such file"},
 	} {
 		p := &pass{Reconciler: &Reconciler{SecretsDir: dir, Links: new(link.Links)}, object: &api.Workspace{Spec: api.WorkspaceSpec{SecretsMountPath: c.mount}}}
 		if value, err := p.fromFile(t.Context(), c.key); !strings.Contains(fmt.Sprint(value, err), c.want) || value == "other" {

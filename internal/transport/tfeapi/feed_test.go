@@ -88,6 +88,7 @@ func TestAnIdempotencyKeyMakesOneRun(t *testing.T) {
 		first := create("one")
 		w.equal("with the same key", create("one"), first)
 		w.equal("with another key", create("two") == first, false)
-		w.equal("with none", create("") == create(""), false)
+		unkeyed := create("")
+		w.equal("with none", create("") == unkeyed, false)
 	})
 }
