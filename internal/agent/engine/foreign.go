@@ -1,20 +1,16 @@
 package engine
 
 import (
-	"bytes"
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/platform/jsonstream"
+	"github.com/headland-iac/headland/internal/tfconfig"
 )
 
 // Target is the workspace in which a configuration is about to run.
@@ -34,26 +30,16 @@ func (t Target) elsewhere(backend *hcl.Block) string {
 	}
 	settings := backend.Body
 	workspace := hcl.EmptyBody()
-	for _, block := range blocks(settings, hcl.BlockHeaderSchema{Type: "workspaces"}) {
+	for _, block := range tfconfig.Blocks(settings, hcl.BlockHeaderSchema{Type: "workspaces"}) {
 		workspace = block.Body
 	}
 	for _, setting := range []struct{ noun, got, want string }{
-		{"host", literal(settings, "hostname"), t.Host},
-		{"organization", literal(settings, "organization"), t.Organization},
-		{"workspace", literal(workspace, "name"), t.Workspace},
+		{"host", tfconfig.Literal(settings, "hostname"), t.Host},
+		{"organization", tfconfig.Literal(settings, "organization"), t.Organization},
+		{"workspace", tfconfig.Literal(workspace, "name"), t.Workspace},
 	} {
 		if setting.got != "" && !strings.EqualFold(setting.got, setting.want) {
 			return fmt.Sprintf("the %s %q", setting.noun, setting.got)
-		}
-	}
-	return ""
-}
-
-func literal(body hcl.Body, name string) string {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Attributes: []hcl.AttributeSchema{{Name: name}}})
-	if attribute := content.Attributes[name]; attribute != nil {
-		if value, _ := attribute.Expr.Value(nil); value.Type() == cty.String && value.IsKnown() && !value.IsNull() {
-			return value.AsString()
 		}
 	}
 	return ""
@@ -72,7 +58,7 @@ func CheckNoStateElsewhere(files fs.FS, dir string, target Target) error {
 			evidence = fmt.Sprintf("the backend %q", kind)
 		}
 		if evidence != "" {
-			evidence, otherwise = backend.DefRange.Filename+" names "+evidence, "remove the "+backend.Type+" block"
+			evidence, otherwise = path.Base(backend.DefRange.Filename)+" names "+evidence, "remove the "+backend.Type+" block"
 		}
 	}
 	if file := findStateFile(files, dir); evidence == "" && file != "" {
@@ -89,56 +75,16 @@ func CheckNoStateElsewhere(files fs.FS, dir string, target Target) error {
 
 // findBackend returns the backend or cloud block that takes effect, or nil.
 func findBackend(files fs.FS, dir string, engine agentproto.Engine) (backend *hcl.Block) {
-	for _, name := range configurationFiles(files, dir, engine) {
-		source, err := fs.ReadFile(files, path.Join(dir, name))
-		if err != nil || !bytes.Contains(source, []byte("backend")) && !bytes.Contains(source, []byte("cloud")) {
-			continue
-		}
+	for _, name := range tfconfig.Files(files, dir, engine) {
 		// A file that does not parse is for the engine to explain.
-		var parsed *hcl.File
-		if strings.HasSuffix(name, ".json") {
-			parsed, _ = hcljson.Parse(bytes.TrimPrefix(source, []byte("\uFEFF")), name)
-		} else {
-			parsed, _ = hclsyntax.ParseConfig(source, name, hcl.InitialPos)
-		}
-		for _, settings := range blocks(parsed.Body, hcl.BlockHeaderSchema{Type: "terraform"}) {
-			for _, block := range blocks(settings.Body, hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}, hcl.BlockHeaderSchema{Type: "cloud"}) {
+		found, _ := tfconfig.ReadBlocks(files, path.Join(dir, name), hcl.BlockHeaderSchema{Type: "terraform"})
+		for _, settings := range found {
+			for _, block := range tfconfig.Blocks(settings.Body, hcl.BlockHeaderSchema{Type: "backend", LabelNames: []string{"type"}}, hcl.BlockHeaderSchema{Type: "cloud"}) {
 				backend = block
 			}
 		}
 	}
 	return backend
-}
-
-func blocks(body hcl.Body, wanted ...hcl.BlockHeaderSchema) hcl.Blocks {
-	content, _, _ := body.PartialContent(&hcl.BodySchema{Blocks: wanted})
-	return content.Blocks
-}
-
-// configurationFiles lists the files that an engine loads, overrides last.
-func configurationFiles(files fs.FS, dir string, engine agentproto.Engine) []string {
-	entries, _ := fs.ReadDir(files, dir)
-	exists := func(name string) bool {
-		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
-	}
-	var primary, overrides []string
-	for _, entry := range entries {
-		name := entry.Name()
-		plain := strings.TrimSuffix(name, ".json")
-		stem, extension := strings.TrimSuffix(plain, path.Ext(plain)), path.Ext(plain)
-		loaded := extension == ".tf"
-		if engine == agentproto.OpenTofu {
-			loaded = extension == ".tofu" || loaded && !exists(stem+".tofu"+name[len(plain):])
-		}
-		switch {
-		case !loaded || strings.HasPrefix(name, "."):
-		case stem == "override" || strings.HasSuffix(stem, "_override"):
-			overrides = append(overrides, name)
-		default:
-			primary = append(primary, name)
-		}
-	}
-	return append(primary, overrides...)
 }
 
 // findStateFile returns a file of the local backend that is not known to be empty.

@@ -123,5 +123,5 @@ func (w Workdir) writeLast(suffix, kind string, content []byte) (string, error) 
 
 // HasConfiguration reports whether the engine would find anything to load.
 func (w Workdir) HasConfiguration(engine agentproto.Engine) bool {
-	return len(configurationFiles(w.Root.FS(), w.Dir, engine)) > 0
+	return len(tfconfig.Files(w.Root.FS(), w.Dir, engine)) > 0
 }
