@@ -68,8 +68,22 @@ func newCrew(pods []*corev1.Pod, demand client.Demand) crew {
 	return c
 }
 
+// phase goes by the agent's container once that has ended, since a sidecar that a webhook put in may run for ever.
+func phase(pod *corev1.Pod) corev1.PodPhase {
+	agent := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return hasEnv(&c, singleVariable) })
+	for _, c := range pod.Status.ContainerStatuses {
+		if end := c.State.Terminated; end != nil && agent >= 0 && c.Name == pod.Spec.Containers[agent].Name && pod.Status.Phase != corev1.PodFailed {
+			if end.ExitCode != 0 {
+				return corev1.PodFailed
+			}
+			return corev1.PodSucceeded
+		}
+	}
+	return pod.Status.Phase
+}
+
 func ended(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return phase(pod) == corev1.PodSucceeded || phase(pod) == corev1.PodFailed
 }
 
 func (m member) active() bool { return !ended(m.Pod) && m.DeletionTimestamp == nil }
@@ -78,11 +92,14 @@ func (m member) joined() bool { return m.state != unheard || m.Annotations[joine
 
 // present is false of a pod that has ended, or should have long ago: its node may be dead.
 func (m member) present(now time.Time) bool {
-	if ended(m.Pod) || m.DeletionTimestamp == nil || m.DeletionGracePeriodSeconds == nil || m.state == busy {
+	if ended(m.Pod) || m.DeletionTimestamp == nil || m.DeletionGracePeriodSeconds == nil {
 		return !ended(m.Pod)
 	}
-	deleted := m.DeletionTimestamp.Add(-time.Duration(*m.DeletionGracePeriodSeconds) * time.Second)
-	return now.Sub(deleted) < time.Minute
+	due := m.DeletionTimestamp.Time // the end of the grace period, which only a job uses
+	if m.state != busy {
+		due = due.Add(-time.Duration(*m.DeletionGracePeriodSeconds) * time.Second)
+	}
+	return now.Sub(due) < time.Minute
 }
 
 func (p *pass) pods(ctx context.Context) (pods []*corev1.Pod, err error) {

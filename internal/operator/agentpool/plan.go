@@ -124,7 +124,7 @@ func (p *plan) backOff(failed, all []member, joining int, now time.Time) {
 
 // failed is also true of a pod that ended well without ever being an agent.
 func (m member) failed() bool {
-	return m.Status.Phase == corev1.PodFailed || m.Status.Phase == corev1.PodSucceeded && !m.joined()
+	return phase(m.Pod) == corev1.PodFailed || phase(m.Pod) == corev1.PodSucceeded && !m.joined()
 }
 
 func (m member) proven(now time.Time) bool {
@@ -149,7 +149,7 @@ func (m member) endedAt() time.Time {
 }
 
 func (m member) cause() string {
-	if m.Status.Phase == corev1.PodSucceeded {
+	if phase(m.Pod) == corev1.PodSucceeded {
 		return "ended without joining the pool: its command must run `headland agent`."
 	}
 	for _, c := range slices.Backward(m.containers()) {

@@ -35,6 +35,17 @@ func crewOf(words string, queued int, now time.Time) crew {
 				pod.Status.Phase = phase
 			}
 		}
+		if has("meshed") { // the agent has ended, and a sidecar that was put before it has not
+			end := &corev1.ContainerStateTerminated{}
+			if pod.Status.Phase == corev1.PodFailed {
+				end.ExitCode = 1
+			}
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, joinedKey, "true")
+			pod.Spec.Containers = []corev1.Container{{Name: "proxy"}, {Name: "agent", Env: []corev1.EnvVar{{Name: "TFC_AGENT_SINGLE"}}}}
+			pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{
+				{Name: "agent", State: corev1.ContainerState{Terminated: end}}, {Name: "proxy"},
+			}}
+		}
 		for trait, names := range map[string]*[]string{"busy": &demand.Busy, "idle": &demand.Idle, "retired": &demand.Retired, "exited": &demand.Exited} {
 			if has(trait) {
 				*names = append(*names, word)
@@ -63,6 +74,9 @@ func TestPlans(t *testing.T) {
 		{scaled, "exited-done", 1, "+1 sweep:exited-done"},
 		{scaled, "busy deleted deleted-busy@600", 9, ""},
 		{scaled, "busy deleted@600", 9, "+2"},
+		{scaled, "busy deleted-busy@9000", 9, "+2"},
+		{scaled, "meshed-done@60", 1, "+1 sweep:meshed-done@60"},
+		{scaled, "meshed-failed@2 meshed-failed@9", 9, "PodsFailing"},
 		{scaled, "new@600", 1, "PodsStuck"},
 		{scaled, "failed", 9, ""},
 		{scaled, "failed@2", 9, "+1"},

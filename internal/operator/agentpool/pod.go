@@ -40,6 +40,9 @@ const (
 	caDir   = "/etc/headland/ca"
 )
 
+// singleVariable also tells the agent's container from those that webhooks add.
+const singleVariable = "TFC_AGENT_SINGLE"
+
 // reservedFlag would override a variable that the operator relies on.
 var reservedFlag = regexp.MustCompile(`^--?(name|token|single|grace-period)(=|$)`)
 
@@ -70,7 +73,7 @@ func newPod(pool *v1alpha1.AgentPool, image, address string, secret *corev1.Secr
 		{Name: "TFC_AGENT_TOKEN", ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
 			LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}, Key: tokenKey,
 		}}},
-		{Name: "TFC_AGENT_SINGLE", Value: strconv.FormatBool(single)},
+		{Name: singleVariable, Value: strconv.FormatBool(single)},
 		{Name: "HEADLAND_GRACE_PERIOD", Value: gracePeriod(spec).String()},
 	}
 	for _, v := range reserved {
