@@ -3,6 +3,7 @@ package agentpool
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -99,6 +101,12 @@ func (p *pass) ensureToken(ctx context.Context) (*corev1.Secret, error) {
 		secret.Data[caKey] = []byte(ca)
 	}
 	if !works {
+		// A Secret that is refused would otherwise cost a token at each attempt.
+		trial := secret.DeepCopy()
+		trial.Data[tokenKey] = []byte(rand.Text())
+		if err := store(ctx, kube.NewDryRunClient(p.cluster), trial); err != nil {
+			return nil, err
+		}
 		token, err := p.server.CreatePoolToken(ctx, p.object.Status.PoolID, p.tokenDescription())
 		if err != nil {
 			return nil, err
@@ -107,13 +115,22 @@ func (p *pass) ensureToken(ctx context.Context) (*corev1.Secret, error) {
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, fingerprintKey, fingerprint(token.ID, secret.Data[tokenKey]))
 		p.note(corev1.EventTypeNormal, "TokenIssued", "Made a token for the Secret %s.", secret.Name)
 	}
-	switch {
-	case secret.ResourceVersion == "":
-		err = p.cluster.Create(ctx, secret)
-	case !equality.Semantic.DeepEqual(before, secret):
-		err = p.cluster.Update(ctx, secret)
+	if equality.Semantic.DeepEqual(before, secret) {
+		return secret, nil
 	}
-	return secret, err
+	return secret, store(ctx, p.cluster, secret)
+}
+
+func store(ctx context.Context, cluster kube.Writer, secret *corev1.Secret) (err error) {
+	if secret.ResourceVersion == "" {
+		err = cluster.Create(ctx, secret)
+	} else {
+		err = cluster.Update(ctx, secret)
+	}
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) {
+		return condition.Stall("SecretRefused", "Kubernetes refused the Secret %s: %v", secret.Name, err)
+	}
+	return err
 }
 
 // revokeTokens revokes this object's tokens but for the one to keep, and reports whether there was that one.
