@@ -7,6 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/headland-iac/headland/e2e/lab"
 )
@@ -38,4 +41,19 @@ func TestAPoolLeavesAloneWhatIsInItsWay(t *testing.T) {
 	tokens, err := s.org.API.AgentTokens.List(t.Context(), pool.Status.PoolID)
 	lab.Check(t, err)
 	lab.Equal(t, "the number of tokens", len(tokens.Items), 0)
+}
+
+func TestAPoolGoesWithItsNamespace(t *testing.T) {
+	t.Parallel()
+	team := newNamespace(t, "")
+	operator := newScene(t, lab.SharedServer(t), "--set", "operator.outliveNamespaces=true,operator.watchNamespaces={"+team+"}")
+	s := &poolScene{scene: operator.start("--no-leader-election").in(team)}
+	s.setToken(s.server.Token)
+	s.apply(poolManifest("replicas: 1"))
+	s.awaitPool("AgentsStarting")
+
+	// Kubernetes empties a namespace in no fixed order. This is the worst.
+	lab.Check(t, s.kube.DeleteAllOf(t.Context(), new(rbacv1.RoleBinding), kube.InNamespace(team)))
+	s.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: team}})
+	s.awaitPoolGone()
 }

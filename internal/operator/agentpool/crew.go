@@ -105,6 +105,9 @@ func (m member) present(now time.Time) bool {
 func (p *pass) pods(ctx context.Context) (pods []*corev1.Pod, err error) {
 	var list corev1.PodList
 	err = p.live.List(ctx, &list, kube.InNamespace(p.object.Namespace), kube.MatchingLabels{poolKey: p.object.Name})
+	if apierrors.IsForbidden(err) && p.namespaceIsGoing(ctx) {
+		return nil, nil // it has taken the operator's Role, and takes the pods too
+	}
 	for _, pod := range list.Items {
 		if metav1.IsControlledBy(&pod, p.object) {
 			pods = append(pods, &pod)

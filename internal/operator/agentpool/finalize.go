@@ -7,6 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/headland-iac/headland/internal/client"
 	"github.com/headland-iac/headland/internal/operator/condition"
@@ -15,9 +17,11 @@ import (
 // patience is how long a deletion waits for a server that cannot be used.
 const patience = 2 * time.Minute
 
+const draining = "Draining"
+
 // finalize returns nil when the object may go.
 func (p *pass) finalize(ctx context.Context) error {
-	err := p.disband(ctx)
+	err := inHalfTheTime(ctx, p.disband)
 	if err == nil || !condition.Explain(err).Failed {
 		return err
 	}
@@ -27,15 +31,15 @@ func (p *pass) finalize(ctx context.Context) error {
 		return err
 	}
 	wait := patience
-	if pods = slices.DeleteFunc(pods, ended); len(pods) == 0 && outcome.NeedsPerson {
-		wait = 0 // as when the namespace has lost its credentials first
+	if pods = slices.DeleteFunc(pods, ended); len(pods) == 0 && (outcome.NeedsPerson || p.namespaceIsGoing(ctx)) {
+		wait = 0
 	}
 	for _, pod := range pods {
 		if pod.Labels[protectedKey] == "true" {
 			wait = max(wait, gracePeriod(&pod.Spec))
 		}
 	}
-	deadline := p.object.DeletionTimestamp.Add(wait)
+	deadline := p.failingSince().Add(wait)
 	if p.now.Before(deadline) {
 		outcome.After = 10 * time.Second
 		outcome.Message += " The object goes anyway at " + deadline.UTC().Format(time.RFC3339) + ", or when you remove its finalizer."
@@ -43,6 +47,27 @@ func (p *pass) finalize(ctx context.Context) error {
 	}
 	p.note(corev1.EventTypeWarning, "PoolRetained", "The pool, if there is one, is left on the server with its token. %s", outcome.Message)
 	return nil
+}
+
+// failingSince is when the deletion ran into trouble, which may be hours into a job. Ready's time of transition keeps it.
+func (p *pass) failingSince() time.Time {
+	since := p.object.DeletionTimestamp.Time
+	ready := meta.FindStatusCondition(p.object.Status.Conditions, condition.Ready)
+	if ready == nil {
+		return since
+	}
+	if ready.Reason == draining {
+		ready.LastTransitionTime.Time = p.now
+	}
+	if ready.LastTransitionTime.After(since) {
+		return ready.LastTransitionTime.Time
+	}
+	return since
+}
+
+func (p *pass) namespaceIsGoing(ctx context.Context) bool {
+	var namespace corev1.Namespace
+	return p.live.Get(ctx, kube.ObjectKey{Name: p.object.Namespace}, &namespace) == nil && namespace.DeletionTimestamp != nil
 }
 
 // disband removes the token, each agent once it has no job, and then the pool.
@@ -77,7 +102,7 @@ func (p *pass) disband(ctx context.Context) (err error) {
 		return err
 	}
 	if left := p.object.Status.Pods; left > 0 {
-		return condition.Wait("Draining", "Waiting for %d pods to finish their jobs and end.", left)
+		return condition.Wait(draining, "Waiting for %d pods to finish their jobs and end.", left)
 	}
 	if !own {
 		return nil

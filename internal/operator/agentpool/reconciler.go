@@ -102,7 +102,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	status := &p.object.Status
 	before := status.DeepCopy()
 	if !deleting {
-		err = p.converge(ctx)
+		err = inHalfTheTime(ctx, p.converge)
 	} else if err = p.finalize(ctx); err == nil {
 		r.demands.drop(request.NamespacedName)
 		return ctrl.Result{}, kube.IgnoreNotFound(p.editFinalizers(ctx, controllerutil.RemoveFinalizer))
@@ -116,6 +116,17 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		}
 	}
 	return result, err
+}
+
+// inHalfTheTime leaves the other half for dealing with a server that never answers.
+func inHalfTheTime(ctx context.Context, step func(context.Context) error) error {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return step(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+	defer cancel()
+	return step(ctx)
 }
 
 func (p *pass) editFinalizers(ctx context.Context, edit func(kube.Object, string) bool) error {
