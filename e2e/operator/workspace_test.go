@@ -182,6 +182,29 @@ func TestApprovalAndSuspension(t *testing.T) {
 	s.awaitGone("app", new(api.Workspace))
 }
 
+func TestAPlanThatAnOperatorForgotDoesNotBlockTheNext(t *testing.T) {
+	s := usual(t)
+	s.apply(manifest("app", "manualApproval: true", plain("value", "a")))
+	w := s.await("app", "AwaitingApproval")
+	forgotten := s.workspace("app").LastRun()
+	s.kill()
+	w.Status.Progress = api.Progress{}
+	lab.Check(t, s.kube.Status().Update(t.Context(), w))
+	s.apply(manifest("app", "manualApproval: true", plain("value", "b")))
+	s.start("--no-leader-election").await("app", "AwaitingApproval")
+	forgotten.Await(tfe.RunDiscarded)
+	s.expectRuns("app", 2)
+}
+
+func TestAVariableCannotReadTheOperatorsOrAServersSecrets(t *testing.T) {
+	s := usual(t)
+	s.apply(`{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {master.key: one, credentials: two}}`)
+	for _, name := range []string{"keys", "terraformrc"} {
+		s.apply(manifest(name, "variables: [{key: value, valueFrom: {secretKeyRef: {name: "+name+", key: credentials}}}]"))
+		s.await(name, "InvalidSpec", "names the Secret "+name)
+	}
+}
+
 func TestSettingsFollowTheSpec(t *testing.T) {
 	s := usual(t)
 	ctx, headland := t.Context(), s.org.API

@@ -44,8 +44,13 @@ func (p *pass) retire(ctx context.Context) error {
 		return err
 	}
 	found, err := p.find(ctx)
-	if err != nil || !found || !p.owns() {
+	if err != nil {
 		return err
+	}
+	if !found || !p.owns() {
+		p.recorder.Eventf(p.object, nil, corev1.EventTypeWarning, "NothingDestroyed", "Delete",
+			"The workspace %s is gone, out of the token's sight or another object's, so nothing more is destroyed.", p.object.Status.WorkspaceID)
+		return nil
 	}
 	if err := p.readRuns(ctx); err != nil {
 		return err
@@ -94,8 +99,8 @@ func (p *pass) destroy(ctx context.Context) error {
 		if p.newest.Actions.Acknowledgeable {
 			return p.awaitRetry(ctx, p.newest, nil)
 		}
-	case succeeded(p.own):
-		return condition.Stall("NotEmpty", "Run %s has destroyed what it could, but %v.", p.own.ID, err)
+	case succeeded(p.own) && !p.rerunAsked():
+		return condition.Stall("NotEmpty", "Run %s has destroyed what it could, but %v. To try again, change the annotation %s.", p.own.ID, err, api.RerunAnnotation)
 	default:
 		in, _ = p.readInputs(ctx) // a Secret that has gone already must not stand in the way
 		if edited := in != nil && p.object.Generation != p.object.Status.ObservedGeneration; !edited && !p.rerunAsked() {

@@ -31,6 +31,8 @@ const (
 	variablesSecret = "workspacesecrets"
 	// keySecret has the key of a namespace's hashes, so that a status is no help in guessing a secret.
 	keySecret = "headland-operator-key"
+	// masterKey marks the chart's Secret with a server's keys, of which no variable may read any.
+	masterKey = "master.key"
 	// filesResync notices a file that the kubelet has replaced, which nothing announces.
 	filesResync = 20 * time.Second
 )
@@ -120,6 +122,9 @@ func (p *pass) fromSecret(ctx context.Context, variable string, ref corev1.Secre
 	var secret corev1.Secret
 	if err := p.kube.Get(ctx, p.beside(ref.Name), &secret); kube.IgnoreNotFound(err) != nil {
 		return "", err
+	}
+	if _, found := secret.Data[masterKey]; found {
+		return "", condition.Stall("InvalidSpec", "The variable %s names the Secret %s, which has a server's %s.", variable, ref.Name, masterKey)
 	}
 	if value, found := secret.Data[ref.Key]; found {
 		return string(value), nil

@@ -80,7 +80,7 @@ func (p *pass) drive(ctx context.Context, in *inputs) error {
 			return err
 		}
 	case underWay(p.own), !changed && underWay(run):
-		return p.await(ctx, run)
+		return cmp.Or(p.discardForgotten(ctx), p.await(ctx, run))
 	case changed:
 	case succeeded(run):
 		p.progress.Failures, p.progress.RetryAt = 0, nil
@@ -91,6 +91,19 @@ func (p *pass) drive(ctx context.Context, in *inputs) error {
 		}
 	}
 	return p.start(ctx, in, false)
+}
+
+// discardForgotten makes way for the object's run, if it waits behind a plan that an
+// operator ordered just before it died, for inputs that have changed since.
+func (p *pass) discardForgotten(ctx context.Context) error {
+	if p.own.Status != "pending" || p.workspace.RunID == "" || p.workspace.RunID == p.own.ID {
+		return nil
+	}
+	ahead, err := p.server.Run(ctx, p.workspace.RunID, "")
+	if err != nil || !ahead.Actions.Confirmable || ahead.Message != p.own.Message {
+		return err
+	}
+	return p.server.Act(ctx, ahead.ID, "discard", "The object has changed.")
 }
 
 // start gives the workspace its inputs, unless they are nil, and orders a run.
@@ -127,7 +140,7 @@ func (p *pass) start(ctx context.Context, in *inputs, destroy bool) error {
 	p.progress.Rerun = p.object.Annotations[api.RerunAnnotation]
 	p.object.Status.RunID, p.object.Status.RunStatus, p.object.Status.ConfigVersionID = run.ID, run.Status, run.ConfigurationID
 	p.note("RunStarted", "Started run %s: %s", run.ID, p.page(run))
-	if !underWay(run) { // an operator before this one ordered it
+	if !underWay(run) || run.Status == "pending" { // an operator before this one ordered it, or the one ahead
 		p.lookAgain = time.Millisecond
 	}
 	return p.await(ctx, run)
