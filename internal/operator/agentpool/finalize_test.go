@@ -37,8 +37,8 @@ func TestADeletionWaitsOnlySoLongForTheServer(t *testing.T) {
 		"at first":                 {broken, time.Second, condition.Retrying, false, false},
 		"after its patience":       {broken, 3 * time.Minute, condition.Retrying, false, true},
 		"with a busy pod":          {broken, 3 * time.Minute, condition.Retrying, true, false},
-		"after the grace period":   {broken, 2 * time.Hour, condition.Retrying, true, true},
-		"late in a long job":       {broken, 2 * time.Hour, "Draining", true, false},
+		"after the grace period":   {broken, 2 * defaultGrace, condition.Retrying, true, true},
+		"late in a long job":       {broken, 2 * defaultGrace, "Draining", true, false},
 		"when no answer ever came": {silent, 3 * time.Minute, condition.Retrying, false, true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -33,7 +33,8 @@ const (
 )
 
 const (
-	defaultGrace = time.Hour
+	// defaultGrace outlasts a server's apply timeout, so a job ends even if Kubernetes itself deletes its pod.
+	defaultGrace = 24*time.Hour + 5*time.Minute
 	// The image's user, and its directories.
 	user    = 65532
 	dataDir = "/home/tfc-agent/.tfc-agent"

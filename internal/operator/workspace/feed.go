@@ -2,12 +2,14 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/headland-iac/headland/internal/client"
 )
@@ -18,7 +20,7 @@ const maxFeedPause = 15 * time.Second
 // namespace and organization. Objects are followed only once it has been started.
 type feeds struct {
 	ctx   context.Context
-	queue workqueue.TypedRateLimitingInterface[ctrl.Request]
+	queue priorityqueue.PriorityQueue[ctrl.Request]
 
 	mu   sync.Mutex
 	open map[feedKey]*feed
@@ -35,7 +37,11 @@ type feed struct {
 
 // Start makes feeds a source of a controller's requests.
 func (f *feeds) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-	f.ctx, f.queue, f.open = ctx, queue, map[feedKey]*feed{}
+	ordered, ok := queue.(priorityqueue.PriorityQueue[ctrl.Request])
+	if !ok {
+		return errors.New("the change feed needs a controller with a priority queue")
+	}
+	f.ctx, f.queue, f.open = ctx, ordered, map[feedKey]*feed{}
 	return nil
 }
 
@@ -95,8 +101,11 @@ func (f *feeds) announce(one *feed, changes client.Changes) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for request, workspaceID := range one.followers {
-		if changes.Meta.Reset || slices.Contains(changes.Workspaces, client.Identity{ID: workspaceID}) {
+		if changes.Meta.Reset {
 			f.queue.Add(request)
+		} else if slices.Contains(changes.Workspaces, client.Identity{ID: workspaceID}) {
+			// The end of a run does not wait behind a batch of new manifests.
+			f.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, request)
 		}
 	}
 }
