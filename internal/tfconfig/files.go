@@ -1,9 +1,6 @@
 package tfconfig
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -59,32 +56,27 @@ func loaded(files fs.FS, dir string, engine agentproto.Engine, shared, own strin
 	return names
 }
 
-// Installed is a module that an engine has installed, or found to be local.
-type Installed struct {
-	// Key is the names of the calls that lead to it, joined by dots.
-	Key     string
-	Source  string
-	Version string
-	// Dir is relative to the file system, and not to the root module.
-	Dir string
+// localTarget returns the directory of a local module. The engines climb from where the caller really lies.
+func localTarget(files fs.FS, caller, source string) string {
+	if source = path.Clean(strings.ReplaceAll(source, `\`, "/")); strings.HasPrefix(source, "..") {
+		caller = followLinks(files, caller)
+	}
+	return path.Join(caller, source)
 }
 
-// ReadInstalled returns the modules that `get` or `init` has recorded for the
-// root module in dir, which are none if neither has run.
-func ReadInstalled(files fs.FS, dir string) ([]Installed, error) {
-	name := path.Join(dir, ".terraform/modules/modules.json")
-	content, err := readFile(files, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+// followLinks returns a path without its relative links, or as it is if they go round.
+func followLinks(files fs.FS, name string) string {
+	const maxLinks = 40
+	followed, links := ".", 0
+	for parts := strings.Split(name, "/"); len(parts) > 0; {
+		next := path.Join(followed, parts[0])
+		if target, err := fs.ReadLink(files, next); err != nil || path.IsAbs(target) {
+			followed, parts = next, parts[1:]
+		} else if links++; links <= maxLinks {
+			parts = append(strings.Split(target, "/"), parts[1:]...)
+		} else {
+			return name
+		}
 	}
-	var record struct{ Modules []Installed }
-	if err := json.Unmarshal(content, &record); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", name, err)
-	}
-	for i, m := range record.Modules {
-		record.Modules[i].Dir = path.Join(dir, strings.ReplaceAll(m.Dir, `\`, "/"))
-	}
-	return slices.DeleteFunc(record.Modules, func(m Installed) bool { return m.Key == "" }), nil
+	return followed
 }

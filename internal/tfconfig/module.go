@@ -49,9 +49,7 @@ var (
 		{Type: "ephemeral", LabelNames: resourceLabels},
 		{Type: "action", LabelNames: resourceLabels},
 	}
-	testBlocks = []hcl.BlockHeaderSchema{
-		{Type: "provider", LabelNames: nameLabel}, {Type: "mock_provider", LabelNames: nameLabel}, {Type: "run", LabelNames: nameLabel},
-	}
+	testBlocks = []hcl.BlockHeaderSchema{{Type: "provider", LabelNames: nameLabel}, {Type: "run", LabelNames: nameLabel}}
 )
 
 func readModule(files fs.FS, dir string, engine agentproto.Engine, withTests bool) (*module, error) {
@@ -67,7 +65,7 @@ func readModule(files fs.FS, dir string, engine agentproto.Engine, withTests boo
 		for _, name := range testFiles(files, dir, engine) {
 			found, err := ReadBlocks(files, name, testBlocks...)
 			problems = append(problems, err)
-			m.addTest(found)
+			m.addTest(found, engine)
 		}
 	}
 	return m, errors.Join(problems...)
@@ -104,11 +102,14 @@ func (m *module) addFile(found hcl.Blocks, overrides bool) {
 	m.engine = append(m.engine, engine...)
 }
 
-func (m *module) addTest(found hcl.Blocks) {
+// addTest leaves out what init does not install: a provider that is only mocked and, for Terraform, one that is only configured.
+func (m *module) addTest(found hcl.Blocks, engine agentproto.Engine) {
 	for _, block := range found {
 		file := block.DefRange.Filename
-		if block.Type != "run" {
-			m.addProvider(file, block)
+		if block.Type == "provider" {
+			if engine == agentproto.OpenTofu {
+				m.addProvider(file, block)
+			}
 			continue
 		}
 		for _, call := range Blocks(block.Body, hcl.BlockHeaderSchema{Type: "module"}) {

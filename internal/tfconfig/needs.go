@@ -91,7 +91,7 @@ func (n *Needs) walk(files fs.FS, queue []string, isRoot bool) error {
 		for _, call := range m.allCalls() {
 			if !call.IsLocal() {
 				n.Calls = append(n.Calls, call)
-			} else if target := path.Join(dir, strings.ReplaceAll(call.Source, `\`, "/")); fs.ValidPath(target) {
+			} else if target := localTarget(files, dir, call.Source); fs.ValidPath(target) {
 				queue = append(queue, target)
 			} else {
 				problems = append(problems, fmt.Errorf("%s: module %q is at %s, which is outside the configuration", call.File, call.Name, call.Source))

@@ -2,6 +2,7 @@ package tfconfig
 
 import (
 	"fmt"
+	"io/fs"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -70,10 +71,10 @@ resource "aws_vpc" "a" { provider = cloud.west[each.key] }`}, ">= 1.5; example.c
 		}, "hashicorp/b"},
 		"tests": {files{
 			"main.tf":             `module "a" { source = "./a" }`,
-			"tests/x.tftest.hcl":  "mock_provider \"mocked\" {}\nrun \"r\" {\n module { source = \"./tests/setup\" }\n}",
+			"tests/x.tftest.hcl":  "mock_provider \"mocked\" {}\nprovider \"real\" {}\nrun \"r\" {\n module { source = \"./tests/setup\" }\n}",
 			"tests/setup/main.tf": `resource "setup_x" "x" {}`,
 			"a/y.tftest.hcl":      `provider "ignored" {}`,
-		}, "hashicorp/mocked; hashicorp/setup"},
+		}, "hashicorp/real; hashicorp/setup"},
 		"generated": {files{"main.tf": strings.Repeat("resource \"a_x\" \"x\" { v = [[[[1]]]] } # one\n", 5000) +
 			`resource "b_x" "x" { v = ` + strings.Repeat("[", 30_000) + strings.Repeat("]", 30_000) + "}\n" + `resource "c_x" "x" {}`}, "hashicorp/a; hashicorp/b; hashicorp/c"},
 	} {
@@ -84,13 +85,28 @@ resource "aws_vpc" "a" { provider = cloud.west[each.key] }`}, ">= 1.5; example.c
 	}
 }
 
+func TestALinkedModuleFindsItsNeighboursWhereItLies(t *testing.T) {
+	all := files{
+		"live/main.tf":        `module "app" { source = "./app" }`,
+		"shared/app/main.tf":  `module "base" { source = "../base" }`,
+		"shared/base/main.tf": `resource "right_x" "x" {}`,
+		"live/base/main.tf":   `resource "wrong_x" "x" {}`,
+	}.fs()
+	all["live/app"] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("../shared/app")}
+	needs, err := Read(all, "live", agentproto.OpenTofu)
+	if got := describe(needs); err != nil || got != "hashicorp/right" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestWhatCannotBeReadIsNamedAndTheRestIsFound(t *testing.T) {
 	needs, err := Read(files{
-		"main.tf":    "resource \"a_x\" \"x\" {}\nmodule \"out\" { source = \"../out\" }\nmodule \"gone\" { source = \"./gone\" }",
-		"broken.tf":  "resource {",
-		"main.tofu":  `resource "b_x" "x" {}`,
-		"x.tf.json":  "{",
-		"address.tf": "terraform {\n required_providers {\n odd = { source = \"a/b/c/d\" }\n }\n}",
+		"main.tf":      "resource \"a_x\" \"x\" {}\nmodule \"out\" { source = \"../out\" }\nmodule \"gone\" { source = \"./gone\" }",
+		"broken.tf":    "resource {",
+		"main.tofu":    `resource "b_x" "x" {}`,
+		"x.tf.json":    "{",
+		"x.tftest.hcl": `provider "tested" {}`,
+		"address.tf":   "terraform {\n required_providers {\n odd = { source = \"a/b/c/d\" }\n }\n}",
 	}.fs(), ".", agentproto.Terraform)
 	for _, named := range []string{"broken.tf:1", "x.tf.json is not valid", "outside the configuration", "gone", `address.tf: provider "odd"`} {
 		if !strings.Contains(fmt.Sprint(err), named) {
@@ -115,5 +131,25 @@ func TestALockFileSurvivesRewriting(t *testing.T) {
 		if _, err := ReadLock(files{LockFile: damaged}.fs(), "."); err == nil {
 			t.Errorf("no error for %q", damaged)
 		}
+	}
+}
+
+func TestAModuleThatIsNoLongerCalledIsNotInstalled(t *testing.T) {
+	var records []string
+	for _, key := range []string{"", "kept.inner", "kept", "kept.former", "former", "former.inner", "test.tests.x.setup", "test.tests.x.setup.inner", "test.tests.x.former"} {
+		records = append(records, fmt.Sprintf(`{"Key": %q, "Dir": ".terraform/modules/m"}`, key))
+	}
+	installed, err := ReadInstalled(files{
+		"main.tf":                         `module "kept" { source = "a/b/c" }`,
+		"tests/x.tftest.hcl":              "run \"setup\" {\n module { source = \"a/b/c\" }\n}",
+		".terraform/modules/m/main.tf":    `module "inner" { source = "a/b/d" }`,
+		".terraform/modules/modules.json": `{"Modules": [` + strings.Join(records, ",") + `]}`,
+	}.fs(), ".", agentproto.OpenTofu)
+	var keys []string
+	for _, m := range installed {
+		keys = append(keys, m.Key)
+	}
+	if diff := cmp.Diff([]string{"kept", "kept.inner", "test.tests.x.setup", "test.tests.x.setup.inner"}, keys); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }

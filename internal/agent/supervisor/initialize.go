@@ -122,7 +122,7 @@ func (j *job) readNeeds(ctx context.Context, flags install.Flags) (needs *tfconf
 }
 
 func (j *job) addModuleNeeds(needs *tfconfig.Needs) error {
-	modules, err := tfconfig.ReadInstalled(j.workdir.Root.FS(), j.workdir.Dir)
+	modules, err := tfconfig.ReadInstalled(j.workdir.Root.FS(), j.workdir.Dir, j.binary.Engine)
 	var dirs []string
 	for _, m := range modules {
 		dirs = append(dirs, m.Dir)

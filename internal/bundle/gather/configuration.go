@@ -91,10 +91,6 @@ func (c *configuration) read(engines []agentproto.Engine, places *strings.Replac
 	if err != nil {
 		return err
 	}
-	installed, err := tfconfig.ReadInstalled(disk(), c.dir)
-	if err != nil {
-		return err
-	}
 	if len(engines) == 0 {
 		engines = []agentproto.Engine{engineOf(lock)}
 	}
@@ -104,6 +100,10 @@ func (c *configuration) read(engines []agentproto.Engine, places *strings.Replac
 			continue
 		}
 		needs, err := tfconfig.Read(disk(), c.dir, engine)
+		if err != nil {
+			return err
+		}
+		installed, err := tfconfig.ReadInstalled(disk(), c.dir, engine)
 		if err != nil {
 			return err
 		}
