@@ -1,9 +1,14 @@
 package offline_test
 
 import (
+	"fmt"
+	"os"
 	"testing"
 
+	"github.com/hashicorp/go-tfe"
+
 	"github.com/headland-iac/headland/e2e/lab"
+	"github.com/headland-iac/headland/e2e/lab/origin"
 )
 
 func TestARunNeedsNoMoreThanInitDoes(t *testing.T) {
@@ -20,4 +25,30 @@ func TestARunNeedsNoMoreThanInitDoes(t *testing.T) {
 			".terraform/modules/former/m.tf":  `resource "former_thing" "it" {}`,
 		}).Has("hello").Lacks("again")
 	})
+}
+
+func TestAnApplyKeepsTheModulesOfAPlanThatUpgraded(t *testing.T) {
+	t.Parallel()
+	s := supplier(t, origin.Start(t), false, "--slots=0")
+	pool := s.NewOrg().NewPool("pool")
+	publish := func(version string) {
+		s.Headland(lab.Files{"version.txt": "script of " + version, "main.tf": `resource "terraform_data" "it" {
+  provisioner "local-exec" { command = "cat ${path.module}/version.txt" }
+}`}).OK("module", "publish", pool.Org.Name+"/script/null", version)
+	}
+	publish("1.0.0")
+	planner := pool.StartAgent(lab.AgentConfig{})
+	var runs []*lab.Run
+	for _, engine := range lab.Engines() {
+		ws := pool.NewWorkspace(string(engine), lab.Attrs{"engine": engine})
+		ws.AddVar(lab.Var{Key: "TF_CLI_ARGS_init", Value: "-upgrade", Env: true})
+		runs = append(runs, ws.StartPlan(lab.Config(fmt.Sprintf(`module "it" { source = "localterraform.com/%s/script/null" }`, pool.Org.Name))).Await(tfe.RunPlanned))
+	}
+	planner.Signal(os.Interrupt).Wait()
+	publish("2.0.0")
+	pool.StartAgent(lab.AgentConfig{})
+	for _, run := range runs {
+		run.Action("apply").OK()
+		run.Await(tfe.RunApplied).Apply.Log().Has("Initializing", "script of 1.0.0")
+	}
 }

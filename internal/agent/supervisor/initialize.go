@@ -88,7 +88,8 @@ func (j *job) reinitialize(ctx context.Context, next plumbing) error {
 		if err != nil {
 			return err
 		}
-		failure := j.runInit(ctx, next)
+		// This outweighs TF_CLI_ARGS_init, by which the apply would get newer modules than were planned.
+		failure := j.runInit(ctx, next, "-upgrade=false")
 		if altered := s.dropAltered(failure); !altered || try == initTries {
 			return cmp.Or(failure, stillAltered(altered))
 		}
@@ -160,8 +161,8 @@ func (j *job) startOver(before agentproto.Diagnostics) {
 	j.outcome.Diagnostics = agentproto.Diagnostics{List: slices.Clone(before.List), Omitted: before.Omitted}
 }
 
-func (j *job) runInit(ctx context.Context, next plumbing) error {
-	return j.setUp(ctx, next, engine.InitArguments(j.binary.Build)...)
+func (j *job) runInit(ctx context.Context, next plumbing, flags ...string) error {
+	return j.setUp(ctx, next, append(engine.InitArguments(j.binary.Build), flags...)...)
 }
 
 // setUp runs init, or get as the first part of it. What they print speaks of the
