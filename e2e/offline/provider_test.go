@@ -118,6 +118,10 @@ resource "terraform_data" "probe" {
 		failure(ws, lab.Config(`resource "tls_private_key" "key" {}`+"\n"+`resource "local_file" "file" {}`)).
 			Has(hashicorp+"tls", hashicorp+"local", "the server is offline", "headland mirror bundle DIR", "--platform "+origin.Platform, "headland mirror import FILE")
 		failure(ws, lab.Config("terraform {\n required_providers {\n random = { version = \"< 2\" }\n }\n}")).Has("random < 2", "holds only 3.")
+		failure(ws, lab.Files{
+			"main.tf":     `module "old" { source = "./old" }` + "\nterraform {\n required_providers {\n random = { version = \">= 3\" }\n }\n}",
+			"old/main.tf": "terraform {\n required_providers {\n random = { version = \"~> 2.1\" }\n }\n}",
+		}).Has("No version of provider "+hashicorp+"random", `">= 3" in main.tf`, `"~> 2.1" in old/main.tf`).Lacks("mirror")
 		failure(ws, lab.Config(`resource "tls_private_key" "key" {`)).Has("Unclosed configuration block").Lacks("mirror")
 		lab.Equal(t, "requests upstream", registry.Requests(), asked)
 	})

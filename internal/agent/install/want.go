@@ -20,14 +20,19 @@ type Want struct {
 	provider.Want
 	// Doubtful means that init has something else to object to, which a lack must not hide.
 	Doubtful bool
+	// Demands are the constraints, with their files.
+	Demands []tfconfig.Constraint
 }
+
+// Impossible reports whether the constraints rule out every version, so that none is worth bringing in.
+func (w Want) Impossible() bool { return StandInVersion(w.Want) == "" }
 
 // Wants returns what a configuration needs, in the versions of a lock file.
 func Wants(needs *tfconfig.Needs, lock tfconfig.Lock) []Want {
 	var wants []Want
 	for _, source := range needs.Sources() {
 		w := Want{Want: provider.Want{Source: source, Constraints: tfconfig.Texts(needs.Providers[source]), Platform: Platform}}
-		w.Doubtful = w.Check() != nil
+		w.Doubtful, w.Demands = w.Check() != nil, needs.Providers[source]
 		if locked := lock.Version(source); locked != "" {
 			fits := w.Choose([]string{locked}) != ""
 			if _, own := lock[source]; fits || own {

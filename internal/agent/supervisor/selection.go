@@ -156,6 +156,13 @@ func (s *selection) refusal(want install.Want, lack string) error {
 	if want.Doubtful || len(s.networkMethods(want.Source)) > 0 && !s.planned {
 		return nil
 	}
+	if want.Impossible() {
+		var demands []string
+		for _, c := range want.Demands {
+			demands = append(demands, fmt.Sprintf("%q in %s", c.Text, strings.TrimPrefix(c.File, configDir+"/")))
+		}
+		return fmt.Errorf("no version of provider %s can meet all its constraints: change one of %.1000s", want.Source, strings.Join(slices.Compact(demands), ", "))
+	}
 	var unfit []string
 	for _, find := range s.vendored.All(want.Source) {
 		unfit = append(unfit, find.Version+" for "+find.Platform)
