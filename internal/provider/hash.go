@@ -19,7 +19,10 @@ func HashZip(source Source, packed io.ReaderAt, length int64) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return hash(source, files.Names(), func(name string) (io.ReadCloser, error) { return files[name].Open() })
+	if err := source.checkProgram(files.Names()); err != nil {
+		return "", err
+	}
+	return files.Hash()
 }
 
 // HashDir returns the h1: hash of an unpacked package.
@@ -28,18 +31,21 @@ func HashDir(source Source, dir fs.FS) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return hash(source, names, func(name string) (io.ReadCloser, error) { return dir.Open(name) })
-}
-
-func hash(source Source, names []string, open func(string) (io.ReadCloser, error)) (string, error) {
-	if !slices.ContainsFunc(names, source.isExecutable) {
-		return "", fmt.Errorf("it has no program whose name starts with %s", source.executable())
+	if err := source.checkProgram(names); err != nil {
+		return "", err
 	}
-	h1, err := dirhash.Hash1(names, open)
+	h1, err := dirhash.Hash1(names, func(name string) (io.ReadCloser, error) { return dir.Open(name) })
 	if err != nil {
 		return "", fmt.Errorf("it is damaged: %w", err)
 	}
 	return h1, nil
+}
+
+func (s Source) checkProgram(names []string) error {
+	if !slices.ContainsFunc(names, s.isExecutable) {
+		return fmt.Errorf("it has no program whose name starts with %s", s.executable())
+	}
+	return nil
 }
 
 func (s Source) isExecutable(name string) bool {
