@@ -4,6 +4,8 @@ package operator_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -88,4 +90,19 @@ func TestARepositoryIsFollowedAndAnOutageHeals(t *testing.T) {
 	repository.Commit("main", lab.Files{"value.auto.tfvars": `value = "pushed"`})
 	s.awaitValue("app", "pushed")
 	s.expectRuns("app", 2)
+}
+
+func TestCredentialsAndFlagsMayComeAsTheOriginalTookThem(t *testing.T) {
+	t.Parallel()
+	s := newScene(t, lab.SharedServer(t)).withModule(thing)
+	s.delete(&corev1.Secret{ObjectMeta: s.named("terraformrc")})
+	home := lab.TempDir(t)
+	lab.Files{"terraformrc": fmt.Sprintf("\uFEFFcredentials app.terraform.io { token = %q }", s.server.Token)}.Write(t, home)
+	usual := slices.DeleteFunc(slices.Clone(s.command.Env), func(entry string) bool { return strings.HasPrefix(entry, "HEADLAND_ADDRESS=") })
+	for name, credentials := range map[string]string{"file": "TF_CLI_CONFIG_FILE=" + home + "/terraformrc", "variable": "TFE_TOKEN=" + s.server.Token} {
+		s.command.Env = slices.Concat(usual, []string{credentials, "TF_URL=" + s.server.URL})
+		s.start("--no-leader-election", "--k8s-watch-namespace", s.namespace).apply(manifest(name, "omitNamespacePrefix: true"))
+		lab.Equal(t, "the workspace with no prefix", s.await(name, "Ready").Status.WorkspaceID, s.org.Workspace(name).ID)
+		s.kill()
+	}
 }
