@@ -1,9 +1,6 @@
 package agentproto
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // MaxDiagnostics is how many one job reports. With the bounds on their texts, an
 // Outcome fits in one message whatever they hold.
@@ -60,9 +57,7 @@ type Diagnostics struct {
 // error takes the place of a warning.
 func (ds *Diagnostics) Add(d Diagnostic) {
 	for text, limit := range d.limits() {
-		if len(*text) > limit {
-			*text = strings.ToValidUTF8((*text)[:limit-len("…")], "") + "…"
-		}
+		*text = cut(*text, limit)
 	}
 	if d.Severity != Warning {
 		d.Severity = Error

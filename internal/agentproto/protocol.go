@@ -198,6 +198,7 @@ type Spec struct {
 	FormerSecrets []string `json:"former_secrets,omitempty"`
 	// SSHKey, if set, is the private key with which init fetches modules.
 	SSHKey string `json:"ssh_key,omitempty"`
+	Access Access `json:"access,omitzero"`
 	// Git is zero unless the configuration came from a repository.
 	Git Git `json:"git,omitzero"`
 	// PlanOnly means that no apply can follow.
@@ -336,6 +337,7 @@ type Outcome struct {
 	// Keeps means that the agent can keep that directory for the apply.
 	Keeps       bool        `json:"keeps,omitempty"`
 	Diagnostics Diagnostics `json:"diagnostics,omitzero"`
+	Findings    []Finding   `json:"findings,omitempty"`
 }
 
 // Changes counts resources.

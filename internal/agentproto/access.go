@@ -1,0 +1,28 @@
+package agentproto
+
+// Access is how a job gets at infrastructure: the files and variables that
+// providers read by default. It is laid out anew for each phase, and is in no artifact.
+type Access struct {
+	Files []HomeFile `json:"files,omitempty"`
+	// Environment loses to the workspace's own variables.
+	Environment []Setting `json:"environment,omitempty"`
+	// Secrets are the texts to mask.
+	Secrets []string `json:"secrets,omitempty"`
+	// Sources names, for the log, where it all came from, such as `kubernetes connection "prod"`.
+	Sources []string `json:"sources,omitempty"`
+}
+
+// HomeFile is a private file beneath a job's HOME.
+type HomeFile struct {
+	// Path is relative, with slashes.
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+// Setting is an environment variable.
+type Setting struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+	// InHome means that Value is a path relative to the job's HOME, which only the agent knows.
+	InHome bool `json:"in_home,omitempty"`
+}
