@@ -8,6 +8,7 @@ TOOLS_vcs := $(TOOLS_cli)
 TOOLS_conformance := tofu terraform providers
 TOOLS_offline := tofu terraform old-engines terraform-0.13 providers postgres
 TOOLS_operator := tofu terraform providers postgres kubernetes helm minio $(if $(QUICK),,aws moto)
+TOOLS_connections := tofu terraform providers kubernetes helm kubectl private-providers old-helm-provider lxd registry $(if $(QUICK),,keystone)
 TOOLS_browser := tofu terraform providers postgres chromium
 
 SUITE ?= cli
@@ -41,11 +42,11 @@ generated:
 	@scripts/generated.sh
 
 # make e2e SUITE=cli RUN=SavedPlan. With QUIET=1, only what fails is shown.
-# QUICK=1 leaves out the queue in moto and the 200 objects of the suite operator.
+# QUICK=1 leaves out the queue in moto and the 200 objects of the suite operator, and Keystone.
 e2e:
 	$(if $(TOOLS_$(SUITE)),,$(error There is no suite "$(SUITE)"; the suites are: $(patsubst TOOLS_%,%,$(filter TOOLS_%,$(.VARIABLES)))))
 	@scripts/tools.sh $(TOOLS_$(SUITE))
-	$(E2E) $(if $(QUIET),,-v) -run='$(RUN)' $(if $(QUICK),-skip='Queue|Crowd') ./e2e/$(SUITE)
+	$(E2E) $(if $(QUIET),,-v) -run='$(RUN)' $(if $(QUICK),-skip='Queue|Crowd|Keystone') ./e2e/$(SUITE)
 
 bench:
 	@scripts/tools.sh tofu terraform providers kubernetes helm chromium

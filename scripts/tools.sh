@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs pinned programs from conda-forge into .tools/SET, for each SET named.
 # It does nothing for a set that is already current, and needs no privileges
-# except for chromium, which is Debian's.
+# except for chromium, lxd, keystone and registry, which are Debian's.
 set -eu
 
 umask 022
@@ -18,6 +18,9 @@ packages() {
 	postgres) echo postgresql=18.6 ;;
 	kubernetes) echo etcd=3.4.16 kubernetes-server=1.34.3 terraform-provider-kubernetes=3.1.0 ;;
 	helm) echo kubernetes-helm=4.2.0 ;;
+	kubectl) echo kubernetes-client=1.34.3 ;;
+	private-providers) echo terraform-provider-helm=3.1.2 terraform-provider-restapi=3.0.0 terraform-provider-openstack=1.31.0 ;;
+	old-helm-provider) echo terraform-provider-helm=2.17.0 ;;
 	aws) echo terraform-provider-aws=6.46.0 ;;
 	moto) echo moto=5.1.22 flask flask-cors ;;
 	ssh) echo openssh=10.5p1 ;;
@@ -29,7 +32,7 @@ packages() {
 }
 
 usage() {
-	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, helm, aws, moto, ssh, gitea, minio, lint, chromium)" >&2
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, helm, kubectl, private-providers, old-helm-provider, aws, moto, ssh, gitea, minio, lint, chromium, lxd, keystone, registry)" >&2
 	exit 2
 }
 
@@ -73,16 +76,20 @@ open_to_all() {
 	[ "$1" = / ] || { [ -n "$(find "$1" -prune -perm -001)" ] && open_to_all "$(dirname "$1")"; }
 }
 
-# Chromium is the system's, whose version moves with its security updates.
-install_chromium() {
-	command -v chromium >/dev/null && return
+# install_debian PROGRAM PACKAGE... leaves a program that is there alone. Debian
+# keeps only the newest build of a package, so a version is pinned no further
+# than its security updates allow, and Chromium's not at all.
+install_debian() {
+	program=$1
+	shift
+	command -v "$program" >/dev/null && return
 	if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
-		echo "Chromium is needed as \`chromium\` on PATH (on Debian: sudo apt-get install chromium)." >&2
+		echo "\`$program\` is needed on PATH (on Debian 12: sudo apt-get install $*)." >&2
 		return 1
 	fi
-	echo "Installing Debian's chromium" >&2
+	echo "Installing Debian's $*" >&2
 	apt-get update -qq >&2
-	DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends chromium fonts-inter fonts-jetbrains-mono >/dev/null
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >/dev/null
 }
 
 install_set() {
@@ -107,5 +114,14 @@ install_set() {
 
 [ $# -gt 0 ] || usage
 for name; do
-	if [ "$name" = chromium ]; then install_chromium; else install_set "$name"; fi
+	case $name in
+	chromium) install_debian chromium chromium fonts-inter fonts-jetbrains-mono ;;
+	lxd)
+		install_debian lxd 'lxd=5.0.*' 'lxd-client=5.0.*'
+		install_debian busybox busybox-static
+		;;
+	keystone) install_debian keystone-manage 'keystone=2:22.*' ;;
+	registry) install_debian docker-registry 'docker-registry=2.8.*' ;;
+	*) install_set "$name" ;;
+	esac
 done

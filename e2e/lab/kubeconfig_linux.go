@@ -41,3 +41,10 @@ func (c *Cluster) Helm(t testing.TB, args ...string) Command {
 	t.Helper()
 	return Command{Path: Tool(t, "helm", "helm"), Args: args, Dir: suite.root, Env: []string{"HOME=" + TempDir(t), "KUBECONFIG=" + c.Kubeconfig(t, "")}}
 }
+
+// For returns the cluster as a handle that fails t, for a test that did not start it.
+func (c *Cluster) For(t testing.TB) *Cluster {
+	bound := *c
+	bound.t = t
+	return &bound
+}
