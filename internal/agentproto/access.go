@@ -4,6 +4,8 @@ package agentproto
 // providers read by default. It is laid out anew for each phase, and is in no artifact.
 type Access struct {
 	Files []HomeFile `json:"files,omitempty"`
+	// Downloads replace files, with what only an agent can reach. If one fails, its file stays.
+	Downloads []HomeDownload `json:"downloads,omitempty"`
 	// Environment loses to the workspace's own variables.
 	Environment []Setting `json:"environment,omitempty"`
 	// Secrets are the texts to mask.
@@ -17,6 +19,17 @@ type HomeFile struct {
 	// Path is relative, with slashes.
 	Path    string `json:"path"`
 	Content string `json:"content"`
+}
+
+// HomeDownload is a file to fetch with a login, such as a chart repository's index.
+type HomeDownload struct {
+	// Path is that of one of the Files.
+	Path     string `json:"path"`
+	URL      string `json:"url"`
+	Username string `json:"username"`
+	Password string `json:"password"`
+	// CA is trusted besides the system's authorities.
+	CA string `json:"ca,omitempty"`
 }
 
 // Setting is an environment variable.

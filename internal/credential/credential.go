@@ -3,6 +3,12 @@
 // runs nothing; package probe tries them.
 package credential
 
+import (
+	"time"
+
+	"github.com/headland-iac/headland/internal/platform/errs"
+)
+
 // Kind is the sort of system that a credential opens.
 type Kind string
 
@@ -22,6 +28,90 @@ type Credential struct {
 	OpenStack  *OpenStack  `json:"openstack,omitempty"`
 	Registry   *Registry   `json:"registry,omitempty"`
 }
+
+// variant is what every kind of credential can say of itself.
+type variant interface {
+	kind() Kind
+	validate() error
+	target() string
+	certificates() []Certificate
+	secrets() []string
+}
+
+// variant returns nil unless exactly one field is set.
+func (c Credential) variant() variant {
+	var set []variant
+	if c.LXD != nil {
+		set = append(set, c.LXD)
+	}
+	if c.Kubernetes != nil {
+		set = append(set, c.Kubernetes)
+	}
+	if c.OpenStack != nil {
+		set = append(set, c.OpenStack)
+	}
+	if c.Registry != nil {
+		set = append(set, c.Registry)
+	}
+	if len(set) != 1 {
+		return nil
+	}
+	return set[0]
+}
+
+func ask[T any](c Credential, question func(variant) T) (answer T) {
+	if v := c.variant(); v != nil {
+		return question(v)
+	}
+	return answer
+}
+
+// Kind is empty unless exactly one field is set.
+func (c Credential) Kind() Kind { return ask(c, variant.kind) }
+
+// Target returns the address that the credential is for, which is safe to show.
+func (c Credential) Target() string { return ask(c, variant.target) }
+
+// Certificates returns those whose expiry would stop the credential from working.
+func (c Credential) Certificates() []Certificate { return ask(c, variant.certificates) }
+
+// Secrets returns the texts that would give the credential away.
+func (c Credential) Secrets() []string { return present(ask(c, variant.secrets)...) }
+
+// Validate refuses a credential that cannot work, whatever its target says. Like
+// every error of this package, its own are fit for users and quote no secret.
+func (c Credential) Validate() error {
+	if c.variant() == nil {
+		return invalid("a credential must have exactly one of lxd, kubernetes, openstack and registry")
+	}
+	return ask(c, variant.validate)
+}
+
+func checked(c Credential) (Credential, error) {
+	if err := c.Validate(); err != nil {
+		return Credential{}, err
+	}
+	return c, nil
+}
+
+func invalid(format string, args ...any) error { return errs.New(errs.Invalid, format, args...) }
+
+// Certificate is what may be shown of one.
+type Certificate struct {
+	Role     Role      `json:"role"`
+	Subject  string    `json:"subject"`
+	NotAfter time.Time `json:"not_after"`
+}
+
+// Role is what a certificate stands for.
+type Role = string
+
+// The roles.
+const (
+	RoleClient    Role = "client"
+	RoleServer    Role = "server"
+	RoleAuthority Role = "authority"
+)
 
 // LXD is a client of an LXD or Incus server.
 type LXD struct {
@@ -59,6 +149,8 @@ type Exec struct {
 	Command    string            `json:"command"`
 	Args       []string          `json:"args,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
+	// ClusterInfo means that the plugin is told which cluster it is run for.
+	ClusterInfo bool `json:"cluster_info,omitempty"`
 }
 
 // OpenStack is a login to Keystone: a password, or an application credential.
