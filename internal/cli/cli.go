@@ -29,16 +29,17 @@ type commands struct {
 	Agent  agentCommand  `cmd:"" help:"Run plans and applies for a server, calling out only."`
 	Run    runCommand    `cmd:"" help:"Plan and apply a directory in a workspace."`
 
-	Workspace workspaceCommands `cmd:"" scoped:"" help:"List, create, change, lock and delete workspaces."`
-	Var       varCommands       `cmd:"" scoped:"" help:"List, set, import and delete variables."`
-	Runs      runsCommands      `cmd:"" scoped:"" help:"List and watch runs, and decide on them."`
-	Rollout   rolloutCommands   `cmd:"" scoped:"" help:"Plan or apply a repository in all of its workspaces."`
-	State     stateCommands     `cmd:"" scoped:"" help:"List, download, compare and restore versions of a state."`
-	Pool      poolCommands      `cmd:"" scoped:"" help:"Set up pools of agents."`
-	Mirror    mirrorCommands    `cmd:"" scoped:"" help:"List, bundle, import and remove engines, providers and modules."`
-	Module    moduleCommands    `cmd:"" scoped:"" help:"Publish and list the modules of a private registry."`
-	Login     loginCommand      `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`
-	Logout    logoutCommand     `cmd:"" scoped:"" help:"Forget the token for a server."`
+	Workspace  workspaceCommands  `cmd:"" scoped:"" help:"List, create, change, lock and delete workspaces."`
+	Var        varCommands        `cmd:"" scoped:"" help:"List, set, import and delete variables."`
+	Runs       runsCommands       `cmd:"" scoped:"" help:"List and watch runs, and decide on them."`
+	Rollout    rolloutCommands    `cmd:"" scoped:"" help:"Plan or apply a repository in all of its workspaces."`
+	State      stateCommands      `cmd:"" scoped:"" help:"List, download, compare and restore versions of a state."`
+	Pool       poolCommands       `cmd:"" scoped:"" help:"Set up pools of agents."`
+	Connection connectionCommands `cmd:"" scoped:"" help:"Give runs the credentials of LXD, Kubernetes, OpenStack and chart registries."`
+	Mirror     mirrorCommands     `cmd:"" scoped:"" help:"List, bundle, import and remove engines, providers and modules."`
+	Module     moduleCommands     `cmd:"" scoped:"" help:"Publish and list the modules of a private registry."`
+	Login      loginCommand       `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`
+	Logout     logoutCommand      `cmd:"" scoped:"" help:"Forget the token for a server."`
 
 	Completion completionCommand `cmd:"" help:"Print the script that completes commands in a shell."`
 	Admin      adminCommands     `cmd:"" help:"Look after a server's data, from its host."`

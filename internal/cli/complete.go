@@ -67,6 +67,13 @@ func lookUpNames(kind, prefix string) (names []string) {
 		}
 		organization, names = strings.TrimSuffix(matching[0], "/"), nil
 	}
+	if kind == "connection" {
+		all, _ := server.Connections(ctx, organization)
+		for _, c := range all {
+			names = append(names, organization+"/"+c.Name)
+		}
+		return names
+	}
 	if kind == "pool" {
 		pools, _ := server.Pools(ctx, organization)
 		for _, pool := range pools {
