@@ -63,13 +63,13 @@ func Routes() []string {
 	}
 }
 
-var supplyRoutes = []string{agentproto.RouteProviders, agentproto.RouteSupply}
+var otherRoutes = []string{agentproto.RouteProviders, agentproto.RouteSupply, agentproto.RouteErrand, agentproto.RouteErrandReport}
 
 var wildcard = regexp.MustCompile(`\{\w+\}`)
 
 func routeOf(r *http.Request) string {
 	line := r.Method + " " + strings.TrimPrefix(r.URL.Path, agentproto.Prefix)
-	for _, route := range append(Routes(), supplyRoutes...) {
+	for _, route := range append(Routes(), otherRoutes...) {
 		if matched, _ := regexp.MatchString("^"+wildcard.ReplaceAllString(route, "[^/]+")+"$", line); matched {
 			return route
 		}

@@ -127,6 +127,7 @@ func (a *Agent) Run(ctx, draining context.Context, ready func()) error {
 	} else if err = a.join(claiming); err == nil {
 		ready()
 		announcing.Go(func() { a.announce(ctx) })
+		announcing.Go(func() { a.runErrands(ctx) })
 		err = a.claimJobs(ctx, claiming)
 	}
 	if claiming.Err() != nil {

@@ -81,10 +81,7 @@ func (a *Agent) supervise(ctx context.Context, ticket spool.Ticket) {
 			Result: agentproto.Failed, Reason: "It could not write to its data directory: " + err.Error() + ".",
 		})
 		// With its slot held, so that a sound agent gets the job.
-		select {
-		case <-time.After(brokenPause):
-		case <-ctx.Done():
-		}
+		pause(ctx, brokenPause)
 		return
 	}
 	defer a.keep(custody)()

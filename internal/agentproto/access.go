@@ -12,6 +12,8 @@ type Access struct {
 	Secrets []string `json:"secrets,omitempty"`
 	// Sources names, for the log, where it all came from, such as `kubernetes connection "prod"`.
 	Sources []string `json:"sources,omitempty"`
+	// Obstacle, if set, is why the job cannot have its connections, and must fail.
+	Obstacle string `json:"obstacle,omitempty"`
 }
 
 // HomeFile is a private file beneath a job's HOME.

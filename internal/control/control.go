@@ -5,6 +5,7 @@ package control
 import (
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/connection"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/mirror"
@@ -57,6 +58,7 @@ type Services struct {
 	Workspaces     *workspace.Service
 	Variables      *variable.Service
 	SSHKeys        *sshkey.Service
+	Connections    *connection.Service
 	Configurations *configuration.Service
 	States         *state.Service
 	Runs           *run.Service
@@ -92,9 +94,10 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	s.States = state.NewService(database, blobs, keys, config.MaxState, s.Variables.Mask)
 	s.SignIn = signin.NewService(signin.Dependencies{DB: database, Keys: keys, Identity: s.Identity, Mailer: mail}, config.URL, config.SignIn)
 	s.Teams = team.NewService(database, s.SignIn.MailInvitation)
+	s.Connections = connection.NewService(connection.Dependencies{DB: database, Keys: keys, Fleet: s.Fleet, Notifications: s.Notifications}, config.URL)
 	s.Runs = run.NewService(run.Dependencies{
 		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States,
-		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Notifications: s.Notifications,
+		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Connections: s.Connections, Notifications: s.Notifications,
 	}, config.Runs)
 	s.Rollouts = rollout.NewService(database, queue, s.Runs)
 	s.VCS = vcs.NewService(vcs.Dependencies{

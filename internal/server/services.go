@@ -95,7 +95,7 @@ func (s *services) handler(log *slog.Logger) http.Handler {
 	mux, metrics := http.NewServeMux(), newMetrics(s.Runs)
 	s.Register(mux)
 	s.pages.Register(mux)
-	(&agentapi.API{Fleet: s.Fleet, Runs: s.Runs, Mirror: s.Mirror, Supply: s.Supply, Log: log}).Register(mux)
+	(&agentapi.API{Fleet: s.Fleet, Runs: s.Runs, Mirror: s.Mirror, Supply: s.Supply, Connections: s.Connections, Log: log}).Register(mux)
 	webhook.Register(mux, s.VCS, log)
 	mux.Handle("GET /metrics", metrics.handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -142,6 +142,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(time.Hour, "commits", s.Configurations.TrashCommits)
 	every(time.Hour, "feed", s.Workspaces.ForgetChanges)
 	every(time.Hour, "agents", s.Fleet.ForgetAgents)
+	every(time.Hour, "connections", s.Connections.WatchExpiry)
 	every(time.Hour, "sign-ins", s.SignIn.Forget)
 	if certificate != nil {
 		every(10*time.Minute, "certificate", func(context.Context) error { return certificate.refresh() })

@@ -116,5 +116,6 @@ func (j *job) openLog(version string) {
 			title += " v" + version
 		}
 		j.say("%s\non agent %s\n", title, j.AgentName)
+		j.nameAccess()
 	})
 }

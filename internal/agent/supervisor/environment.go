@@ -36,11 +36,12 @@ func (e environment) list() []string {
 	return entries
 }
 
-// buildEnvironment layers the host's settings, the user's variables, and what
-// neither may change.
+// buildEnvironment layers the host's settings, the connections', the user's
+// variables, and what none may change.
 func (j *job) buildEnvironment() {
 	j.env = environment{"HOME": j.dir.join(homeDir), "TMPDIR": j.dir.join(tempDir), "CHECKPOINT_DISABLE": "1"}
 	j.env.set(j.Environment...)
+	j.pointToAccess()
 	facts := environment{
 		"TFC_RUN_ID": j.spool.Job.RunID, "TFC_WORKSPACE_NAME": j.spec.Workspace, "TFC_WORKSPACE_ID": j.spec.WorkspaceID,
 		"TFC_WORKSPACE_SLUG": j.slug(), "TFC_PROJECT_NAME": j.spec.Project, "TFC_PROJECT_ID": j.spec.ProjectID,

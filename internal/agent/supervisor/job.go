@@ -43,6 +43,8 @@ type job struct {
 	mirrored []engine.MirroredHost
 	// stateProviders are the addresses of those that the state names.
 	stateProviders []string
+	// accessTroubles wait for the log to be opened.
+	accessTroubles []error
 	// variablesFile is relative to the run's directory.
 	variablesFile string
 	// planned means that this agent still has the plan's directory.
@@ -105,6 +107,9 @@ func (j *job) work(ctx context.Context) (err error) {
 	}
 	defer endpoint.Close()
 	j.masker.Add(slices.Concat(secretsOf(j.spec.Variables), j.spec.FormerSecrets, likelySecrets(j.Environment), []string{endpoint.Secret, j.spec.SSHKey})...)
+	if err := j.layAccess(ctx); err != nil {
+		return err
+	}
 	if err := j.furnish(ctx, endpoint); err != nil {
 		return err
 	}

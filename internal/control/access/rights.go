@@ -51,6 +51,7 @@ func (r OrganizationRights) Permissions() []Permission {
 		Member(),
 		when(r.ReadWorkspaces || r.ReadProjects, WorkspaceLevel(Read).Permissions()...),
 		when(r.ManageWorkspaces, append(WorkspaceLevel(Admin).Permissions(), ReadVariableSets, ManageVariableSets)...),
+		when(r.ManageWorkspaces || r.ManageProjects, ManageConnections),
 		when(r.ReadProjects, SeeProject),
 		when(r.ManageProjects, append(ProjectLevel(Admin).Permissions(), CreateProject)...),
 		when(r.ManageMembership || r.ManageTeams || r.ManageOrganizationAccess, ManageMembership),
@@ -58,7 +59,7 @@ func (r OrganizationRights) Permissions() []Permission {
 		when(r.ManageOrganizationAccess, ManageTeamRights),
 		when(r.AccessSecretTeams, SeeSecretTeams),
 		when(r.ManageAgentPools, ManageAgents),
-		when(r.ManageVCSSettings, ManageSSHKeys, ManageConnections),
+		when(r.ManageVCSSettings, ManageSSHKeys, ManageGit),
 		when(r.ManageModules, ManageModules),
 		when(r.ManageProviders, ManageProviders),
 	)

@@ -168,6 +168,9 @@ func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agen
 	if spec.SSHKey, err = s.SSHKeys.Value(ctx, c.tx, c.ws.SSHKeyID); err != nil {
 		return nil, err
 	}
+	if spec.Access, err = s.Connections.Access(ctx, c.tx, c.ws, r.ID, j.Phase); err != nil {
+		return nil, err
+	}
 	spec.Variables, err = inputs.For(j.Phase, r.PlanOnly)
 	return spec, err
 }

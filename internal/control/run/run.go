@@ -13,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/connection"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/sshkey"
@@ -157,6 +158,7 @@ type Dependencies struct {
 	States         *state.Service
 	Fleet          *fleet.Service
 	SSHKeys        *sshkey.Service
+	Connections    *connection.Service
 	Notifications  *notify.Service
 }
 

@@ -75,7 +75,7 @@ func (c *Connection) OverSSH() bool { return strings.HasPrefix(strings.ToLower(c
 
 // Create adds a connection, if its credential works.
 func (s *Service) Create(ctx context.Context, caller *access.Caller, organization string, settings Settings) (*Connection, error) {
-	o, err := org.Authorize(ctx, s.DB, caller, organization, access.ManageConnections)
+	o, err := org.Authorize(ctx, s.DB, caller, organization, access.ManageGit)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func (s *Service) Create(ctx context.Context, caller *access.Caller, organizatio
 
 // Update changes a connection. A new credential replaces the old one only if it works.
 func (s *Service) Update(ctx context.Context, caller *access.Caller, connectionID string, settings Settings) (*Connection, error) {
-	tried, err := s.authorize(ctx, s.DB, caller, connectionID, access.ManageConnections)
+	tried, err := s.authorize(ctx, s.DB, caller, connectionID, access.ManageGit)
 	if err != nil {
 		return nil, err
 	}
@@ -217,14 +217,14 @@ func (s *Service) authorize(ctx context.Context, r db.Reader, caller *access.Cal
 // edit is authorize that keeps other writers out. It holds the organization
 // too, as does whoever links a workspace.
 func (s *Service) edit(ctx context.Context, tx *db.Tx, caller *access.Caller, connectionID string) (*Connection, error) {
-	c, err := s.authorize(ctx, tx, caller, connectionID, access.ManageConnections)
+	c, err := s.authorize(ctx, tx, caller, connectionID, access.ManageGit)
 	if err != nil {
 		return nil, err
 	}
 	if err := errs.First(org.HoldDefaults(ctx, tx, string(c.OrganizationID)), tx.Lock(ctx, "vcs_connections", c.ID)); err != nil {
 		return nil, err
 	}
-	return s.authorize(ctx, tx, caller, connectionID, access.ManageConnections)
+	return s.authorize(ctx, tx, caller, connectionID, access.ManageGit)
 }
 
 func (s *Service) load(ctx context.Context, r db.Reader, connectionID string) (*Connection, error) {

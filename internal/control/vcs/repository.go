@@ -97,7 +97,7 @@ func (s *Service) Followed(ctx context.Context, caller *access.Caller, connectio
 		return nil, err
 	}
 	filter := new(db.Filter)
-	if !caller.Can(access.ManageConnections, c.Scope()) {
+	if !caller.Can(access.ManageGit, c.Scope()) {
 		filter = followed(caller, string(c.OrganizationID))
 	}
 	return db.All[Repository](ctx, s.DB, selectRepositories, filter.Where("c.id = ?", c.ID), "lower(r.identifier)")

@@ -108,7 +108,7 @@ func (c *Connection) nameUsers(ctx context.Context, r db.Reader, caller *access.
 // checkLinker refuses whoever could not link a workspace through the connection.
 // The names of repositories are not for every member.
 func (c *Connection) checkLinker(ctx context.Context, r db.Reader, caller *access.Caller) error {
-	everywhere := []access.Permission{access.ManageConnections, access.CreateWorkspace, access.ManageWorkspace}
+	everywhere := []access.Permission{access.ManageGit, access.CreateWorkspace, access.ManageWorkspace}
 	if slices.ContainsFunc(everywhere, func(p access.Permission) bool { return caller.Can(p, c.Scope()) }) {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/connection"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/run"
@@ -26,11 +27,12 @@ const maxMessage = 4 * size.MB
 
 // API is the handlers, and what they call.
 type API struct {
-	Fleet  *fleet.Service
-	Runs   *run.Service
-	Mirror *mirror.Service
-	Supply *supply.Service
-	Log    *slog.Logger
+	Fleet       *fleet.Service
+	Runs        *run.Service
+	Mirror      *mirror.Service
+	Supply      *supply.Service
+	Connections *connection.Service
+	Log         *slog.Logger
 }
 
 type handler = func(http.ResponseWriter, *http.Request) error
@@ -41,6 +43,8 @@ func (a *API) Register(mux edge.Mux) {
 		agentproto.RouteAnnounce:      exchange(a.announce),
 		agentproto.RouteClaim:         exchange(a.claim),
 		agentproto.RouteExit:          a.exit,
+		agentproto.RouteErrand:        exchange(a.takeErrand),
+		agentproto.RouteErrandReport:  exchange(a.reportErrand),
 		agentproto.RouteStart:         exchange(a.start),
 		agentproto.RouteHeartbeat:     exchange(a.heartbeat),
 		agentproto.RouteConfiguration: download(a.Runs.OpenConfiguration),

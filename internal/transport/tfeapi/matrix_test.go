@@ -41,6 +41,7 @@ var (
 	recruiters   = teamManagers.and(managesMembership)
 	setManagers  = projectAdmins.and(projectMaintain, managesWorkspaces)
 	poolManagers = owners.and(managesAgents)
+	connectors   = owners.and(managesWorkspaces, managesProjects)
 	vcsManagers  = owners.and(managesVCS)
 )
 
@@ -223,6 +224,16 @@ var matrix = map[string]rule{
 
 	"GET configuration-versions/{id}/ingress-attributes": {allowed: viewers, id: "commitcv"},
 
+	"GET organizations/{org}/connections":          {allowed: members},
+	"POST organizations/{org}/connections":         {allowed: connectors, body: attrs(`"name": "new", ` + aRegistryLogin)},
+	"GET workspaces/{id}/connections":              {allowed: readers, id: "ws"},
+	"GET connections/{id}":                         {allowed: members, id: "conn", prepare: withConnection},
+	"PATCH connections/{id}":                       {allowed: connectors, id: "conn", body: attrs(aRegistryLogin), prepare: withConnection},
+	"DELETE connections/{id}":                      {allowed: connectors, id: "conn", prepare: withConnection},
+	"POST connections/{id}/actions/check":          {allowed: connectors, id: "conn", prepare: withConnection},
+	"POST connections/{id}/attachments":            {allowed: connectors, id: "conn", body: attrs(`"project-id": "$project"`), prepare: withConnection},
+	"DELETE connections/{id}/attachments/{target}": {allowed: connectors, id: "conn", prepare: withConnection},
+
 	"GET organizations/{org}/ssh-keys":            {allowed: members},
 	"POST organizations/{org}/ssh-keys":           {allowed: owners.and(managesVCS), body: attrs(`"name": "new", "value": "v"`)},
 	"GET ssh-keys/{id}":                           {allowed: members, id: "sshkey"},
@@ -345,7 +356,7 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 				"{host}/{namespace}/{type}", "registry.test/$unique/thing", "{file}", "1.0.0.json", "{version}/{platform}", "1.0.0/linux_amd64",
 				"{host}/{namespace}/{name}/{system}", "registry.test/$unique/label/null",
 				"{engine}", "terraform", "{namespace}", "$org", "{provider}", "aws", "{version}", "1.0.0", "{os}", "linux", "{arch}", "amd64",
-				"{org}", "$org", "{name}", "app", "{var}", "$var", "{id}", "$"+rule.id).Replace(route) + rule.query
+				"{org}", "$org", "{name}", "app", "{var}", "$var", "{target}", "$ws", "{id}", "$"+rule.id).Replace(route) + rule.query
 			for _, r := range everyone {
 				w, allowed := shared, slices.Contains(rule.allowed, r)
 				// What succeeds may change the world, and what deletes uses it up.

@@ -210,6 +210,16 @@ func (a *API) routes() map[string]handler {
 
 		"GET configuration-versions/{id}/ingress-attributes": a.getIngress,
 
+		"GET organizations/{org}/connections":          a.listConnections,
+		"POST organizations/{org}/connections":         a.createConnection,
+		"GET workspaces/{id}/connections":              a.listWorkspaceConnections,
+		"GET connections/{id}":                         a.getConnection,
+		"PATCH connections/{id}":                       a.updateConnection,
+		"DELETE connections/{id}":                      a.deleteConnection,
+		"POST connections/{id}/actions/check":          a.checkConnection,
+		"POST connections/{id}/attachments":            a.attachConnection,
+		"DELETE connections/{id}/attachments/{target}": a.detachConnection,
+
 		"GET organizations/{org}/ssh-keys":            a.listSSHKeys,
 		"POST organizations/{org}/ssh-keys":           a.createSSHKey,
 		"GET ssh-keys/{id}":                           a.getSSHKey,

@@ -130,7 +130,7 @@ func updateCommitStatuses(v *visit) (result, error) {
 
 // troubledConnections returns those that need mending, if the caller can mend them.
 func (v *visit) troubledConnections() ([]vcs.Connection, error) {
-	if !v.can(access.ManageConnections) {
+	if !v.can(access.ManageGit) {
 		return nil, nil
 	}
 	all, err := v.VCS.List(v.ctx, v.caller, v.org.Name)
