@@ -9,7 +9,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/json"
 	"encoding/pem"
-	"net"
 	"net/http"
 	"testing"
 	"time"
@@ -32,8 +31,7 @@ func (n *Network) StartCluster() *Cluster {
 	t.Helper()
 	// The network is new, so any port below the ephemeral ones is free.
 	const etcd, peer, api = "http://127.0.0.1:2379", "http://127.0.0.1:2380", "https://127.0.0.1:6443"
-	ca := issue(t, &x509.Certificate{Subject: pkix.Name{CommonName: "lab"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}, nil)
-	serving := issue(t, &x509.Certificate{Subject: pkix.Name{CommonName: "api"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}, ca)
+	ca, serving := loopbackCertificate(t)
 	admin := issue(t, &x509.Certificate{Subject: pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}}}, ca)
 	dir := TempDir(t)
 	Files{"ca.crt": ca.certificatePEM, "api.crt": serving.certificatePEM, "api.key": serving.keyPEM}.Write(t, dir)

@@ -73,6 +73,14 @@ func (p *Process) Answer(line string) *Process {
 	return p
 }
 
+// Feed writes to the process's input, as a pipe would.
+func (p *Process) Feed(text string) *Process {
+	p.t.Helper()
+	_, err := io.WriteString(p.stdin, text)
+	Check(p.t, err)
+	return p
+}
+
 // Signal sends a signal to the process alone, not to its children.
 func (p *Process) Signal(signal os.Signal) *Process {
 	p.t.Helper()
