@@ -28,6 +28,7 @@ type commands struct {
 	Server serverCommand `cmd:"" help:"Run the server, with a built-in agent."`
 	Agent  agentCommand  `cmd:"" help:"Run plans and applies for a server, calling out only."`
 	Run    runCommand    `cmd:"" help:"Plan and apply a directory in a workspace."`
+	Check  checkCommand  `cmd:"" scoped:"" help:"Look for known mistakes in a directory, with no server."`
 
 	Workspace  workspaceCommands  `cmd:"" scoped:"" help:"List, create, change, lock and delete workspaces."`
 	Var        varCommands        `cmd:"" scoped:"" help:"List, set, import and delete variables."`

@@ -16,21 +16,24 @@ const plan = `{
   "format_version": "1.2",
   "variables": {"password": {"value": "marker"}},
   "prior_state": {"values": "marker"},
-  "resource_drift": [{"type": "drifted", "change": {"actions": ["delete"]}}],
+  "resource_drift": [{"address": "drifted.x", "type": "drifted", "change": {"actions": ["delete"]}}],
   "resource_changes": [
-    {"type": "a", "change": {"actions": ["delete", "create"],
+    {"address": "a.x", "type": "a", "change": {"actions": ["delete", "create"], "replace_paths": [["metadata", 0, "name"]],
       "before": {"name": "n", "same": "marker", "pin": 1234, "list": ["open", "marker-1"], "map": {"k": "marker"}, "was": "marker"},
       "after":  {"name": "n", "same": "marker", "pin": 4321, "list": ["open", "marker-2"], "map": {"k": "marker"}, "was": "marker"},
       "before_sensitive": {"same": true, "pin": true, "list": [false, true], "map": true, "was": true},
       "after_sensitive":  {"same": true, "pin": true, "list": [false, true], "map": true}}},
-    {"type": "b", "change": {"actions": ["update"], "importing": {"id": "x"}}}
+    {"address": "b.x", "type": "b", "change": {"actions": ["update"], "importing": {"id": "x"}}}
   ],
   "output_changes": {"token": {"actions": ["create"], "before": null, "after": "marker", "before_sensitive": true, "after_sensitive": true}}
 }`
 
 func TestSummaryCountsAsTheEngineDoes(t *testing.T) {
 	got, err := Summarize(strings.NewReader(plan))
-	want := Summary{Changes: agentproto.Changes{Add: 1, Change: 1, Destroy: 1, Import: 1}, Types: map[string]bool{"a": true, "b": true, "drifted": true}}
+	want := Summary{
+		Changes: agentproto.Changes{Add: 1, Change: 1, Destroy: 1, Import: 1}, Types: map[string]bool{"a": true, "b": true, "drifted": true},
+		Updated: []string{"b.x"}, Vanished: []string{"drifted.x"}, Replaced: []Replacement{{Address: "a.x", Forcing: [][]string{{"metadata", "name"}}}},
+	}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(err, diff)
 	}

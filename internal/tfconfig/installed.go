@@ -27,7 +27,7 @@ type Installed struct {
 // module in dir, and that are still called. They are none if neither has run.
 func ReadInstalled(files fs.FS, dir string, engine agentproto.Engine) ([]Installed, error) {
 	name := path.Join(dir, ".terraform/modules/modules.json")
-	content, err := readFile(files, name)
+	content, err := ReadFile(files, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

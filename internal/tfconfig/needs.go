@@ -56,6 +56,9 @@ func (c Call) IsLocal() bool {
 	return slices.ContainsFunc([]string{"./", "../", `.\`, `..\`}, func(prefix string) bool { return strings.HasPrefix(c.Source, prefix) })
 }
 
+// Target returns the directory of a local module that is called from dir.
+func (c Call) Target(files fs.FS, dir string) string { return localTarget(files, dir, c.Source) }
+
 // NewNeeds returns the needs of nothing yet.
 func NewNeeds(engine agentproto.Engine) *Needs {
 	return &Needs{Providers: map[provider.Source][]Constraint{}, engine: engine}

@@ -19,8 +19,8 @@ import (
 
 const maxFile = 64 * size.MB
 
-// readFile refuses what could block or fill the memory, since a run may have put anything in a file's place.
-func readFile(files fs.FS, name string) ([]byte, error) {
+// ReadFile refuses what could block or fill the memory, since a run may have put anything in a file's place.
+func ReadFile(files fs.FS, name string) ([]byte, error) {
 	switch info, err := fs.Stat(files, name); {
 	case err != nil:
 		return nil, err
@@ -35,7 +35,7 @@ func readFile(files fs.FS, name string) ([]byte, error) {
 
 // ReadBlocks returns some kinds of a file's top-level blocks. With an error, it still returns those that could be read.
 func ReadBlocks(files fs.FS, name string, wanted ...hcl.BlockHeaderSchema) (hcl.Blocks, error) {
-	content, err := readFile(files, name)
+	content, err := ReadFile(files, name)
 	if err != nil {
 		return nil, err
 	}

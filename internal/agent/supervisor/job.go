@@ -38,6 +38,7 @@ type job struct {
 	workdir  engine.Workdir
 	env      environment
 	holdings holdings
+	evidence evidence
 	// hosts and mirrored are those that the engine is to reach through the supervisor.
 	hosts    []engine.Host
 	mirrored []engine.MirroredHost
@@ -68,7 +69,9 @@ func runJob(assignment Assignment, c *charge) agentproto.Outcome {
 	j.keepLease()
 	defer j.holdings.release()
 	c.log.Info("job started", "workspace", j.slug())
-	j.conclude(j.work(c.orders.interrupted))
+	err = j.work(c.orders.interrupted)
+	j.conclude(err)
+	j.reportFindings(err)
 	if j.variablesFile != "" && j.workdir.Root.Remove(j.variablesFile) != nil {
 		j.outcome.Keeps = false
 	}

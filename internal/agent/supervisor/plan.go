@@ -64,6 +64,7 @@ func (j *job) plan(ctx context.Context) error {
 		if j.spec.Options.Structured {
 			next = apart
 		}
+		j.noteLock()
 		if err := j.initialize(ctx, next); err != nil {
 			return err
 		}
@@ -79,6 +80,7 @@ func (j *job) plan(ctx context.Context) error {
 	j.outcome.Directory, j.outcome.Keeps = j.dir.path, applicable && j.KeepPlans
 	uploads, ctx := errgroup.WithContext(ctx)
 	uploads.Go(func() error { return j.describePlan(ctx, schemas) })
+	go j.configuration() // while the engine is busy; the findings wait for it
 	if applicable {
 		uploads.Go(func() error { return j.upload(ctx, agentproto.ArtifactDirectory, j.snapshot) })
 	}
@@ -92,7 +94,9 @@ func (j *job) makePlan(ctx context.Context) (err error) {
 	} else {
 		code, err = j.invoke(ctx, in)
 	}
-	j.outcome.HasChanges = code == exitChanges
+	if j.outcome.HasChanges = code == exitChanges; err != nil {
+		j.surveyFailedPlan(ctx)
+	}
 	return err
 }
 
@@ -123,6 +127,7 @@ func (j *job) describePlan(ctx context.Context, schemas *os.File) error {
 			return err
 		})
 	})
+	j.evidence.plan = &summary
 	if j.outcome.Changes = summary.Changes; err != nil || schemas == nil {
 		return err
 	}
