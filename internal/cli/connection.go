@@ -208,7 +208,7 @@ type connectionAttach struct {
 	onConnection
 	attachedAt
 	Region    string `placeholder:"NAME" help:"The OpenStack region for those runs. Default: the credential's."`
-	ApplyOnly bool   `help:"Keep it from plan-only runs."`
+	ApplyOnly bool   `help:"Give it to applies, and to no plan."`
 	remote
 }
 
