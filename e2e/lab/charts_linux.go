@@ -52,12 +52,27 @@ func StartChartRepository(t testing.TB) *Charts {
 	return c
 }
 
-// StartRegistry starts a real OCI registry, and pushes the chart with the real Helm.
+// StartRegistry starts a real OCI registry with TLS, and pushes the chart with the real Helm.
 func StartRegistry(t testing.TB) *Charts {
 	t.Helper()
+	return startRegistry(t, "https")
+}
+
+// StartPlainRegistry is StartRegistry without TLS.
+func StartPlainRegistry(t testing.TB) *Charts {
+	t.Helper()
+	return startRegistry(t, "http")
+}
+
+func startRegistry(t testing.TB, scheme string) *Charts {
+	t.Helper()
 	c, dir, address := newCharts(), packChart(t), freeAddress(t)
+	c.URL = "oci://" + address + "/charts"
 	ca, serving := loopbackCertificate(t)
-	c.URL, c.CA = "oci://"+address+"/charts", ca.certificatePEM
+	security, pushFlag := "{}", "--plain-http"
+	if scheme == "https" {
+		c.CA, security, pushFlag = ca.certificatePEM, "{certificate: tls.crt, key: tls.key}", "--ca-file=ca.crt"
+	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(c.Password), bcrypt.MinCost)
 	Check(t, err)
 	Files{
@@ -65,14 +80,12 @@ func StartRegistry(t testing.TB) *Charts {
 		"registry.yml": fmt.Sprintf(`version: 0.1
 storage: {filesystem: {rootdirectory: %s/blobs}}
 auth: {htpasswd: {realm: charts, path: htpasswd}}
-http: {addr: %q, tls: {certificate: tls.crt, key: tls.key}}
-`, dir, address),
+http: {addr: %q, tls: %s}
+`, dir, address, security),
 	}.Write(t, dir)
-	roots := x509.NewCertPool()
-	roots.AddCert(ca.certificate)
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
-	Command{Path: SystemTool(t, "registry", "docker-registry"), Args: []string{"serve", "registry.yml"}, Dir: dir}.Start(t).awaitAnswer(client, "https://"+address)
-	helm(t, dir, "push", "demo-0.1.0.tgz", c.URL, "--ca-file=ca.crt", "--username="+c.Username, "--password="+c.Password)
+	// Even with TLS, it answers a plain request with a refusal.
+	Command{Path: SystemTool(t, "registry", "docker-registry"), Args: []string{"serve", "registry.yml"}, Dir: dir}.Start(t).awaitAnswer("http://" + address)
+	helm(t, dir, "push", "demo-0.1.0.tgz", c.URL, pushFlag, "--username="+c.Username, "--password="+c.Password)
 	return c
 }
 

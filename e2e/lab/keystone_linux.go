@@ -51,7 +51,7 @@ key_repository = %[1]s/keys
 
 	host, port, err := net.SplitHostPort(address)
 	Check(t, err)
-	Command{Path: SystemTool(t, "keystone", "keystone-wsgi-public"), Args: []string{"--host", host, "--port", port}, Env: env}.Start(t).awaitAnswer(http.DefaultClient, k.URL)
+	Command{Path: SystemTool(t, "keystone", "keystone-wsgi-public"), Args: []string{"--host", host, "--port", port}, Env: env}.Start(t).awaitAnswer(k.URL)
 	return k
 }
 
@@ -65,11 +65,11 @@ func (k *Keystone) Admin(args ...string) Result {
 }
 
 // awaitAnswer waits until the process serves a URL, with any status.
-func (p *Process) awaitAnswer(client *http.Client, url string) {
+func (p *Process) awaitAnswer(url string) {
 	p.t.Helper()
 	Eventually(p.t, "an answer from "+url, func() bool {
 		p.mustRun()
-		answer, err := client.Get(url)
+		answer, err := http.Get(url)
 		return err == nil && answer.Body.Close() == nil
 	})
 }

@@ -57,7 +57,7 @@ func (k *check) chartRepository(ctx context.Context, s *session, user, login str
 	switch {
 	case isIndex:
 		k.record(passed("The repository accepts the login of %s.", user))
-		k.record(passed("It may read index.yaml."))
+		k.record(passed("It may read index.yaml. For Helm to use the login, a release's repository must be the connection's name."))
 	case a.status == http.StatusUnauthorized:
 		k.record(failed("The repository refused the login of %s.", user).fix(loginFix))
 	case a.status == http.StatusForbidden:
