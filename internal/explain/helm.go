@@ -111,7 +111,7 @@ func chartNotInRegistry(e *failure, groups []string) finding {
 func chartLogin(e *failure, _ []string) finding {
 	return e.atSubject(finding{
 		Cause: "The chart's repository wants a login, and the run has none that it accepts.",
-		Fix:   "Attach a registry connection to the workspace (`headland connection add registry`). If there is one, test it with `headland connection check`.",
+		Fix:   "Attach a registry connection to the workspace (`headland connection add registry`). If there is one, test it with `headland connection check`. For an HTTP repository, set repository to the connection's name: Helm sends no stored login to a URL.",
 	}, "repository")
 }
 

@@ -153,7 +153,7 @@ func (t keystoneToken) permission(region string) result {
 	case len(roles) == 0:
 		return failed("The credential names no project, and the user has no default one.").fix("Add project_name (OS_PROJECT_NAME), and give the credential again.")
 	case region != "" && !slices.Contains(regions, region):
-		return failed("The cloud has no region %q.", region).fix("Use one of these: %s.", known)
+		return failed("The cloud has no region %q, only %s.", region, known).fix("Give the connection one of those.")
 	}
 	return passed("Its roles in %s: %s. Regions: %s.", scopeName(t.Token.Project, t.Token.Domain), strings.Join(roles, ", "), known)
 }

@@ -104,7 +104,8 @@ func (k *check) finish(secrets []string) agentproto.CheckReport {
 	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) })
 	for i := range k.report.Steps {
 		step := &k.report.Steps[i]
-		step.Detail, step.Fix = plain(step.Detail, secrets), plain(step.Fix, secrets)
+		// A fix quotes no answer, and a gap in its words would show a password such as "password".
+		step.Detail, step.Fix = plain(step.Detail, secrets), plain(step.Fix, nil)
 	}
 	return k.report
 }

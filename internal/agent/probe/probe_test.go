@@ -107,7 +107,9 @@ func expect(t *testing.T, report agentproto.CheckReport, picture string, phrases
 	}
 }
 
-func cluster(c credential.Kubernetes) credential.Credential { return credential.Credential{Kubernetes: &c} }
+func cluster(c credential.Kubernetes) credential.Credential {
+	return credential.Credential{Kubernetes: &c}
+}
 
 func TestTheNameIsUnknownOrUnanswered(t *testing.T) {
 	for phrase, err := range map[string]error{
