@@ -3,7 +3,13 @@
 package connections_test
 
 import (
+	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -13,6 +19,7 @@ import (
 // horizonRC has the shape of the file that the dashboard offers, which asks for the password.
 const horizonRC = `#!/usr/bin/env bash
 export OS_AUTH_URL=%s
+export OS_CACERT=ca.pem
 export OS_PROJECT_NAME="admin"
 export OS_USER_DOMAIN_NAME="Default"
 if [ -z "$OS_USER_DOMAIN_NAME" ]; then unset OS_USER_DOMAIN_NAME; fi
@@ -61,9 +68,12 @@ func TestKeystone(t *testing.T) {
 	legacy := create("project", "create", "legacy")
 	robot := create("application", "credential", "create", "robot", "--secret=a-secret-for-tests")
 
+	front, authority := behindTLS(t, keystone.URL)
+
 	org := lab.SharedServer(t).NewOrg()
 	headland := org.Server.Headland(lab.Files{
-		"admin-openrc.sh": strings.ReplaceAll(fmt.Sprintf(horizonRC, keystone.URL), "\n", "\r\n"),
+		"admin-openrc.sh": strings.ReplaceAll(fmt.Sprintf(horizonRC, front), "\n", "\r\n"),
+		"ca.pem":          authority,
 		"clouds.yaml":     fmt.Sprintf(cloudsYAML, strings.TrimSuffix(keystone.URL, "v3"), keystone.Password, robot),
 	})
 	add := func(name string, flags ...string) *lab.Process {
@@ -83,4 +93,16 @@ func TestKeystone(t *testing.T) {
 	byPassword.Apply(lab.Config(fmt.Sprintf(projectsConfig, legacy))).Apply.Log().Has("1 imported, 1 added, 1 changed")
 	byApplication.Apply(lab.Config(`resource "openstack_identity_project_v3" "this" { name = "by-robot" }`))
 	keystone.Admin("project", "list", "--long", "--format=csv").Has(`"made"`, `"by-robot"`, `"legacy","default","in RegionOne"`)
+}
+
+// behindTLS gives an HTTP address another, whose certificate is from a private authority.
+func behindTLS(t *testing.T, address string) (secure, authority string) {
+	t.Helper()
+	plain, err := url.Parse(address)
+	lab.Check(t, err)
+	front := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: plain.Scheme, Host: plain.Host}))
+	front.Config.ErrorLog = log.New(io.Discard, "", 0) // a check's step tcp hangs up without a handshake
+	front.StartTLS()
+	t.Cleanup(front.Close)
+	return front.URL + plain.Path, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}))
 }

@@ -21,7 +21,12 @@ type HomeFile struct {
 	// Path is relative, with slashes.
 	Path    string `json:"path"`
 	Content string `json:"content"`
+	// NamesHome means that HomeMark, in Content, stands for the path of the job's HOME.
+	NamesHome bool `json:"names_home,omitempty"`
 }
+
+// HomeMark is for a file that must give the absolute path of another.
+const HomeMark = "@HEADLAND_HOME@"
 
 // HomeDownload is a file to fetch with a login, such as a chart repository's index.
 type HomeDownload struct {

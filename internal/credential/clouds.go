@@ -27,6 +27,8 @@ func ReadOpenStack(content []byte, cloud, password string, read ReadFile) (Crede
 	}
 	var settings cloudSettings
 	switch {
+	case strings.TrimSpace(text) == "":
+		err = invalid("the file is empty: give a clouds.yaml or an openrc file")
 	case !openrcLine.MatchString(text):
 		settings, err = readClouds(text, cloud, read)
 	case cloud != "":
@@ -128,7 +130,7 @@ func (s cloudSettings) login(password string, read ReadFile) (_ *OpenStack, err 
 	}
 	o := &OpenStack{
 		AuthURL: strings.TrimSpace(s["auth_url"]), Region: s["region_name"],
-		Interface: strings.TrimSuffix(cmp.Or(s["interface"], s["endpoint_type"]), "URL"),
+		Interface: strings.TrimSuffix(strings.ToLower(cmp.Or(s["interface"], s["endpoint_type"])), "url"),
 		Insecure:  s.is("verify", "false", "no", "off", "0") || s.is("insecure", "true", "yes", "on", "1"),
 		User:      Named{ID: s["user_id"], Name: cmp.Or(s["username"], s["user_name"])},
 	}

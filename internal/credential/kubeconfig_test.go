@@ -53,6 +53,7 @@ func TestKubeconfigRefusals(t *testing.T) {
 			{text, text + "---\n" + text, "a second document"},
 			{"    " + token, "\t" + token, "line 28 of the kubeconfig is indented with a tab"},
 			{token, "token: hunter2: x", "line 28 of the kubeconfig is not valid YAML"},
+			{text, "```yaml\n" + text + "```", "line 1 of the kubeconfig has a no-break space or a Markdown fence"},
 			{token, "token: REDACTED", "add --flatten"},
 			{token, "client-key-data: DATA+OMITTED", "add --flatten"},
 			{token, "client-key-data: hunter2!", "not base64"},

@@ -62,7 +62,8 @@ func TestLayOpenStack(t *testing.T) {
       application_credential_secret: hunter2
       auth_url: https://keystone.example.com:5000
     identity_api_version: "3"
-    cacert: ~/.config/openstack/robot.pem
+    cacert: |-
+      @HEADLAND_HOME@/.config/openstack/robot.pem
     verify: true
   shop:
     auth_type: password

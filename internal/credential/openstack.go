@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -52,7 +55,7 @@ type writtenCloud struct {
 	Version   string            `yaml:"identity_api_version"`
 	Region    string            `yaml:"region_name,omitempty"`
 	Interface string            `yaml:"interface,omitempty"`
-	CAFile    string            `yaml:"cacert,omitempty"`
+	CAFile    *yaml.Node        `yaml:"cacert,omitempty"`
 	Verify    bool              `yaml:"verify"`
 }
 
@@ -65,14 +68,14 @@ func layOpenStack(h *home, all []Attached) error {
 		cloud := writtenCloud{Version: "3", Region: cmp.Or(a.Region, o.Region), Interface: o.Interface, Verify: !o.Insecure}
 		cloud.AuthType, cloud.Auth = o.auth()
 		if o.CA != "" {
-			// Both the provider and the CLI expand the tilde.
-			cloud.CAFile = path.Join("~", dir, a.Name+".pem")
+			// To newer providers, ~ is the home of the agent's user. In a literal block, no path needs escapes.
+			cloud.CAFile = &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.LiteralStyle, Value: path.Join(agentproto.HomeMark, dir, a.Name+".pem")}
 			h.write(path.Join(dir, a.Name+".pem"), o.CA)
 		}
 		file.Clouds[a.Name] = cloud
 	}
-	h.write(path.Join(dir, "clouds.yaml"), toYAML(file))
-	// The provider would look in the home of the agent's user, and not in HOME.
+	h.Files = append(h.Files, agentproto.HomeFile{Path: path.Join(dir, "clouds.yaml"), Content: toYAML(file), NamesHome: true})
+	// The provider would look in that same home, and not in HOME.
 	h.point("OS_CLIENT_CONFIG_FILE", path.Join(dir, "clouds.yaml"))
 	h.set("OS_CLOUD", all[0].Name)
 	// Older providers pass over the file's interface.

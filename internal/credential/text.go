@@ -53,6 +53,7 @@ var (
 	yamlLine = regexp.MustCompile(`line (\d+):`)
 	// foreignIndent is what editors and web pages put where YAML wants spaces.
 	foreignIndent = regexp.MustCompile(`(?m)^ *[\t\x{A0}][\t\x{A0} ]*[^\s#]`)
+	pastedDebris  = regexp.MustCompile("(?m)^```|:\u00A0")
 	blankLine     = regexp.MustCompile(`(?m)^[\t\x{A0} ]+$`)
 )
 
@@ -60,7 +61,7 @@ var (
 func parseYAML[T any](name, text string) (document T, _ error) {
 	text = blankLine.ReplaceAllString(text, "")
 	if at := foreignIndent.FindStringIndex(text); at != nil && !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		return document, invalid("line %d of %s is indented with a tab or a no-break space: YAML takes only plain spaces", 1+strings.Count(text[:at[0]], "\n"), name)
+		return document, invalid("line %d of %s is indented with a tab or a no-break space: YAML takes only plain spaces", lineAt(text, at[0]), name)
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(&document)
@@ -72,8 +73,13 @@ func parseYAML[T any](name, text string) (document T, _ error) {
 		}
 		return document, nil
 	}
+	if at := pastedDebris.FindStringIndex(text); at != nil {
+		return document, invalid("line %d of %s has a no-break space or a Markdown fence, as text from a web page does: remove it", lineAt(text, at[0]), name)
+	}
 	return document, yamlFault(name, err)
 }
+
+func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
 
 func yamlFault(name string, err error) error {
 	place := name

@@ -34,6 +34,9 @@ func (j *job) layAccess(ctx context.Context) error {
 	}
 	j.masker.Add(access.Secrets...)
 	for _, file := range access.Files {
+		if file.NamesHome {
+			file.Content = strings.ReplaceAll(file.Content, agentproto.HomeMark, j.dir.join(homeDir))
+		}
 		name := inHome(file.Path)
 		if err := errors.Join(j.workdir.Root.MkdirAll(path.Dir(name), 0o700), j.workdir.Root.WriteFile(name, []byte(file.Content), 0o600)); err != nil {
 			return fmt.Errorf("writing the files of the workspace's connections: %w", err)
