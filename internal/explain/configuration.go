@@ -112,8 +112,6 @@ func (c *Configuration) passOver(err error) {
 	}
 }
 
-func (c *Configuration) partial() bool { return len(c.Unread)+len(c.Missing) > 0 }
-
 func (m *module) within(dir string) bool { return m != nil && (m.dir == dir || m.parent.within(dir)) }
 
 var topBlocks = []hcl.BlockHeaderSchema{

@@ -67,9 +67,8 @@ type failure struct {
 	text string
 	// subject is what the error is about, and provider the block that configures it.
 	subject, provider object
-	// others are all of the job's diagnostics.
-	others []agentproto.Diagnostic
-	plan   *planjson.Summary
+	// plan is nil if the engine kept none.
+	plan *planjson.Summary
 }
 
 // Failure explains those errors that it knows. One with no Command is the agent's
@@ -79,7 +78,7 @@ func Failure(c *Configuration, diagnostics []agentproto.Diagnostic, plan *planjs
 		if d.Severity != agentproto.Error {
 			continue
 		}
-		e := &failure{Diagnostic: d, Configuration: c, text: fold(d), subject: c.subjectOf(d), others: diagnostics, plan: plan}
+		e := &failure{Diagnostic: d, Configuration: c, text: fold(d), subject: c.subjectOf(d), plan: plan}
 		e.provider = providerOf(e.subject)
 		// One fault fails every resource of its provider.
 		if f := e.explain(); f.Cause != "" && !slices.ContainsFunc(findings, func(earlier finding) bool { return earlier.Cause == f.Cause }) {

@@ -40,10 +40,24 @@ func useOCI(oci string) finding {
 }
 
 func registryAsRepository(e *failure, groups []string) finding {
-	if oci, known := asOCI(groups[0]); known {
+	if oci, known := asOCI(groups[0]); known || oci != "" && lacksIndex(groups[1]) && e.usesRegistry(oci) {
 		return e.atSubject(useOCI(oci), "repository")
 	}
 	return finding{}
+}
+
+// usesRegistry reports whether a login or another release has the host of an oci:// URL.
+func (c *Configuration) usesRegistry(oci string) bool {
+	host, _, _ := strings.Cut(strings.TrimPrefix(oci, "oci://"), "/")
+	return slices.ContainsFunc(c.all("provider", "helm_release"), func(o object) bool {
+		return o.search(func(s *setting) bool { return strings.HasPrefix(o.module.text(s)+"/", "oci://"+host+"/") }) != nil
+	})
+}
+
+// lacksIndex reports whether Helm got an answer that is no index.
+func lacksIndex(reason string) bool {
+	signs := []string{": 404", "error converting YAML", "error unmarshaling JSON", "no API version specified"}
+	return slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(reason, sign) })
 }
 
 func registriesAsRepositories(s survey) (findings []finding) {
@@ -57,10 +71,8 @@ func registriesAsRepositories(s survey) (findings []finding) {
 
 // wrongRepository leaves a server that did not answer, or wants a login, to other rules.
 func wrongRepository(e *failure, groups []string) finding {
-	repository, reason := groups[0], groups[1]
-	if !slices.ContainsFunc([]string{": 404", "error converting YAML", "error unmarshaling JSON", "no API version specified"}, func(sign string) bool {
-		return strings.Contains(reason, sign)
-	}) {
+	repository := groups[0]
+	if !lacksIndex(groups[1]) {
 		return finding{}
 	}
 	f := finding{
@@ -69,7 +81,7 @@ func wrongRepository(e *failure, groups []string) finding {
 	}
 	// Any host may be a registry, whose 404 is like any other.
 	if oci, _ := asOCI(repository); oci != "" {
-		f.Fix, f.Example = f.Fix+" If the server is an OCI registry, start the repository with oci://.", fmt.Sprintf("repository = %q", oci)
+		f.Fix += " If the server is an OCI registry, use " + oci + " instead."
 	}
 	return e.atSubject(f, "repository")
 }

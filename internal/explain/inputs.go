@@ -46,7 +46,7 @@ func lockMismatch(e *failure, groups []string) finding {
 // unpinnedProviders finds those that neither a constraint nor the lock file holds to any version.
 func unpinnedProviders(s survey) (findings []finding) {
 	// What could not be read may have the constraint.
-	if s.partial() {
+	if len(s.Unread)+len(s.Missing) > 0 {
 		return nil
 	}
 	pinned, first := map[provider.Source]bool{}, map[provider.Source]object{}

@@ -3,14 +3,15 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"path"
-	"regexp"
 	"strings"
 )
 
 const (
 	// noCluster is what the providers say when they are left with no address. The kubernetes provider falls back to localhost.
-	noCluster    = `no configuration has been provided|cannot create REST client: no client config|"http://localhost(?::80)?/(?:apis?/|version)\S* dial tcp \S+:80: `
+	noCluster = `no configuration has been provided|default cluster has no server defined|cannot create REST client: no client config|` +
+		`"http://localhost(?::80)?/(?:apis?/|version)\S* dial tcp \S+:80: `
 	noKubeconfig = `cluster unreachable: .*?stat (.+?): no such file or directory`
 
 	removedExecVersion = "client.authentication.k8s.io/v1alpha1"
@@ -103,30 +104,29 @@ func kubeconfigsFromFiles(s survey) (findings []finding) {
 }
 
 func kubeconfigMissing(e *failure, groups []string) finding {
+	location := e.provider.search(named("config_path", "config_paths"))
 	name := groups[0]
-	// The kubernetes provider only warns of it, and then fails for want of an address.
-	invalidPath := regexp.MustCompile(`'config_paths?' refers to an invalid path: "([^"]+)".*no such file`)
-	for _, d := range e.others {
-		if match := invalidPath.FindStringSubmatch(fold(d)); match != nil && e.subjectOf(d) == e.provider {
-			name = cmp.Or(name, match[1])
+	// The kubernetes provider does not say so, and fails for want of an address.
+	if written := fileName(e.provider.module, location); name == "" && written != "" && e.provider.module.parent == nil {
+		if _, err := fs.Stat(e.files, path.Join(e.dir, written)); err != nil {
+			name = written
 		}
 	}
 	if name == "" {
 		return finding{}
 	}
-	return e.atProvider(finding{
+	return e.at(finding{
 		Cause: fmt.Sprintf("The kubeconfig %q is not on the agent. A run has only the files that were uploaded, and a home directory of its own.", name),
 		Fix:   "Remove the path, and " + attachCluster + ".",
-	}, "config_path", "config_paths")
+	}, e.provider, location)
 }
 
 func clusterNotConfigured(e *failure, _ []string) finding {
-	isSet := func(s *setting) bool { return s.value != nil && s.name != "alias" && s.name != "version" }
-	if !e.isOf("kubernetes_", "helm_", "kubectl_") || e.subject.setting == nil || e.partial() || e.provider.search(isSet) != nil {
+	if !e.isOf("kubernetes_", "helm_", "kubectl_") && e.subject.kind() != "provider" {
 		return finding{}
 	}
 	return e.atProvider(finding{
-		Cause: "The provider was given no cluster: it has no settings, and the run has no kubeconfig.",
-		Fix:   "Set its host and credentials, or " + attachCluster + ".",
-	})
+		Cause: "The provider has no cluster to call: neither its settings nor a kubeconfig gave it an address.",
+		Fix:   "See that its host has a value when the plan is made, or " + attachCluster + ".",
+	}, "host", "config_path", "config_paths")
 }

@@ -50,7 +50,7 @@ func timestampReplacements(s survey) (findings []finding) {
 			}
 			if call := o.module.trace(o.setting, path...).timestamp; call != nil {
 				findings = append(findings, s.at(finding{
-					Cause: fmt.Sprintf("%s is replaced in every run, because its %s comes from timestamp(). No plan will ever be empty.", o.address(), strings.Join(path, ".")),
+					Cause: fmt.Sprintf("%s is replaced in every run, because its argument %s comes from timestamp(). No plan will ever be empty.", o.address(), strings.Join(path, ".")),
 					Fix:   "Use a value that changes only when the resource should, such as a hash of its inputs or a time_static resource. Or add the argument to ignore_changes.",
 				}, o, &setting{place: *call}))
 				break

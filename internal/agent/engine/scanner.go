@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -98,7 +99,10 @@ func (s *Scanner) end() {
 		d.Summary += "\n" + lines[0]
 	}
 	if len(lines) > 0 {
-		d.Detail = strings.Trim(strings.Join(readSource(&d, lines[1:]), "\n"), "\n")
+		// A summary may have several paragraphs, which come before the source. They count as detail.
+		source := max(1, slices.IndexFunc(lines, addressLine.MatchString))
+		rest := readSource(&d, lines[source:])
+		d.Detail = strings.Trim(strings.Join(slices.Concat(lines[:source], rest), "\n"), "\n")
 	}
 	s.Found(d)
 }

@@ -35,6 +35,13 @@ func TestTextAndEventsGiveTheSameDiagnostic(t *testing.T) {
 	}
 }
 
+func TestThePlaceFollowsASummaryOfSeveralParagraphs(t *testing.T) {
+	want := []agentproto.Diagnostic{{Severity: agentproto.Error, Summary: "Bad", Detail: "More.\n\n\nWhy.", Address: "t.a", File: "a.tf", Line: 3}}
+	if diff := cmp.Diff(want, scan("Error: Bad\n\nMore.\n\n  with t.a,\n  on a.tf line 3:\n\nWhy.\n")); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestDiagnosticsWithoutBoxes(t *testing.T) {
 	var got []string
 	for _, d := range scan(`  + input = "Error: no"

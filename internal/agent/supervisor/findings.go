@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 
 	"github.com/headland-iac/headland/internal/agent/install"
@@ -18,11 +19,18 @@ import (
 type evidence struct {
 	// lock is the lock file as it was uploaded.
 	lock tfconfig.Lock
+	// passedOver are the agent's packages that it did not admit.
+	passedOver []mismatch
 	// plan is nil until the plan's JSON has been read.
 	plan *planjson.Summary
 
 	reading       sync.Once
 	configuration *explain.Configuration
+}
+
+type mismatch struct {
+	source provider.Source
+	err    error
 }
 
 // configuration is read once, and must not be asked for before init has installed the modules.
@@ -82,6 +90,12 @@ func (j *job) find(err error) []agentproto.Finding {
 	diagnostics := j.diagnostics().List
 	if _, ofEngine := errors.AsType[*engineFailure](err); !ofEngine {
 		diagnostics = append(diagnostics, agentproto.Diagnostic{Severity: agentproto.Error, Summary: j.outcome.Reason})
+		// The reason says only that no other package was to be had.
+		for _, m := range j.evidence.passedOver {
+			if strings.Contains(j.outcome.Reason, m.source.String()+" ") {
+				diagnostics = append(diagnostics, agentproto.Diagnostic{Severity: agentproto.Error, Summary: m.err.Error()})
+			}
+		}
 	}
 	return explain.Failure(j.configuration(), diagnostics, j.evidence.plan)
 }

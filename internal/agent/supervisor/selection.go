@@ -69,9 +69,11 @@ func (s *selection) add(want install.Want) {
 		return
 	}
 	for _, find := range install.Search(want.Want, s.mirrorsOf(want.Source)...) {
-		if s.take(find, install.Mirrored) == nil {
+		err := s.take(find, install.Mirrored)
+		if err == nil {
 			return
 		}
+		s.evidence.passedOver = append(s.evidence.passedOver, mismatch{want.Source, err})
 		s.say("The agent's %s does not match %s, and is passed over.", find.Path, tfconfig.LockFile)
 	}
 	if !s.takeOverride(want.Want) {
