@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/connection"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -21,6 +22,7 @@ type home struct {
 	recent     []run.Run
 	workspaces int
 	troubled   []vcs.Connection
+	expiring   []connection.Connection
 }
 
 // concern is the first of the runs in one group of statuses.
@@ -72,6 +74,9 @@ func showHome(v *visit) error {
 		return err
 	}
 	if h.troubled, err = v.troubledConnections(); err != nil {
+		return err
+	}
+	if h.expiring, err = v.expiringInfrastructure(); err != nil {
 		return err
 	}
 	return v.show(homePage(v, h))

@@ -51,6 +51,7 @@ func routes() map[string]handler {
 	maps.Copy(all, routesOf("/app/{org}", organizationPages()...))
 	maps.Copy(all, routesOf("/app/{org}/workspaces/{ws}", workspacePages()...))
 	maps.Copy(all, gitRoutes())
+	maps.Copy(all, infrastructureRoutes())
 	maps.Copy(all, rolloutRoutes())
 	maps.Copy(all, registryRoutes())
 	return all

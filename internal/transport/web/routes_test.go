@@ -117,6 +117,8 @@ func furnish(admin, reader browser) *strings.Replacer {
 	admin.do(settings+"projects", "name=project")
 	admin.do(settings+"agent-pools", "name=pool")
 	admin.do(settings+"connections", "service-provider=git&http-url=http://127.0.0.1")
+	admin.do(settings+"infrastructure", "name=lab&kind=lxd&address=lxd.test")
+	admin.do(ws+"/settings/infrastructure", "connection="+admin.newest("connections"))
 	admin.do("/app/acme/registry/modules", "name=app&provider=aws")
 	admin.do(settings+"variable-sets", "name=set")
 	admin.do(settings+"teams", "name=readers&visibility=organization")
@@ -146,6 +148,7 @@ func furnish(admin, reader browser) *strings.Replacer {
 		"projects/{id}", "projects/"+admin.newest("projects"), "pools/{id}", "pools/"+admin.newest("agent_pools"), "sets/{id}", "sets/"+admin.newest("variable_sets"),
 		"{name}", "app", "{provider}", "aws",
 		"connections/{id}", "connections/"+admin.newest("vcs_connections"),
+		"infrastructure/{id}", "infrastructure/"+admin.newest("connections"), "{target}", workspaceID,
 		"{variable}", variableID, "{grant}", admin.newest("team_access"), "{token}", admin.newest("tokens"), "{member}", ownerID, "{id}", ownerID,
 	)
 }
