@@ -34,5 +34,5 @@ func TestAddingCheckingAndAttachingConnections(t *testing.T) {
 
 	s.open(ws, "settings", "infrastructure").Click("Attach a connection").Choose("Connection", "cloud").Fill("Region", "north").Click("Only for applies").Click("Attach it")
 	tab.See("The connection is attached", "This workspace", "north", "The project").Inspect("workspace-infrastructure").Click("Detach").See("The connection is detached").Gone("north")
-	tab.Click("charts").Click("Delete connection").See("The connection is deleted").Inspect("infrastructure").HTML().Lacks(marker, ">charts<")
+	tab.Click("charts").Click("Delete connection").See("The connection is deleted").HTML().Lacks(marker, ">charts<")
 }

@@ -42,8 +42,15 @@ var attributes = map[credential.Kind][]string{
 // stray returns the first attribute that is set, and not among those wanted.
 func (s Source) stray(wanted []string) string {
 	for _, given := range [][2]string{
-		{"text", s.Text}, {"address", s.Address}, {"fingerprint", s.Fingerprint}, {"project", s.Project}, {"context", s.Context},
-		{"cloud", s.Cloud}, {"username", s.Username}, {"password", s.Password}, {"ca", s.CA},
+		{"text", s.Text},
+		{"address", s.Address},
+		{"fingerprint", s.Fingerprint},
+		{"project", s.Project},
+		{"context", s.Context},
+		{"cloud", s.Cloud},
+		{"username", s.Username},
+		{"password", s.Password},
+		{"ca", s.CA},
 	} {
 		if name, value := given[0], given[1]; value != "" && !slices.Contains(wanted, name) {
 			return name
