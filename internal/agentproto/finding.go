@@ -1,6 +1,9 @@
 package agentproto
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // MaxFindings is how many one job reports.
 const MaxFindings = 20
@@ -23,6 +26,18 @@ type Finding struct {
 	Line int    `json:"line,omitempty"`
 	// HoldsAutoApply means that a person must confirm the plan.
 	HoldsAutoApply bool `json:"holds_auto_apply,omitempty"`
+}
+
+// Place is such as "helm_release.web, main.tf:12", or as much of that as is known.
+func (f Finding) Place() string {
+	file := f.File
+	if file != "" && f.Line > 0 {
+		file = fmt.Sprintf("%s:%d", f.File, f.Line)
+	}
+	if f.Address == "" || file == "" {
+		return f.Address + file
+	}
+	return f.Address + ", " + file
 }
 
 // Rewrite returns the finding with each of its texts changed, and cut to size.

@@ -199,6 +199,8 @@ type Spec struct {
 	// SSHKey, if set, is the private key with which init fetches modules.
 	SSHKey string `json:"ssh_key,omitempty"`
 	Access Access `json:"access,omitzero"`
+	// Baseline is zero until the workspace has had a good run.
+	Baseline Baseline `json:"baseline,omitzero"`
 	// Git is zero unless the configuration came from a repository.
 	Git Git `json:"git,omitzero"`
 	// PlanOnly means that no apply can follow.
@@ -338,6 +340,7 @@ type Outcome struct {
 	Keeps       bool        `json:"keeps,omitempty"`
 	Diagnostics Diagnostics `json:"diagnostics,omitzero"`
 	Findings    []Finding   `json:"findings,omitempty"`
+	Components  []Component `json:"components,omitempty"`
 }
 
 // Changes counts resources.

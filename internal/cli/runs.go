@@ -13,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/explain"
 )
 
 const runStatuses = "pending,plan_queued,planning,planned,planned_and_saved,confirmed,apply_queued,applying," +
@@ -147,6 +148,10 @@ func (c *runsShow) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	findings, err := server.Findings(ctx, run.ID)
+	if err != nil {
+		return err
+	}
 	var aftermath *client.Aftermath
 	var left string
 	if run.Status == "errored" || run.Status == "canceled" {
@@ -174,8 +179,19 @@ func (c *runsShow) Run(ctx context.Context) error {
 		client.Run
 		agentproto.Changes
 		*client.Aftermath
-		Events []client.Event `json:"events"`
-	}{run, plan.Counts(), aftermath, events}, phrase("\n\n", facts.String(), history.String(), left, nextSteps(run)))
+		Events   []client.Event   `json:"events"`
+		Findings []client.Finding `json:"findings"`
+	}{run, plan.Counts(), aftermath, events, findings}, phrase("\n\n", facts.String(), history.String(), describeFindings(findings), left, nextSteps(run)))
+}
+
+func describeFindings(findings []client.Finding) string {
+	var plain []agentproto.Finding
+	for _, f := range findings {
+		plain = append(plain, f.Plain())
+	}
+	var text strings.Builder
+	explain.Write(&console.Filter{W: &text}, plain)
+	return strings.TrimSpace(text.String())
 }
 
 type runsWatch struct {

@@ -55,6 +55,29 @@ func (c *Client) Diagnostics(ctx context.Context, runID string) ([]Diagnostic, e
 	return list[Diagnostic](ctx, c, "runs/"+runID+"/diagnostics", nil, 0)
 }
 
+// Finding explains why a run failed, or warns of harm.
+type Finding struct {
+	Identity
+	Rule     string              `json:"rule"`
+	Severity agentproto.Severity `json:"severity"`
+	Cause    string              `json:"cause"`
+	Fix      string              `json:"fix"`
+	Example  string              `json:"example,omitempty"`
+	Address  string              `json:"address,omitempty"`
+	File     string              `json:"file,omitempty"`
+	Line     int                 `json:"line,omitempty"`
+}
+
+// Plain returns the finding as an agent reported it.
+func (f Finding) Plain() agentproto.Finding {
+	return agentproto.Finding{Rule: f.Rule, Severity: f.Severity, Cause: f.Cause, Fix: f.Fix, Example: f.Example, Address: f.Address, File: f.File, Line: f.Line}
+}
+
+// Findings returns those of a run, first the ones that explain a failure.
+func (c *Client) Findings(ctx context.Context, runID string) ([]Finding, error) {
+	return list[Finding](ctx, c, "runs/"+runID+"/findings", nil, 0)
+}
+
 // Output is a root output of a state.
 type Output struct {
 	Identity

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,21 @@ type Installed struct {
 	Version string
 	// Dir is relative to the file system, and not to the root module.
 	Dir string
+}
+
+var commitID = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+
+// Commit returns the one that is checked out, or "" if the module is no Git clone. root is the root module's directory.
+func (m Installed) Commit(files fs.FS, root string) string {
+	read := func(name string) string {
+		content, _ := readFile(files, path.Join(root, ".terraform/modules", m.Key, ".git", name))
+		return strings.TrimSpace(string(content))
+	}
+	head := read("HEAD")
+	if branch, symbolic := strings.CutPrefix(head, "ref: "); symbolic {
+		head = read(branch)
+	}
+	return commitID.FindString(head)
 }
 
 // ReadInstalled returns the modules that `get` or `init` has recorded for the root

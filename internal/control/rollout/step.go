@@ -97,6 +97,7 @@ type Outcome struct {
 	RunReason      string                      `db:"run_reason"`
 	RunAutoApply   bool                        `db:"run_auto_apply"`
 	Comparison     run.Comparison              `db:"comparison"`
+	Withheld       string                      `db:"withheld"`
 	HasChanges     bool                        `db:"has_changes"`
 	PlannedChanges db.JSON[agentproto.Changes] `db:"planned_changes"`
 	AppliedChanges db.JSON[agentproto.Changes] `db:"applied_changes"`
@@ -107,7 +108,7 @@ var steps = db.NewTable[Step]("rollout_steps", `id rollout_id workspace_id posit
 
 const selectSteps = `SELECT s.*, w.name AS workspace, w.project_id, coalesce(r.status, '') AS run_status, coalesce(r.status_reason, '') AS run_reason,
 	coalesce(r.auto_apply, FALSE) AS run_auto_apply, coalesce(r.comparison, '') AS comparison, coalesce(r.has_changes, FALSE) AS has_changes,
-	coalesce(r.planned_changes, '{}') AS planned_changes, coalesce(r.applied_changes, '{}') AS applied_changes
+	coalesce(r.withheld, '') AS withheld, coalesce(r.planned_changes, '{}') AS planned_changes, coalesce(r.applied_changes, '{}') AS applied_changes
 	FROM rollout_steps s JOIN workspaces w ON w.id = s.workspace_id LEFT JOIN runs r ON r.id = s.run_id`
 
 // HasPlan reports whether the step's run got as far as a plan.
@@ -218,7 +219,7 @@ func (s *Step) stateOfRun() (State, string) {
 		if s.Comparison == run.ToCompare {
 			return Planning, ""
 		}
-		return NeedsApproval, cmp.Or(s.Comparison.Reason(), s.Caution)
+		return NeedsApproval, cmp.Or(s.Withheld, s.Comparison.Reason(), s.Caution)
 	case run.Confirmed, run.ApplyQueued, run.Applying:
 		return Applying, ""
 	case run.Applied:

@@ -171,6 +171,9 @@ func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agen
 	if spec.Access, err = s.Connections.Access(ctx, c.tx, c.ws, r.ID, j.Phase); err != nil {
 		return nil, err
 	}
+	if spec.Baseline, err = s.baseline(ctx, c.tx, c.ws.ID); err != nil {
+		return nil, err
+	}
 	spec.Variables, err = inputs.For(j.Phase, r.PlanOnly)
 	return spec, err
 }

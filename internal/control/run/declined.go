@@ -9,10 +9,10 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
-// withhold makes a run that nobody asked for wait for a person, if its configuration
+// withholdDeclined makes a run that nobody asked for wait for a person, if its configuration
 // was declined. It is decided when the plan ends, since the run may have queued
 // behind the very plan that was then declined.
-func (c *change) withhold(ctx context.Context, r *Run) error {
+func (c *change) withholdDeclined(ctx context.Context, r *Run) error {
 	if !r.AutoApply || r.Source != triggerSource && r.Source != autoDestroySource {
 		return nil
 	}
@@ -20,14 +20,19 @@ func (c *change) withhold(ctx context.Context, r *Run) error {
 	if declinedID == "" {
 		return err
 	}
-	r.AutoApply = false
 	why := fmt.Sprintf("its configuration was declined in %s, and has not been approved", declinedID)
 	if r.Source == autoDestroySource {
 		if err := c.noteDestruction(ctx, fmt.Sprintf("Started %s, which needs confirmation, because %s.", r.ID, why)); err != nil {
 			return err
 		}
 	}
-	return c.remember(ctx, r, "withheld", fmt.Sprintf("Not applied automatically, because %s.", why))
+	return c.leaveUnapplied(ctx, r, fmt.Sprintf("Not applied automatically, because %s.", why))
+}
+
+// leaveUnapplied takes from a run every way to be confirmed without a person. The caller saves it.
+func (c *change) leaveUnapplied(ctx context.Context, r *Run, why string) error {
+	r.AutoApply, r.Comparison, r.Withheld = false, "", why
+	return c.remember(ctx, r, "withheld", why)
 }
 
 // declinedIn returns a run of a version that was stopped before its confirmation,

@@ -22,19 +22,23 @@ type Diagnostics struct {
 	Omitted int
 }
 
+// sealedReport is a part of a job's outcome, as it is stored.
+type sealedReport struct {
+	JobID  string           `db:"id"`
+	Phase  agentproto.Phase `db:"phase"`
+	Sealed []byte           `db:"sealed"`
+}
+
+// reportsOfRun leaves out the attempts at a plan that were given up.
+const reportsOfRun = ` WHERE j.run_id = $1 AND (j.id = $2 OR j.phase = 'apply') ORDER BY j.phase DESC`
+
 // Diagnostics returns the errors and warnings of the phases that have ended.
 func (s *Service) Diagnostics(ctx context.Context, caller *access.Caller, runID string) (Diagnostics, error) {
 	r, err := s.authorize(ctx, caller, runID, access.ReadRuns)
 	if err != nil {
 		return Diagnostics{}, err
 	}
-	type row struct {
-		JobID  string           `db:"id"`
-		Phase  agentproto.Phase `db:"phase"`
-		Sealed []byte           `db:"sealed_diagnostics"`
-	}
-	rows, err := db.Select[row](ctx, s.DB, `SELECT j.id, j.phase, d.sealed_diagnostics FROM jobs j JOIN job_diagnostics d ON d.job_id = j.id
-		WHERE j.run_id = $1 AND (j.id = $2 OR j.phase = 'apply') ORDER BY j.phase DESC`, r.ID, r.PlanJobID)
+	rows, err := db.Select[sealedReport](ctx, s.DB, `SELECT j.id, j.phase, d.sealed_diagnostics AS sealed FROM jobs j JOIN job_diagnostics d ON d.job_id = j.id`+reportsOfRun, r.ID, r.PlanJobID)
 	if err != nil {
 		return Diagnostics{}, err
 	}

@@ -94,7 +94,11 @@ func (s *Service) Finish(ctx context.Context, token string, outcome agentproto.O
 	err = transact(ctx, j.caller(), j.WorkspaceID, j.afresh(ctx, func(c *change, r *Run, j *job) error {
 		if j.ReportedAt == 0 {
 			before := r.Status
-			if err := errs.First(s.keepDiagnostics(ctx, c.tx, j, outcome.Diagnostics), c.report(ctx, r, j, outcome)); err != nil {
+			err := errs.First(s.keepDiagnostics(ctx, c.tx, j, outcome.Diagnostics), s.keepFindings(ctx, c.tx, j, outcome.Findings), c.report(ctx, r, j, outcome))
+			if err == nil && r.Status != before {
+				err = s.keepBaseline(ctx, c.tx, r, outcome.Components)
+			}
+			if err != nil {
 				return err
 			}
 			if r.Status == Applied && before != Applied {
@@ -153,7 +157,7 @@ func (c *change) reportPlan(ctx context.Context, r *Run, outcome agentproto.Outc
 	case r.SavePlan:
 		return c.move(ctx, r, save, "")
 	}
-	if err := errs.First(c.withhold(ctx, r), c.move(ctx, r, propose, "")); err != nil || !r.AutoApply {
+	if err := errs.First(c.withholdHarm(ctx, r, outcome.Findings), c.withholdDeclined(ctx, r), c.move(ctx, r, propose, "")); err != nil || !r.AutoApply {
 		return err
 	}
 	return c.confirm(ctx, r, appliedAutomatically)

@@ -59,6 +59,9 @@ type Run struct {
 	PlannedChanges db.JSON[agentproto.Changes] `db:"planned_changes"`
 	AppliedChanges db.JSON[agentproto.Changes] `db:"applied_changes"`
 
+	// Withheld says why the plan waits for a person against the run's settings.
+	Withheld string `db:"withheld"`
+
 	CancelRequestedAt db.Time `db:"cancel_requested_at"`
 	ForceCanceledAt   db.Time `db:"force_canceled_at"`
 	CreatedByID       string  `db:"created_by_id"`
@@ -92,7 +95,7 @@ type Surroundings struct {
 var runs = db.NewTable[Run]("runs", `id workspace_id configuration_version_id status status_reason status_times message source
 	options plan_only save_plan auto_apply engine working_directory plugin_directory engine_version engine_pin base_state_id plan_job_id has_changes
 	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at
-	rollout_id request_id reviewed_run_id comparison`)
+	rollout_id request_id reviewed_run_id comparison withheld`)
 
 const selectRuns = `SELECT r.*, w.name AS workspace,
 	coalesce((SELECT username FROM users WHERE id = r.created_by_id), (SELECT 'team ' || name FROM teams WHERE id = r.created_by_id), '') AS author,

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,7 +24,7 @@ func (s *Service) explain(ctx context.Context, list ...*Run) error {
 		case r.Status == PlanQueued, r.Status == ApplyQueued:
 			queued = append(queued, r)
 		case r.Status == Planned:
-			r.Reason = r.Comparison.Reason()
+			r.Reason = cmp.Or(r.Withheld, r.Comparison.Reason())
 		}
 	}
 	if err := s.explainLocks(ctx, blocked); err != nil || len(queued) == 0 {

@@ -20,7 +20,7 @@ import (
 	"github.com/headland-iac/headland/internal/valuediff"
 )
 
-const maxRemarks = 20
+const maxRemarks = 30
 
 // comment rewrites a request's one comment, and notes which plans it shows. A
 // request that affects no workspace gets none.
@@ -116,7 +116,11 @@ func (p reporter) row(ctx context.Context, a *account) (row plancomment.Row, err
 			return row, err
 		}
 	}
-	row.Remarks, err = p.remarks(ctx, step)
+	if row.Remarks, err = p.remarks(ctx, step); err != nil {
+		return row, err
+	}
+	findings, err := p.findings(ctx, step)
+	row.Remarks = slices.Insert(row.Remarks, min(len(row.Remarks), 1), findings...) // after the reason, and ahead of what may be cut
 	if more := len(row.Remarks) - maxRemarks; more > 0 {
 		row.Remarks = append(row.Remarks[:maxRemarks], fmt.Sprintf("and %d more", more))
 	}
@@ -150,6 +154,29 @@ func (p reporter) remarks(ctx context.Context, step *rollout.Step) ([]string, er
 		}
 	}
 	return lines, nil
+}
+
+// findings are left out once a plan is applied or set aside, when they can no longer help.
+func (p reporter) findings(ctx context.Context, step *rollout.Step) (lines []string, _ error) {
+	if step.RunID == "" || !slices.Contains([]rollout.State{rollout.Failed, rollout.Planned, rollout.NeedsApproval}, step.State) {
+		return nil, nil
+	}
+	findings, err := p.Runs.Findings(ctx, run.Reader(step.WorkspaceID), step.RunID)
+	for _, f := range findings {
+		title := "Cause: "
+		if f.Severity == agentproto.Warning {
+			title = "Warning: "
+		}
+		lines = append(lines, title+f.Cause)
+		if place := f.Place(); place != "" {
+			lines = append(lines, "  In: "+place)
+		}
+		lines = append(lines, "  Fix: "+f.Fix)
+		for line := range strings.Lines(f.Example) {
+			lines = append(lines, "    "+strings.TrimRight(line, "\n"))
+		}
+	}
+	return lines, err
 }
 
 // excerpt reads a plan once, since a comment is rewritten whenever any of its workspaces moves.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	api "github.com/headland-iac/headland/api/workspace/v1alpha1"
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/client"
 	"github.com/headland-iac/headland/internal/operator/condition"
 )
@@ -171,8 +172,8 @@ func (p *pass) await(ctx context.Context, run client.Run) error {
 	case !run.Actions.Confirmable:
 		return condition.Wait(reason, "%s", strings.TrimSpace(fmt.Sprintf("Run %s is %s. %s", run.ID, run.Status, run.Reason)))
 	case strings.TrimSpace(p.object.Annotations[api.ApproveAnnotation]) != run.ID:
-		return condition.Wait("AwaitingApproval", "Review run %s at %s, then approve it with: kubectl annotate -n %s workspaces.app.terraform.io/%s --overwrite %s=%[1]s",
-			run.ID, p.page(run), p.object.Namespace, p.object.Name, api.ApproveAnnotation)
+		return condition.Wait("AwaitingApproval", "%sReview run %s at %s, then approve it with: kubectl annotate -n %s workspaces.app.terraform.io/%s --overwrite %s=%[2]s",
+			strings.TrimLeft(run.Reason+" ", " "), run.ID, p.page(run), p.object.Namespace, p.object.Name, api.ApproveAnnotation)
 	}
 	if err := p.server.Act(ctx, run.ID, "apply", "Approved by the annotation "+api.ApproveAnnotation+"."); err != nil {
 		return err
@@ -209,8 +210,28 @@ func (p *pass) awaitRetry(ctx context.Context, run client.Run, in *inputs) error
 	if len(faults) > 0 {
 		cause = strings.Join(strings.Fields(faults[0].Summary+": "+faults[0].Detail), " ")
 	}
-	return &condition.Outcome{Reason: "RunFailed", Failed: true, After: wait, Message: fmt.Sprintf("Run %s failed, and is tried again at %s: %.3000s See %s",
-		run.ID, p.progress.RetryAt.UTC().Format(time.RFC3339), cmp.Or(cause, "it has no message."), p.page(run))}
+	findings, err := p.server.Findings(ctx, run.ID)
+	if err != nil {
+		return err
+	}
+	return &condition.Outcome{Reason: "RunFailed", Failed: true, After: wait, Message: fmt.Sprintf("Run %s failed, and is tried again at %s: %.3000s%.3000s See %s",
+		run.ID, p.progress.RetryAt.UTC().Format(time.RFC3339), cmp.Or(cause, "it has no message."), explanation(findings), p.page(run))}
+}
+
+// explanation puts on one line the findings that explain a failure.
+func explanation(findings []client.Finding) string {
+	var text strings.Builder
+	for _, f := range findings {
+		if f.Severity != agentproto.Error {
+			continue
+		}
+		text.WriteString(" Cause: " + f.Cause)
+		if place := f.Plain().Place(); place != "" {
+			text.WriteString(" In: " + place + ".")
+		}
+		text.WriteString(" Fix: " + f.Fix)
+	}
+	return text.String()
 }
 
 // markSensitive declares the outputs that a plan refused for holding a sensitive value, and

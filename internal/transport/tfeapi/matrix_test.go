@@ -291,6 +291,7 @@ var matrix = map[string]rule{
 	"GET runs/{id}":                        {allowed: viewers, id: "run"},
 	"GET runs/{id}/run-events":             {allowed: viewers, id: "run"},
 	"GET runs/{id}/unrecorded-resources":   {allowed: viewers, id: "run"},
+	"GET runs/{id}/findings":               {allowed: viewers, id: "run"},
 	"GET runs/{id}/diagnostics":            {allowed: viewers, id: "run"},
 	"POST runs/{id}/actions/apply":         {allowed: appliers, id: "run"},
 	"POST runs/{id}/actions/discard":       {allowed: appliers, id: "run"},

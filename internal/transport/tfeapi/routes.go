@@ -272,6 +272,7 @@ func (a *API) routes() map[string]handler {
 		"GET runs/{id}/run-events":             a.listRunEvents,
 		"GET runs/{id}/unrecorded-resources":   a.listUnrecorded,
 		"GET runs/{id}/diagnostics":            a.listDiagnostics,
+		"GET runs/{id}/findings":               a.listFindings,
 		"POST runs/{id}/actions/apply":         runAction(a.Runs.Confirm),
 		"POST runs/{id}/actions/discard":       runAction(a.Runs.Discard),
 		"POST runs/{id}/actions/cancel":        runAction(a.Runs.Cancel),

@@ -28,6 +28,7 @@ type runView struct {
 	// progress is nil until the apply starts.
 	progress    *progress
 	diagnostics run.Diagnostics
+	findings    []run.Finding
 	aftermath   run.Aftermath
 }
 
@@ -66,6 +67,9 @@ func (v *visit) runView() (r runView, err error) {
 		return r, err
 	}
 	if r.progress, err = v.progress(r.Run, r.plan); err != nil {
+		return r, err
+	}
+	if r.findings, err = v.Runs.Findings(v.ctx, v.caller, r.ID); err != nil {
 		return r, err
 	}
 	if r.diagnostics, err = v.Runs.Diagnostics(v.ctx, v.caller, r.ID); err != nil || !r.Status.Final() {
