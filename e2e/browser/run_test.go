@@ -126,6 +126,9 @@ func TestAFailureSaysWhere(t *testing.T) {
 	run := ws.StartPlan(lab.Files{"network.tf": "\nresource \"terraform_data\" \"vpc\" {\n  input = var.cidr\n}\n"}).Await(tfe.RunErrored)
 	s.tab.Open(runPath(ws, run)).See("The run failed, and changed nothing", "Reference to undeclared input variable network.tf:3", "input = var.cidr").Inspect("run-failed")
 	s.tab.Click("Home").See("1 Failed")
+
+	run = ws.StartPlan(lab.Config(`variable "cidr" {}`)).Await(tfe.RunErrored)
+	s.tab.Open(runPath(ws, run)).See(`The variable "cidr" has no default`, "main.tf:1, var.cidr", "headland var set cidr").Inspect("run-explained")
 }
 
 func TestDriftIsShownApart(t *testing.T) {

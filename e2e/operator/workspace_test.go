@@ -141,6 +141,10 @@ func TestAFailureIsExplainedAndTriedAgain(t *testing.T) {
 	lab.Files{"mended": ""}.Write(t, strings.TrimSuffix(flag, "mended"))
 	lab.Equal(t, "the failures", s.awaitValue("app", "default").Status.Progress.Failures, 0)
 
+	s.server.Headland(lab.Config(thing+`variable "new" {}`)).OK("module", "publish", s.org.Name+"/thing/null", "1.1.0")
+	s.patch(s.object("app"), "spec: {module: {version: 1.1.0}}")
+	s.await("app", "RunFailed", "Missing required argument", "Cause: ", "module.operator from 1.0.0 to 1.1.0", "Fix: ")
+
 	s.apply(manifest("stuck", plain("destroy", "echo still in use; exit 1")))
 	s.await("stuck", "Ready")
 	s.delete(s.object("stuck"))

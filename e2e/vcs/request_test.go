@@ -30,6 +30,9 @@ func TestARequestIsToldWhatIsWrongWithIt(t *testing.T) {
 		p.awaitStatus(p.ForcePush("change", lab.Files{"app/main.tf": `output "x" { value = var.undeclared }`}), "headland/ORG", forge.Failure)
 		request.AwaitComment("main.tf:1: Reference to undeclared input variable").Has("force-pushed")
 
+		p.Commit("change", lab.Files{"app/main.tf": `variable "size" {}`})
+		request.AwaitComment("No value for required variable").Has("Cause: ", "In: main.tf:1, var.size", "Fix: ")
+
 		head = p.Commit("change", lab.Files{"app/main.tf": holding("mine")})
 		p.awaitStatus(head, "headland/ORG", forge.Success)
 		p.Commit("main", lab.Files{"app/main.tf": holding("theirs")})

@@ -28,16 +28,16 @@ type Finding struct {
 	HoldsAutoApply bool `json:"holds_auto_apply,omitempty"`
 }
 
-// Place is such as "helm_release.web, main.tf:12", or as much of that as is known.
+// Place is such as "main.tf:12, helm_release.web", or as much of that as is known.
 func (f Finding) Place() string {
 	file := f.File
 	if file != "" && f.Line > 0 {
 		file = fmt.Sprintf("%s:%d", f.File, f.Line)
 	}
 	if f.Address == "" || file == "" {
-		return f.Address + file
+		return file + f.Address
 	}
-	return f.Address + ", " + file
+	return file + ", " + f.Address
 }
 
 // Rewrite returns the finding with each of its texts changed, and cut to size.

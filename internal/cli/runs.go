@@ -190,7 +190,7 @@ func describeFindings(findings []client.Finding) string {
 		plain = append(plain, f.Plain())
 	}
 	var text strings.Builder
-	explain.Write(&console.Filter{W: &text}, plain)
+	_ = explain.Write(&console.Filter{W: &text}, plain) // a builder takes everything
 	return strings.TrimSpace(text.String())
 }
 

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+
+	"github.com/headland-iac/headland/internal/agentproto"
 )
 
 // Changes is one answer of an organization's change feed.

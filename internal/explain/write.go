@@ -24,7 +24,7 @@ func Write(w io.Writer, findings []agentproto.Finding) error {
 			title = "Caution"
 		}
 		fmt.Fprintf(&text, "\n%s (%s)\n", title, f.Rule)
-		writeField(&text, "Where:", place(f))
+		writeField(&text, "Where:", f.Place())
 		writeField(&text, "Cause:", f.Cause)
 		writeField(&text, "Fix:", f.Fix)
 		if f.Example != "" {
@@ -42,17 +42,6 @@ func Write(w io.Writer, findings []agentproto.Finding) error {
 		return r
 	}, text.String()))
 	return err
-}
-
-func place(f finding) string {
-	file := f.File
-	if f.Line > 0 {
-		file = fmt.Sprintf("%s:%d", f.File, f.Line)
-	}
-	if file == "" || f.Address == "" {
-		return file + f.Address
-	}
-	return file + ", " + f.Address
 }
 
 func writeField(text *strings.Builder, label, value string) {

@@ -29,7 +29,7 @@ var commitID = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
 // Commit returns the one that is checked out, or "" if the module is no Git clone. root is the root module's directory.
 func (m Installed) Commit(files fs.FS, root string) string {
 	read := func(name string) string {
-		content, _ := readFile(files, path.Join(root, ".terraform/modules", m.Key, ".git", name))
+		content, _ := ReadFile(files, path.Join(root, ".terraform/modules", m.Key, ".git", name))
 		return strings.TrimSpace(string(content))
 	}
 	head := read("HEAD")

@@ -70,6 +70,11 @@ func (j *job) surveyFailedPlan(ctx context.Context) {
 // reportFindings ends the log with the findings of a job that has concluded with err.
 func (j *job) reportFindings(err error) {
 	findings := j.find(err)
+	j.noteVersions()
+	if j.outcome.Result == agentproto.Failed && j.orders.interrupted.Err() == nil {
+		changed := versionsChanged(j.spec.Baseline, j.outcome.Components)
+		findings = append(findings[:min(len(findings), agentproto.MaxFindings-len(changed))], changed...)
+	}
 	for _, f := range findings[:min(len(findings), agentproto.MaxFindings)] {
 		j.outcome.Findings = append(j.outcome.Findings, f.Rewrite(j.masker.String))
 	}

@@ -165,7 +165,7 @@ func (p reporter) findings(ctx context.Context, step *rollout.Step) (lines []str
 	for _, f := range findings {
 		title := "Cause: "
 		if f.Severity == agentproto.Warning {
-			title = "Warning: "
+			title = "Caution: "
 		}
 		lines = append(lines, title+f.Cause)
 		if place := f.Place(); place != "" {
