@@ -85,6 +85,15 @@ resource "random_pet" "it" {}
 `)).Await(tfe.RunPlanned).Plan.Log().Lacks("Caution")
 }
 
+func TestWarningsAndExplanationsReachTheCLI(t *testing.T) {
+	t.Parallel()
+	cli, _ := lab.SharedServer(t).NewOrg().Init(lab.Client{Engine: lab.Terraform, Backend: lab.Cloud}, "app",
+		lab.Config(`resource "terraform_data" "it" { triggers_replace = timestamp() }`))
+	cli.OK("plan").Has("1 to add", "Caution (timestamp-forces-replacement) Where: main.tf:1")
+	cli.Write(lab.Config(`variable "region" {}`))
+	cli.Fails("plan").Has("Explanation (variable-missing) Where: main.tf:1, var.region")
+}
+
 func TestCheckNeedsNoServer(t *testing.T) {
 	t.Parallel()
 	cli := lab.HeadlandAlone(t, lab.Files{
