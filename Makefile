@@ -11,6 +11,13 @@ TOOLS_operator := tofu terraform providers postgres kubernetes helm minio $(if $
 TOOLS_connections := tofu terraform providers kubernetes helm kubectl private-providers old-helm-provider lxd registry $(if $(QUICK),,keystone)
 TOOLS_browser := tofu terraform providers postgres chromium
 
+# What QUICK=1 keeps of the suites that do not fit into CI whole.
+QUICK_vcs := ForgeContract|TwoRegionsApplyAfter|HaltsWhatDependsOnIt
+QUICK_offline := NothingToReach|OldestEnginesAreFetched|ALaptopInstalls|APrivateModuleIs|LockFilesAreHonoured
+QUICK_operator := FromCreationToDeletion|AFailureIsExplained|ScalesFromZero|ServerAndAgentDoARun
+QUICK_connections := EmptyProviderBlocks|TestLXD|ReleasesThatWouldBeLost|ReachTheCLI
+QUICK_browser := FromTheFirstLink|ReviewingAPlan|UsersTextStaysText|AFailureSaysWhere
+
 SUITE ?= cli
 # The test cache cannot see that a suite builds and runs the binary.
 E2E := go test -count=1 -timeout=20m
@@ -42,11 +49,10 @@ generated:
 	@scripts/generated.sh
 
 # make e2e SUITE=cli RUN=SavedPlan. With QUIET=1, only what fails is shown.
-# QUICK=1 leaves out the queue in moto and the 200 objects of the suite operator, and Keystone.
 e2e:
 	$(if $(TOOLS_$(SUITE)),,$(error There is no suite "$(SUITE)"; the suites are: $(patsubst TOOLS_%,%,$(filter TOOLS_%,$(.VARIABLES)))))
 	@scripts/tools.sh $(TOOLS_$(SUITE))
-	$(E2E) $(if $(QUIET),,-v) -run='$(RUN)' $(if $(QUICK),-skip='Queue|Crowd|Keystone') ./e2e/$(SUITE)
+	$(E2E) $(if $(QUIET),,-v) -run='$(or $(RUN),$(if $(QUICK),$(QUICK_$(SUITE))))' ./e2e/$(SUITE)
 
 bench:
 	@scripts/tools.sh tofu terraform providers kubernetes helm chromium

@@ -143,11 +143,11 @@ func (c *change) report(ctx context.Context, r *Run, j *job, outcome agentproto.
 }
 
 func (c *change) reportPlan(ctx context.Context, r *Run, outcome agentproto.Outcome) error {
+	r.EngineVersion = cmp.Or(errs.Scrub(outcome.EngineVersion), r.EngineVersion)
 	if outcome.Result != agentproto.Succeeded || r.CancelRequestedAt != 0 {
 		return c.reportFailure(ctx, r, outcome)
 	}
-	r.HasChanges, r.PlannedChanges.V = outcome.HasChanges, outcome.Changes
-	r.EngineVersion, r.EnginePin.V = cmp.Or(outcome.EngineVersion, r.EngineVersion), outcome.Pin
+	r.HasChanges, r.PlannedChanges.V, r.EnginePin.V = outcome.HasChanges, outcome.Changes, outcome.Pin
 	switch {
 	case r.PlanOnly || !r.HasChanges && !r.Options.V.AllowEmptyApply:
 		if err := c.move(ctx, r, finish, ""); err != nil || !r.queues() || !r.plansEverything() {
