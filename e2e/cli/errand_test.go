@@ -71,10 +71,13 @@ func TestABusyAgentChecksAConnectionAndRunsKeepItsSecret(t *testing.T) {
 	busy.Await(tfe.RunPlanned).Action("discard").OK()
 
 	config := provisioned(`cat "$HELM_CONFIG_HOME/repositories.yaml" "$HELM_CACHE_HOME/repository/charts-index.yaml"`)
+	config["copy.tf"] = `output "copy" { value = file(pathexpand("~/.config/helm/repositories.yaml")) }`
 	run := ws.CreateRun(tfe.RunCreateOptions{ConfigurationVersion: ws.Upload(config)}).Await(tfe.RunPlanned)
 	lab.Eventually(t, "the kept plan to hold no credential", func() bool { return !holds(agent.DataDir, chartPassword) })
 	run.Action("apply").OK()
 	run.Await(tfe.RunApplied).Apply.Log().Has(`Using registry connection "charts"`, "username: robot", "private-chart").Lacks(chartPassword)
+	send(http.MethodPatch, path, login("a-renewed-password", ""))
+	run.Plan.Get("json-output-redacted").OK().Text().Has("username: robot").Lacks(chartPassword)
 
 	run = ws.CreateRun(tfe.RunCreateOptions{ConfigurationVersion: ws.Upload(lab.Config(pair))}).Await(tfe.RunPlanned)
 	another := send(http.MethodPost, org.Path("connections"), lab.Attrs{"name": "lab", "kind": "lxd", "address": strings.TrimPrefix(charts, "http://")}).Resource()

@@ -1,5 +1,7 @@
 package agentproto
 
+import "strconv"
+
 // Access is how a job gets at infrastructure: the files and variables that
 // providers read by default. It is laid out anew for each phase, and is in no artifact.
 type Access struct {
@@ -14,6 +16,16 @@ type Access struct {
 	Sources []string `json:"sources,omitempty"`
 	// Obstacle, if set, is why the job cannot have its connections, and must fail.
 	Obstacle string `json:"obstacle,omitempty"`
+}
+
+// AsVariables returns the secrets as sensitive variables, to be remembered and hidden like
+// those. No real variable has such a key.
+func (a Access) AsVariables() []Variable {
+	variables := make([]Variable, len(a.Secrets))
+	for i, secret := range a.Secrets {
+		variables[i] = Variable{Key: "connections' secret " + strconv.Itoa(i), Value: secret, Environment: true, Sensitive: true}
+	}
+	return variables
 }
 
 // HomeFile is a private file beneath a job's HOME.
@@ -45,4 +57,6 @@ type Setting struct {
 	Value string `json:"value"`
 	// InHome means that Value is a path relative to the job's HOME, which only the agent knows.
 	InHome bool `json:"in_home,omitempty"`
+	// AddsTo, if set, makes the variable a list of paths: the agent's own, or else these, and then Value.
+	AddsTo string `json:"adds_to,omitempty"`
 }

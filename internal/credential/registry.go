@@ -79,6 +79,8 @@ const (
 	// authoritiesDir adds to the system's bundle. The provider has no other way
 	// to trust an OCI registry.
 	authoritiesDir = ".config/headland/authorities"
+	// systemAuthorities are where a provider looks until SSL_CERT_DIR is set.
+	systemAuthorities = "/etc/ssl/certs:/etc/pki/tls/certs"
 )
 
 // layRegistries does what `helm registry login` and `helm repo add` would.
@@ -112,7 +114,7 @@ func layRegistries(h *home, all []Attached) error {
 		h.write(path.Join(helmConfigDir, "repositories.yaml"), toYAML(repositories))
 	}
 	if private {
-		h.point("SSL_CERT_DIR", authoritiesDir)
+		h.Environment = append(h.Environment, agentproto.Setting{Key: "SSL_CERT_DIR", Value: authoritiesDir, InHome: true, AddsTo: systemAuthorities})
 	}
 	h.point("HELM_CONFIG_HOME", helmConfigDir)
 	h.point("HELM_CACHE_HOME", helmCacheDir)

@@ -95,9 +95,14 @@ func (j *job) downloadHome(ctx context.Context, download agentproto.HomeDownload
 // pointToAccess sets the variables by which providers find those files.
 func (j *job) pointToAccess() {
 	for _, setting := range j.spec.Access.Environment {
-		if j.env[setting.Key] = setting.Value; setting.InHome {
-			j.env[setting.Key] = j.dir.join(inHome(setting.Value))
+		value := setting.Value
+		if setting.InHome {
+			value = j.dir.join(inHome(value))
 		}
+		if setting.AddsTo != "" {
+			value = cmp.Or(j.env[setting.Key], setting.AddsTo) + string(os.PathListSeparator) + value
+		}
+		j.env[setting.Key] = value
 	}
 }
 

@@ -126,7 +126,7 @@ func (s *Service) RedactedPlan(ctx context.Context, caller *access.Caller, runID
 	return redaction.Write(w, plan)
 }
 
-// maskOf returns what hides a plan's sensitive variables, and those of earlier applies, as its
+// maskOf returns what hides a plan's sensitive variables, its connections' secrets and those of earlier applies, as its
 // log does, or nil if there are none. The engine marks only those that the configuration calls sensitive.
 func (s *Service) maskOf(ctx context.Context, r *Run) (func(string) string, error) {
 	inputs, err := s.inputs(ctx, s.DB, r.ID)

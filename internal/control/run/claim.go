@@ -119,10 +119,10 @@ func (s *Service) Start(ctx context.Context, token string) (spec *agentproto.Spe
 		default:
 			return errs.New(errs.Conflict, "the job was withdrawn, and run %s is %s", r.ID, r.Status)
 		}
-		if spec, err = s.specify(ctx, c, r, j); err != nil || j.Phase != agentproto.Apply {
+		if spec, err = s.specify(ctx, c, r, j); err != nil {
 			return err
 		}
-		return s.Variables.NoteApplied(ctx, c.tx, r.WorkspaceID, spec.Variables)
+		return s.noteSecrets(ctx, c.tx, spec, j.Phase)
 	})
 	if err != nil {
 		return nil, err
@@ -130,10 +130,23 @@ func (s *Service) Start(ctx context.Context, token string) (spec *agentproto.Spe
 	return spec, s.addFormerSecrets(ctx, spec, j.ID)
 }
 
+// noteSecrets remembers what a job may copy into its plan or state. A run keeps its
+// own variables, but not its connections, so theirs are noted for a plan too.
+func (s *Service) noteSecrets(ctx context.Context, tx *db.Tx, spec *agentproto.Spec, phase agentproto.Phase) error {
+	given := spec.Access.AsVariables()
+	if phase == agentproto.Apply {
+		given = append(given, spec.Variables...)
+	}
+	if len(given) == 0 {
+		return nil
+	}
+	return s.Variables.NoteApplied(ctx, tx, spec.WorkspaceID, given)
+}
+
 // addFormerSecrets names only what the job's state holds anyway, so that a plan
 // learns no credential that was kept from it.
 func (s *Service) addFormerSecrets(ctx context.Context, spec *agentproto.Spec, jobID string) error {
-	former, err := s.Variables.FormerSecrets(ctx, s.DB, spec.WorkspaceID, spec.Variables)
+	former, err := s.Variables.FormerSecrets(ctx, s.DB, spec.WorkspaceID, append(spec.Access.AsVariables(), spec.Variables...))
 	if err != nil || len(former) == 0 {
 		return err
 	}

@@ -18,8 +18,8 @@ const (
 	maxPastBytes  = 64 << 10
 )
 
-// applied holds the sensitive values that a workspace's applies were given, the
-// latest first. A state keeps a value after its variable has changed or gone,
+// applied holds the sensitive values that a workspace's applies were given, and the
+// secrets of its jobs' connections, the latest first. A state keeps a value after its variable has changed or gone,
 // through any number of runs, and a rollback brings one back.
 type applied []agentproto.Variable
 
@@ -47,7 +47,7 @@ func (a applied) with(latest []agentproto.Variable) (kept applied) {
 	return kept
 }
 
-// NoteApplied remembers the sensitive ones among an apply's variables. tx must hold the workspace.
+// NoteApplied remembers the sensitive ones among what a job was given. tx must hold the workspace.
 func (s *Service) NoteApplied(ctx context.Context, tx *db.Tx, workspaceID string, variables []agentproto.Variable) error {
 	before, err := s.loadApplied(ctx, tx, workspaceID)
 	after := before.with(variables)
