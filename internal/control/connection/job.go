@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
@@ -31,7 +32,7 @@ func (s *Service) Access(ctx context.Context, tx *db.Tx, w *workspace.Workspace,
 		}
 		// Leaving it out would make another server the default.
 		if lxd := c.credential.LXD; lxd != nil && lxd.ServerCertificate == "" {
-			return agentproto.Access{Obstacle: fmt.Sprintf("no agent has yet reached the server of the LXD connection %q: see why with `headland connection check %[1]s`", c.Name)}, nil
+			return agentproto.Access{Obstacle: fmt.Sprintf("no agent has yet reached the server of the LXD connection %q: see why with `headland connection check %s/%[1]s`", c.Name, c.Organization)}, nil
 		}
 		attached = append(attached, credential.Attached{Name: c.Name, Credential: c.credential, Region: terms.Region})
 	}
@@ -50,12 +51,19 @@ func (s *Service) Access(ctx context.Context, tx *db.Tx, w *workspace.Workspace,
 func destinations(list []Connection) string {
 	var all []string
 	for _, c := range list {
-		switch {
-		case c.credential.OpenStack != nil:
-			all = append(all, fmt.Sprintf("%s (%s)", c.Name, strings.TrimSpace(c.Target+" "+cmp.Or(c.Attachments[0].Region, c.credential.OpenStack.Region))))
-		case c.credential.Registry == nil:
-			all = append(all, fmt.Sprintf("%s (%s)", c.Name, c.Target))
+		place := []string{c.Target}
+		switch held := c.credential; {
+		case held.Registry != nil:
+			continue
+		case held.LXD != nil:
+			place = append(place, cmp.Or(held.LXD.Project, "default"))
+		case held.Kubernetes != nil:
+			place = append(place, cmp.Or(held.Kubernetes.Namespace, "default"))
+		case held.OpenStack != nil:
+			scope := cmp.Or(held.OpenStack.Project, held.OpenStack.Domain)
+			place = append(place, cmp.Or(scope.ID, scope.Name), cmp.Or(c.Attachments[0].Region, held.OpenStack.Region))
 		}
+		all = append(all, fmt.Sprintf("%s (%s)", c.Name, strings.Join(slices.DeleteFunc(place, func(part string) bool { return part == "" }), " ")))
 	}
 	return strings.Join(all, ", ")
 }

@@ -82,10 +82,25 @@ func TestAnApplyTakesARenewedCredentialButNoOtherDestination(t *testing.T) {
 	})
 }
 
+func TestAnApplyGoesToNoOtherProjectThanItsPlan(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		in := func(project string) connection.Source {
+			return connection.Source{Kind: credential.KindOpenStack, Password: "a-password", Text: "OS_AUTH_URL=https://a.test/v3\nOS_USERNAME=u\nOS_PROJECT_NAME=" + project}
+		}
+		c, access := w.add("cloud", in("staging")), w.newRun()
+		w.attach(c, connection.Terms{})
+		access(agentproto.Plan)
+		must(w.Connections.Update(w.ctx, w.admin, c, connection.Settings{Source: in("production")}))
+		if obstacle := access(agentproto.Apply).Obstacle; !strings.Contains(obstacle, "production") {
+			t.Errorf("another project meets %q", obstacle)
+		}
+	})
+}
+
 func TestAnLXDServerThatWasNeverMetStopsTheRun(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		w.attach(w.add("lab", connection.Source{Kind: credential.KindLXD, Address: "lxd.test"}), connection.Terms{})
-		if obstacle := w.newRun()(agentproto.Plan).Obstacle; !strings.Contains(obstacle, "headland connection check lab") {
+		if obstacle := w.newRun()(agentproto.Plan).Obstacle; !strings.Contains(obstacle, "headland connection check org/lab") {
 			t.Errorf("the plan meets %q", obstacle)
 		}
 	})
