@@ -59,8 +59,11 @@ type trustToken struct {
 	ExpiresAt   time.Time `json:"expires_at"`
 }
 
-// tokenText passes over quotes, and the sentence that lxc prints first. The
-// base64 of a JSON object starts with these letters.
+// minToken is less than the length of any token, which holds a fingerprint and more.
+const minToken = 100
+
+// tokenText passes over quotes, the sentence that lxc prints first, and the table of
+// `lxc config trust list-tokens`. The base64 of a JSON object starts with these letters.
 var tokenText = regexp.MustCompile(`eyJ[A-Za-z0-9+/]*`)
 
 func (l *LXD) takeToken(saved string) error {
@@ -68,16 +71,16 @@ func (l *LXD) takeToken(saved string) error {
 	if err != nil {
 		return err
 	}
-	// Prose may come before the token, but not within it.
-	if end := strings.LastIndex(text, ":"); end >= 0 {
-		text = text[end+1:]
-	}
-	encoded := tokenText.FindString(unbroken(text))
-	if encoded == "" {
+	// The longest first, since a client's name may have those letters too.
+	found := tokenText.FindAllString(unbroken(text), -1)
+	slices.SortFunc(found, func(a, b string) int { return len(b) - len(a) })
+	if len(found) == 0 {
 		return invalid("that is not a trust token, which starts with eyJ: make one with `lxc config trust add --name headland`, or `incus config trust add headland`")
+	} else if len(found) > 1 && len(found[1]) > minToken {
+		return invalid("there are several trust tokens: give only the one that was made for this connection")
 	}
 	var token trustToken
-	content, err := base64.RawStdEncoding.DecodeString(encoded)
+	content, err := base64.RawStdEncoding.DecodeString(found[0])
 	switch {
 	case err != nil || json.Unmarshal(content, &token) != nil || token.Secret == "" || token.Fingerprint == "":
 		return invalid("the trust token is cut short or damaged: copy all of it from `lxc config trust list-tokens`")

@@ -73,3 +73,12 @@ func FuzzNewLXD(f *testing.F) {
 		usable(t, c, err)
 	})
 }
+
+func TestATokenInATable(t *testing.T) {
+	token := toBase64(`{"fingerprint": "` + strings.Repeat("a", 64) + `", "secret": "s", "addresses": ["a.test:1"]}`)
+	row := "| keyJar | " + token + " | 2099/01/01 12:00 UTC |\n"
+	equal(t, "the token", must(NewLXD(row, "", "")).LXD.Token, token)
+	if _, err := NewLXD(row+row, "", ""); err == nil || !strings.Contains(err.Error(), "several") {
+		t.Errorf("two tokens give %v", err)
+	}
+}
