@@ -69,3 +69,7 @@ type PresentedCertificate struct {
 	Subject  string    `json:"subject"`
 	NotAfter time.Time `json:"not_after"`
 }
+
+// MinMaskedInCheck is the length of the shortest secret that is masked in a report. Masking a
+// shorter one, such as "admin", would garble the report's own words, and give it away by the gaps.
+const MinMaskedInCheck = 6

@@ -113,8 +113,7 @@ func (k *check) finish(secrets []string) agentproto.CheckReport {
 // plain makes a target's words fit to show: one short line, without control characters or secrets.
 func plain(text string, secrets []string) string {
 	for _, secret := range secrets {
-		// Masking a shorter one would garble our own words, and give it away by the gaps.
-		if len(secret) >= 6 {
+		if len(secret) >= agentproto.MinMaskedInCheck {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}

@@ -17,7 +17,9 @@ import (
 
 // How long a check waits for an agent to take it, and then for its report.
 const (
-	takeWithin   = time.Minute
+	takeWithin = time.Minute
+	// startWithin replaces it where an agent must first be started, perhaps on a new node.
+	startWithin  = 5 * time.Minute
 	reportWithin = agentproto.ErrandTimeout + 30*time.Second
 )
 
@@ -57,7 +59,7 @@ func (c *Check) lapse(now db.Time) {
 	if c.Status != Checking || now < c.Deadline {
 		return
 	}
-	c.Status, c.FinishedAt, c.Reason = Unanswered, c.Deadline, "No agent took the check in time: see that one is running and reaches the server, then check again."
+	c.abandon(c.Deadline, "No agent took the check in time: see that one is running and reaches the server, then check again.")
 	if c.AgentID != "" {
 		c.Reason = fmt.Sprintf("Agent %s took the check, but did not report: see its log, then check again.", c.AgentName)
 	}
@@ -108,18 +110,30 @@ func (c *Connection) checkPool(ctx context.Context, r db.Reader, caller *access.
 func (c *Connection) startCheck(ctx context.Context, tx *db.Tx, poolID db.Ref) error {
 	c.Check = Check{CheckID: id.New("check"), Status: Checking, CheckPoolID: string(poolID), RequestedAt: tx.Now, Deadline: tx.Now.Add(takeWithin)}
 	tx.Announce(checkTopic(c.ID))
+	tx.Announce(fleet.DemandTopic(poolID))
 	if ready, err := staffed(ctx, tx, poolID); ready || err != nil {
 		tx.Announce(errandTopic(poolID))
 		return err
 	}
-	c.Status, c.FinishedAt = Unanswered, tx.Now
 	if poolID == "" {
-		c.Reason = "The built-in agent is off: start the server with --slots, or choose an agent pool, then check again."
+		c.abandon(tx.Now, "The built-in agent is off: start the server with --slots, or choose an agent pool, then check again.")
 		return nil
 	}
-	pool, err := db.Get[string](ctx, tx, `SELECT name FROM agent_pools WHERE id = $1`, poolID)
-	c.Reason = fmt.Sprintf("Pool %q has no live agent: start one with `headland agent`, then check again.", pool)
-	return err
+	pool, err := db.Get[fleet.Pool](ctx, tx, `SELECT name, managed_by FROM agent_pools WHERE id = $1`, poolID)
+	if err != nil {
+		return err
+	}
+	if pool.ManagedBy != "" {
+		c.Deadline = tx.Now.Add(startWithin) // its manager sees the check in the pool's demand
+		tx.Announce(errandTopic(poolID))
+	} else {
+		c.abandon(tx.Now, fmt.Sprintf("Pool %q has no live agent: start one with `headland agent`, then check again.", pool.Name))
+	}
+	return nil
+}
+
+func (c *Check) abandon(at db.Time, reason string) {
+	c.Status, c.FinishedAt, c.Reason = Unanswered, at, reason
 }
 
 func staffed(ctx context.Context, tx *db.Tx, poolID db.Ref) (bool, error) {

@@ -100,6 +100,7 @@ func (s *Service) ReportErrand(ctx context.Context, credentials fleet.Credential
 		}
 		c.conclude(tx.Now, report)
 		tx.Announce(checkTopic(c.ID))
+		tx.Announce(fleet.DemandTopic(agent.PoolID))
 		if err := errs.First(s.enrol(ctx, tx, c, report), s.announceExpiry(ctx, tx, c)); err != nil {
 			return err
 		}
@@ -113,13 +114,14 @@ func (c *Connection) conclude(now db.Time, report agentproto.CheckReport) {
 		c.Status = Failed
 	}
 	// Every member reads these, and a target's refusal may quote what it was sent.
-	masker := mask.New(c.credential.Secrets()...)
+	masker := mask.New(slices.DeleteFunc(c.credential.Secrets(), func(secret string) bool { return len(secret) < agentproto.MinMaskedInCheck })...)
 	tidy := func(text string) string {
-		runes := []rune(errs.Scrub(masker.String(text)))
+		runes := []rune(errs.Scrub(text))
 		return string(runes[:min(len(runes), maxStepText)])
 	}
 	for _, step := range report.Steps[:min(len(report.Steps), maxSteps)] {
-		step.Detail, step.Fix = tidy(step.Detail), tidy(step.Fix)
+		// A fix quotes no answer, and a gap in its words would show a password such as "password".
+		step.Detail, step.Fix = tidy(masker.String(step.Detail)), tidy(step.Fix)
 		c.Steps.V = append(c.Steps.V, step)
 	}
 	if len(report.Certificates) > 0 {

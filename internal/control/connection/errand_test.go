@@ -41,6 +41,19 @@ func TestAnErrandSurvivesLostAnswersAndLostAgents(t *testing.T) {
 	})
 }
 
+func TestAReportShowsNoWeakPasswordByItsGaps(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		for _, password := range []string{"admin", "password"} {
+			weak, report := login, reportOf(agentproto.StepFailed, "It refused the login of admin.")
+			weak.Password, report.Steps[0].Fix = password, "Check the password."
+			c := w.add(password, weak)
+			if w.answer(report); w.get(c).Steps.V[0] != report.Steps[0] {
+				t.Errorf("with %q, members read %+v", password, w.get(c).Steps.V[0])
+			}
+		}
+	})
+}
+
 func TestACheckThatNobodyAnswersSaysWhy(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		c := w.add("charts", login)
@@ -64,6 +77,29 @@ func TestACheckThatNobodyAnswersSaysWhy(t *testing.T) {
 		pool := must(w.Fleet.CreatePool(w.ctx, w.admin, "org", fleet.PoolSettings{Name: new("dmz")}))
 		must(w.Connections.StartCheck(w.ctx, w.admin, c, &pool.ID))
 		unanswered(`Pool "dmz" has no live agent`)
+	})
+}
+
+func TestACheckAsksAPoolWithNoAgentsToStartOne(t *testing.T) {
+	eachWorld(t, func(t *testing.T, w *world) {
+		pool := must(w.Fleet.CreatePool(w.ctx, w.admin, "org", fleet.PoolSettings{Name: new("pods"), ManagedBy: new("an operator")}))
+		expectQueued := func(want int, when string) {
+			t.Helper()
+			if got := must(w.Fleet.Demand(w.ctx, w.admin, pool.ID, "")).Queued; got != want {
+				t.Fatalf("%s, the pool's demand is %d", when, got)
+			}
+		}
+		c := must(w.Connections.Create(w.ctx, w.admin, "org", connection.Settings{Name: new("charts"), PoolID: &pool.ID, Source: login})).ID
+		w.age(2 * time.Minute)
+		expectQueued(1, "while the pod starts")
+		pod := w.join(must(w.Fleet.CreateToken(w.ctx, w.admin, pool.ID, identity.TokenOptions{})).Secret)
+		errand := w.take(pod)
+		expectQueued(1, "during the check")
+		check(w.Connections.ReportErrand(w.ctx, pod, errand.ID, reportOf(agentproto.StepPassed, "")))
+		expectQueued(0, "after the check")
+		must(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
+		w.age(time.Hour)
+		expectQueued(0, "after a check has lapsed")
 	})
 }
 

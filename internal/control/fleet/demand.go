@@ -18,7 +18,8 @@ import (
 type Demand struct {
 	PoolID string `json:"-"`
 	// Queued counts the jobs that an agent could claim now. A run that awaits
-	// approval, or its workspace, has none.
+	// approval, or its workspace, has none. All the checks of connections count as
+	// one job until they end, since one agent makes them side by side.
 	Queued  int      `json:"queued-jobs"`
 	Busy    []string `json:"busy-agents"`
 	Idle    []string `json:"idle-agents"`
@@ -55,9 +56,10 @@ func measure(ctx context.Context, r db.Reader, now db.Time, poolID string) (*Dem
 	type row struct{ Kind, Name string }
 	rows, err := db.Select[row](ctx, r, `
 		SELECT 'queued' AS kind, j.id AS name FROM jobs j JOIN workspaces w ON w.id = j.workspace_id WHERE j.status = 'queued' AND w.agent_pool_id = $1
+		UNION ALL SELECT 'queued', 'checks' FROM connections WHERE check_status = 'checking' AND check_pool_id = $1 AND check_deadline > $3
 		UNION ALL SELECT 'busy', name FROM (`+busyNames+`) busy
 		UNION ALL SELECT CASE WHEN `+retired+` THEN 'retired' WHEN a.exited_at = 0 THEN 'idle' ELSE 'exited' END, a.name
-		FROM agents a WHERE a.agent_pool_id = $1 AND a.last_seen_at > $2`, poolID, LiveSince(now))
+		FROM agents a WHERE a.agent_pool_id = $1 AND a.last_seen_at > $2`, poolID, LiveSince(now), now)
 	if err != nil {
 		return nil, err
 	}
