@@ -32,10 +32,13 @@ func azureFeature(_ *failure, groups []string) finding {
 }
 
 // notImportable are signs that what exists is not the resource itself, or not the user's to take.
-var notImportable = []string{"provisioner error", "BucketAlreadyExists", "object is being deleted", "rendered manifests contain"}
+var notImportable = []string{"provisioner error", "BucketAlreadyExists", "object is being deleted", "rendered manifests contain", "ROLLBACK_", "VMExtensionProvisioningError"}
+
+// notCreating is how providers open the error of a resource that the state has already.
+const notCreating = `(?i)^(?:error:? |failed to |unable to |could not )?(?:updat|modify|renam|delet|destroy)`
 
 func alreadyExists(e *failure, _ []string) finding {
-	if e.Command != "apply" || resourceType(e.Address) == "" || e.subject.kind() == "data" ||
+	if e.Command != "apply" || resourceType(e.Address) == "" || e.subject.kind() == "data" || regexp.MustCompile(notCreating).MatchString(e.text) ||
 		slices.ContainsFunc(notImportable, func(sign string) bool { return strings.Contains(e.text, sign) }) ||
 		e.isOf("helm_") && !strings.Contains(e.text, "still in use") {
 		return finding{}

@@ -47,6 +47,8 @@ type module struct {
 	children    map[string]*module
 	// declared is by address: TYPE.NAME, data.TYPE.NAME, provider.NAME.ALIAS, var.NAME, local.NAME and so on.
 	declared map[string]*setting
+	// order is those addresses, sorted.
+	order []string
 }
 
 // object is something declared, in one module. Its zero value is something unknown.
@@ -83,14 +85,17 @@ func Load(files fs.FS, dir string, engine agentproto.Engine) *Configuration {
 		installed["module."+strings.ReplaceAll(m.Key, ".", ".module.")+"."] = m.Dir
 	}
 
-	read := map[string]map[string]*setting{}
+	firstCall := map[string]*module{}
 	c.modules = []*module{{dir: c.dir}}
 	for i := 0; i < len(c.modules); i++ {
 		m := c.modules[i]
-		if read[m.dir] == nil {
-			read[m.dir] = c.readDirectory(m.dir)
+		if first := firstCall[m.dir]; first != nil {
+			m.declared, m.order = first.declared, first.order
+		} else {
+			firstCall[m.dir], m.declared = m, c.readDirectory(m.dir)
+			m.order = slices.Sorted(maps.Keys(m.declared))
 		}
-		m.declared, m.children = read[m.dir], map[string]*module{}
+		m.children = map[string]*module{}
 		for _, call := range m.all("module") {
 			child := &module{prefix: call.address() + ".", dir: installed[call.address()+"."], parent: m, call: call.setting}
 			if source := (tfconfig.Call{Source: call.get("source").literal()}); source.IsLocal() {
@@ -166,7 +171,7 @@ func (m *module) find(local string) object {
 
 // all returns the objects of some kinds, or with none all objects, in order.
 func (m *module) all(kinds ...string) (found []object) {
-	for _, local := range slices.Sorted(maps.Keys(m.declared)) {
+	for _, local := range m.order {
 		if o := m.find(local); len(kinds) == 0 || slices.Contains(kinds, o.kind()) {
 			found = append(found, o)
 		}
@@ -177,6 +182,17 @@ func (m *module) all(kinds ...string) (found []object) {
 func (c *Configuration) all(kinds ...string) (found []object) {
 	for _, m := range c.modules {
 		found = append(found, m.all(kinds...)...)
+	}
+	return found
+}
+
+// allOnce is all, from only the first call of each directory.
+func (c *Configuration) allOnce() (found []object) {
+	seen := map[string]bool{}
+	for _, m := range c.modules {
+		if !seen[m.dir] {
+			seen[m.dir], found = true, append(found, m.all()...)
+		}
 	}
 	return found
 }

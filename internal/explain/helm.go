@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,12 @@ func asOCI(repository string) (oci string, known bool) {
 	// Azure's registries once had an HTTP repository there.
 	known = known && !strings.HasPrefix(address.Path, "/helm/v1/repo")
 	return "oci://" + address.Host + strings.TrimSuffix(address.Path, "/"), known
+}
+
+// withoutLogin drops a URL's password and signature, which Helm's errors keep. A finding may be read on a forge.
+func withoutLogin(repository string) string {
+	repository, _, _ = strings.Cut(repository, "?")
+	return regexp.MustCompile(`://[^/]*@`).ReplaceAllString(repository, "://")
 }
 
 func useOCI(oci string) finding {
@@ -71,7 +78,7 @@ func registriesAsRepositories(s survey) (findings []finding) {
 
 // wrongRepository leaves a server that did not answer, or wants a login, to other rules.
 func wrongRepository(e *failure, groups []string) finding {
-	repository := groups[0]
+	repository := withoutLogin(groups[0])
 	if !lacksIndex(groups[1]) {
 		return finding{}
 	}
@@ -98,7 +105,7 @@ func repositoryByName(e *failure, groups []string) finding {
 }
 
 func chartNotInRepository(e *failure, groups []string) finding {
-	chart, version, repository := groups[0], groups[1], groups[2]
+	chart, version, repository := groups[0], groups[1], withoutLogin(groups[2])
 	f := finding{
 		Cause: fmt.Sprintf("The repository %s has no chart %q.", repository, chart),
 		Fix:   "Check the chart's name and version against the repository's index.yaml. Its publisher may have moved it to an OCI registry.",
@@ -137,23 +144,31 @@ func vanishedReleases(s survey) []finding {
 			return nil
 		}
 	}
-	var releases []string
+	var again, forgotten []string
 	for _, address := range s.plan.Vanished {
-		if resourceType(address) == "helm_release" && slices.Contains(s.plan.Created, address) {
-			releases = append(releases, address)
+		switch {
+		case resourceType(address) != "helm_release":
+		case slices.Contains(s.plan.Created, address):
+			again = append(again, address)
+		default: // in a refresh-only plan, or once it is out of the configuration
+			forgotten = append(forgotten, address)
 		}
+	}
+	releases, fate := again, "would create %s again"
+	if len(again) == 0 {
+		releases, fate = forgotten, "would forget %s without uninstalling"
 	}
 	if len(releases) == 0 {
 		return nil
 	}
 	const shown = 5
-	subject := releases[0] + " is in the state, but this plan would create it again."
+	subject := fmt.Sprintf("%s is in the state, but this plan "+fate+".", releases[0], "it")
 	if len(releases) > 1 {
 		listed := strings.Join(releases[:min(shown, len(releases))], ", ")
 		if len(releases) > shown {
 			listed += " and others"
 		}
-		subject = fmt.Sprintf("%d releases are in the state, but this plan would create them again: %s.", len(releases), listed)
+		subject = fmt.Sprintf("%d releases are in the state, but this plan "+fate+": %s.", len(releases), "them", listed)
 	}
 	f := s.at(finding{
 		Cause: subject + " That is how helm provider 3 shows a cluster that it cannot reach, and applying would then drop what is still installed from the state.",

@@ -51,7 +51,7 @@ func unpinnedProviders(s survey) (findings []finding) {
 	}
 	pinned, first := map[provider.Source]bool{}, map[provider.Source]object{}
 	var used []provider.Source
-	for _, o := range s.all() {
+	for _, o := range s.allOnce() {
 		name, constraint := o.name, o.get("version")
 		switch o.kind() {
 		case "var", "local", "output", "module":

@@ -71,9 +71,9 @@ func (c *Configuration) kubeconfigWriter(provider object) (location *setting, wr
 	return location, object{}
 }
 
-// fileName returns a path without what it starts from, such as path.module, or "" if more than that is unknown.
+// fileName returns a path, or "" if a part of it is unknown.
 func fileName(m *module, s *setting) string {
-	if name := strings.TrimPrefix(m.text(s), unknown+"/"); !strings.Contains(name, unknown) {
+	if name := m.text(s); name != "" && !strings.Contains(name, unknown) {
 		return path.Clean(name)
 	}
 	return ""

@@ -8,9 +8,22 @@ import (
 	"strings"
 )
 
+// relayed are signs that a server answered, and tells of a call of its own: Kubernetes
+// to a webhook or a node, LXD or Docker for an image, Vault to a database.
+const relayed = `(?i)failed calling webhook|conversion webhook|Internal error occurred|error dialing backend|error trying to reach service|` +
+	`Error response from daemon|Failed getting (?:remote )?image|(?:status|code)"?[:= ]+'?[45]\d\d(?:[^\d/]|$)`
+
 // callsOut reports whether an error is that of a call from the agent. What init
 // and the agent report may be the server's own trouble with a registry.
-func (e *failure) callsOut() bool { return e.Command == "plan" || e.Command == "apply" }
+func (e *failure) callsOut() bool {
+	return (e.Command == "plan" || e.Command == "apply") && !regexp.MustCompile(relayed).MatchString(e.text)
+}
+
+// isMetadataService reports whether a host is where a cloud's SDK looks last for
+// credentials. What is wrong then is that it found none before.
+func isMetadataService(host string) bool {
+	return net.ParseIP(host).IsLinkLocalUnicast() || host == "fd00:ec2::254" || strings.HasPrefix(host, "metadata.google.internal")
+}
 
 // calledHost returns the host and port in the URL of a request that failed, or "".
 func (e *failure) calledHost() string {
@@ -33,7 +46,7 @@ func (e *failure) atHost(f finding, host string) finding {
 }
 
 func unknownHost(e *failure, groups []string) finding {
-	if !e.callsOut() {
+	if !e.callsOut() || isMetadataService(groups[0]) {
 		return finding{}
 	}
 	return e.atHost(finding{
@@ -45,7 +58,7 @@ func unknownHost(e *failure, groups []string) finding {
 func unreachable(e *failure, groups []string) finding {
 	address, symptom := groups[0], groups[1]
 	host, port, err := net.SplitHostPort(address)
-	if !e.callsOut() || err != nil {
+	if !e.callsOut() || err != nil || isMetadataService(host) {
 		return finding{}
 	}
 	f := finding{

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/headland-iac/headland/internal/statefile"
 )
 
@@ -23,32 +25,52 @@ func triggersOf(kind string) [][]string {
 	return nil
 }
 
-// forcedBy returns, by resource, the arguments that force a replacement. With a plan, it has only resources that the plan makes.
-func (s survey) forcedBy() map[string][][]string {
-	forced := map[string][][]string{}
+// forcedBy returns a function that gives the arguments that force a resource's replacement. With a plan, only resources that it makes have any.
+func (s survey) forcedBy() func(object) [][]string {
 	if s.plan == nil {
-		for _, o := range s.all() {
-			forced[o.address()] = triggersOf(o.kind())
+		return func(o object) [][]string {
+			if triggers := triggersOf(o.kind()); triggers != nil && !o.isOptional() {
+				return triggers
+			}
+			return nil
 		}
-		return forced
 	}
+	forced := map[string][][]string{}
 	for _, address := range s.plan.Created {
 		forced[statefile.WithoutKeys(address)] = triggersOf(resourceType(address))
 	}
 	for _, r := range s.plan.Replaced {
 		forced[statefile.WithoutKeys(r.Address)] = append(triggersOf(resourceType(r.Address)), r.Forcing...)
 	}
-	return forced
+	return func(o object) [][]string { return forced[o.address()] }
+}
+
+// isOptional reports whether a condition decides if there is a resource at all, on it or on a call of its module.
+func (o object) isOptional() bool {
+	switches := func(s *setting) bool {
+		return s.get("lifecycle", "enabled") != nil || slices.ContainsFunc([]*setting{s.get("count"), s.get("for_each")}, func(repeat *setting) bool {
+			if repeat == nil {
+				return false
+			}
+			_, conditional := repeat.value.(*hclsyntax.ConditionalExpr)
+			return conditional || repeat.literal() == "0"
+		})
+	}
+	optional := switches(o.setting)
+	for m := o.module; m != nil && !optional; m = m.parent {
+		optional = switches(m.call)
+	}
+	return optional
 }
 
 func timestampReplacements(s survey) (findings []finding) {
 	forced := s.forcedBy()
 	for _, o := range s.all() {
-		for _, path := range forced[o.address()] {
+		for _, path := range forced(o) {
 			if len(path) == 0 || ignores(o, path[0]) {
 				continue
 			}
-			if call := o.module.trace(o.setting, path...).timestamp; call != nil {
+			if call := o.module.timestampIn(o.setting, path); call != nil {
 				findings = append(findings, s.at(finding{
 					Cause: fmt.Sprintf("%s is replaced in every run, because its argument %s comes from timestamp(). No plan will ever be empty.", o.address(), strings.Join(path, ".")),
 					Fix:   "Use a value that changes only when the resource should, such as a hash of its inputs or a time_static resource. Or add the argument to ignore_changes.",

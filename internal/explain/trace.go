@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -121,8 +122,25 @@ func (m *module) textOf(s *setting, budget *int) string {
 	if *budget--; *budget < 0 {
 		return unknown
 	}
-	in, target, rest := m.lookUp(reference(s.value))
+	steps := reference(s.value)
+	if m != nil && len(steps) == 2 && steps[0] == "path" {
+		return m.pathNamed(steps[1])
+	}
+	in, target, rest := m.lookUp(steps)
 	return in.textOf(target.get(rest...), budget)
+}
+
+// pathNamed returns path.module, path.root or path.cwd, from the root module.
+func (m *module) pathNamed(name string) string {
+	if name != "module" {
+		return "."
+	}
+	root := m
+	for root.parent != nil {
+		root = root.parent
+	}
+	relative, _ := filepath.Rel(root.dir, m.dir) // both are relative to one root
+	return filepath.ToSlash(relative)
 }
 
 // origins are what a value is made from.
@@ -132,6 +150,8 @@ type origins struct {
 	timestamp *hcl.Range
 
 	steps int
+	// onlyCertain leaves out what a condition or a key may choose, which can be a whole inventory.
+	onlyCertain bool
 }
 
 // source is a managed resource, and what is taken from it.
@@ -148,17 +168,23 @@ func (s source) includes(instance string) bool {
 	return strings.HasSuffix(instance, "["+s.rest[0]+"]") || strings.HasSuffix(instance, `["`+s.rest[0]+`"]`)
 }
 
-// trace follows a setting, or the part of it that path names, through local values,
-// variables, outputs and data sources.
-func (m *module) trace(s *setting, path ...string) *origins {
+// trace follows a setting through local values, variables, outputs and data sources.
+func (m *module) trace(s *setting) *origins {
 	var o origins
-	o.follow(m, s, path, true)
+	o.follow(m, s, nil, true)
 	return &o
+}
+
+// timestampIn returns the call of timestamp() on which the part of a setting that path names depends, or nil.
+func (m *module) timestampIn(s *setting, path []string) *hcl.Range {
+	o := origins{onlyCertain: true}
+	o.follow(m, s, path, true)
+	return o.timestamp
 }
 
 func (o *origins) follow(m *module, s *setting, path []string, certain bool) {
 	switch {
-	case s == nil:
+	case s == nil, o.onlyCertain && !certain:
 	case s.value != nil:
 		_ = hclsyntax.Walk(s.value, &tracer{origins: o, module: m, whole: s.value, path: path, certain: certain}) // it reports nothing
 	case len(path) == 0:

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"bytes"
 	"path"
 	"slices"
 	"strings"
@@ -70,14 +71,26 @@ func (s survey) warnings() (findings []finding) {
 	return findings
 }
 
+// accepts looks at the finding's line and, since an installed module cannot be edited, at the calls that lead to it.
 func (c *Configuration) accepts(f finding) bool {
-	content, _ := tfconfig.ReadFile(c.files, path.Join(c.dir, f.File))
+	accepted := c.acceptsAt(path.Join(c.dir, f.File), f.Line, f.Rule)
+	for m := c.find(f.Address).module; !accepted && m != nil && m.call != nil; m = m.parent {
+		accepted = c.acceptsAt(m.call.place.Filename, m.call.place.Start.Line, f.Rule)
+	}
+	return accepted
+}
+
+func (c *Configuration) acceptsAt(file string, at int, rule string) bool {
+	content, _ := tfconfig.ReadFile(c.files, file)
+	if !bytes.Contains(content, []byte(acceptance)) {
+		return false
+	}
 	number := 0
 	for line := range strings.Lines(string(content)) {
 		number++
 		code, rules, _ := strings.Cut(line, acceptance)
-		applies := number == f.Line || number == f.Line-1 && strings.Trim(code, " \t#/") == ""
-		if applies && slices.Contains(strings.Fields(strings.ReplaceAll(rules, ",", " ")), f.Rule) {
+		applies := number == at || number == at-1 && strings.Trim(code, " \t#/") == ""
+		if applies && slices.Contains(strings.Fields(strings.ReplaceAll(rules, ",", " ")), rule) {
 			return true
 		}
 	}
