@@ -144,7 +144,12 @@ provider "helm" {
 	ws.Apply(with(config + ofCluster(1))).Plan.Log().Lacks("Caution")
 
 	files := with(config + ofCluster(2))
-	run := ws.StartPlan(files).Await(tfe.RunPlanned)
+	const held = `Not applied automatically, because of the warning "helm-release-recreated"`
+	ws.Org.Server.Headland(files).Run("run", "--workspace", ws.Slug(), "--auto-approve").Exits(1).Has(held, "headland runs apply").Lacks("Enter a value")
+	ws.LastRun().Action("discard").OK()
+	cli, _ := ws.Org.Init(lab.Client{Engine: lab.Tofu, Backend: lab.Cloud}, ws.Name, files)
+	cli.Fails("apply", "-auto-approve").Has("Caution (helm-release-recreated)", held, "headland runs apply")
+	run := ws.LastRun().Await(tfe.RunPlanned)
 	run.Plan.Log().Has(cautioned("helm-release-recreated", files, "helm_release"), cautioned("provider-depends-on-replaced", files, "kubernetes"))
 	run.Action("apply").OK()
 	run.Await(tfe.RunErrored).Apply.Log().Has(explained("already-exists", files, "helm_release")).Matches(`id = "default/explained-\w+"`)

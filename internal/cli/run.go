@@ -50,7 +50,11 @@ func (c *runCommand) Run(ctx context.Context) error {
 	run.Workspace = w.Slug().String()
 	s := c.session(server, run, c.output)
 	defer context.AfterFunc(interrupted, func() { s.stop(abandoned) })()
-	if run, err = s.follow(abandoned, s.ask); err != nil {
+	decide := s.ask
+	if c.AutoApprove {
+		decide = nil // a plan that is withheld is for a person, and there may be none here
+	}
+	if run, err = s.follow(abandoned, decide); err != nil {
 		return fmt.Errorf("stopped following the run (%w); it may still hold the workspace: `headland runs show %s` says how to end it", err, s.run.ID)
 	}
 	return s.report(abandoned, run)

@@ -45,13 +45,16 @@ type runSession struct {
 }
 
 // follow returns the run once it is over. decide is called for a plan that waits
-// for a decision, and returns once there is one.
+// for a decision, and returns once there is one. Without it, such a run is returned as it is.
 func (s *runSession) follow(ctx context.Context, decide func(ctx context.Context, status string) error) (client.Run, error) {
 	if err := s.showPlan(ctx); err != nil {
 		return client.Run{}, err
 	}
 	run, err := s.server.Run(ctx, s.run.ID, "")
 	if err == nil && run.Actions.Confirmable {
+		if decide == nil {
+			return run, nil
+		}
 		err = decide(ctx, run.Status)
 	}
 	if err != nil {
@@ -165,7 +168,7 @@ func (s *runSession) report(ctx context.Context, run client.Run) error {
 
 func describeRun(run client.Run) string {
 	status := fmt.Sprintf("Run %s is %s.", run.ID, strings.ReplaceAll(run.Status, "_", " "))
-	return phrase("\n", phrase(" ", status, run.Reason), when(run.Actions.Acknowledgeable, nextSteps(run)))
+	return phrase("\n", phrase(" ", status, run.Reason), when(run.Actions.Acknowledgeable || run.Actions.Confirmable, nextSteps(run)))
 }
 
 // nextSteps names the commands that the run's status allows.

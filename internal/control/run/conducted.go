@@ -100,9 +100,8 @@ func (s *Service) Release(ctx context.Context, tx *db.Tx, caller *access.Caller,
 		waiting, err := db.Select[*Run](ctx, tx, selectRuns+` WHERE r.workspace_id = $1 AND r.status = $2 AND r.auto_apply`, w.ID, Pending)
 		for _, r := range waiting {
 			if r.RolloutID == "" || r.RolloutID != mergeRolloutID {
-				r.AutoApply = false
 				why := fmt.Sprintf("Not applied automatically, because it waited for %s, and could undo that.", w.HeldByName)
-				err = errs.First(err, runs.Update(ctx, tx, r), c.remember(ctx, r, "withheld", why))
+				err = errs.First(err, c.leaveUnapplied(ctx, r, why), runs.Update(ctx, tx, r))
 			}
 		}
 		name := w.HeldByName

@@ -38,6 +38,10 @@ func (a *API) cliTurnsToApply(c *call, r *run.Run) error {
 		return errs.New(errs.Invalid, "the saved plan was never confirmed, because OpenTofu does not do that with -auto-approve: "+
 			"run `echo yes | tofu apply PLAN` instead")
 	}
+	// So would a CLI that counts on auto-apply.
+	if r.Status == run.Planned && r.Withheld != "" {
+		return errs.New(errs.Invalid, "%s The run waits: end it on its page, or with `headland runs apply %s` or `headland runs discard %[2]s`", r.Withheld, r.ID)
+	}
 	return a.Runs.NoteFollower(c.ctx, c.caller, r)
 }
 
