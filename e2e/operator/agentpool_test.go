@@ -104,6 +104,11 @@ func TestAPoolScalesFromZeroWithAFreshPodForEachJob(t *testing.T) {
 	lab.Equal(t, "the pool's name", pool.Status.PoolName, s.namespace+"-crew")
 	ws := s.pooledWorkspace(pool)
 
+	// Any target will do that an agent can report on.
+	s.server.Headland(nil).Start("connection", "add", "registry", s.org.Name+"/charts", "--url="+s.server.URL, "--username=robot", "--pool="+pool.Status.PoolName).
+		Feed("a-password").Wait().Exits(1).Has("tcp passed", "from the agent crew-")
+	s.awaitPodCount(0)
+
 	ws.CreateRun(tfe.RunCreateOptions{ConfigurationVersion: ws.Upload(s.gatedApply()), PlanOnly: new(true)}).Await(tfe.RunPlannedAndFinished)
 	run := ws.StartPlan(s.gatedApply()).Await(tfe.RunPlanned)
 	behind := ws.StartPlan(s.gatedApply())
@@ -129,7 +134,7 @@ func TestAPoolScalesFromZeroWithAFreshPodForEachJob(t *testing.T) {
 	// The pool is in use, so it stays, and shows which agents there were.
 	listed, err := s.org.API.Agents.List(t.Context(), pool.Status.PoolID, nil)
 	lab.Check(t, err)
-	lab.Equal(t, "the agents of two plans and an apply", len(listed.Items), 3)
+	lab.Equal(t, "the agents of a check, two plans and an apply", len(listed.Items), 4)
 	s.apply(poolManifest("replicas: 0"))
 	again, _ := s.awaitPool("Ready")
 	lab.Equal(t, "the pool of a new object", again.Status.PoolID, pool.Status.PoolID)

@@ -108,37 +108,35 @@ func (c *Connection) checkPool(ctx context.Context, r db.Reader, caller *access.
 
 // startCheck replaces the check, and leaves the row to be saved. Where no agent could take it, it is over at once.
 func (c *Connection) startCheck(ctx context.Context, tx *db.Tx, poolID db.Ref) error {
-	c.Check = Check{CheckID: id.New("check"), Status: Checking, CheckPoolID: string(poolID), RequestedAt: tx.Now, Deadline: tx.Now.Add(takeWithin)}
+	wait, obstacle, err := prospect(ctx, tx, poolID)
+	c.Check = Check{CheckID: id.New("check"), Status: Checking, CheckPoolID: string(poolID), RequestedAt: tx.Now, Deadline: tx.Now.Add(wait)}
 	tx.Announce(checkTopic(c.ID))
+	if obstacle != "" {
+		c.abandon(tx.Now, obstacle)
+		return err
+	}
+	tx.Announce(errandTopic(poolID))
 	tx.Announce(fleet.DemandTopic(poolID))
-	if ready, err := staffed(ctx, tx, poolID); ready || err != nil {
-		tx.Announce(errandTopic(poolID))
-		return err
-	}
-	if poolID == "" {
-		c.abandon(tx.Now, "The built-in agent is off: start the server with --slots, or choose an agent pool, then check again.")
-		return nil
-	}
-	pool, err := db.Get[fleet.Pool](ctx, tx, `SELECT name, managed_by FROM agent_pools WHERE id = $1`, poolID)
-	if err != nil {
-		return err
-	}
-	if pool.ManagedBy != "" {
-		c.Deadline = tx.Now.Add(startWithin) // its manager sees the check in the pool's demand
-		tx.Announce(errandTopic(poolID))
-	} else {
-		c.abandon(tx.Now, fmt.Sprintf("Pool %q has no live agent: start one with `headland agent`, then check again.", pool.Name))
-	}
-	return nil
+	return err
 }
 
 func (c *Check) abandon(at db.Time, reason string) {
 	c.Status, c.FinishedAt, c.Reason = Unanswered, at, reason
 }
 
-func staffed(ctx context.Context, tx *db.Tx, poolID db.Ref) (bool, error) {
-	pools, err := fleet.StaffedPools(ctx, tx, tx.Now)
-	return slices.Contains(pools, poolID), err
+// prospect says how long to wait for an agent of a pool, or why none will come.
+func prospect(ctx context.Context, tx *db.Tx, poolID db.Ref) (wait time.Duration, obstacle string, err error) {
+	switch staffed, err := fleet.StaffedPools(ctx, tx, tx.Now); {
+	case err != nil || slices.Contains(staffed, poolID):
+		return takeWithin, "", err
+	case poolID == "":
+		return 0, "The built-in agent is off: start the server with --slots, or choose an agent pool, then check again.", nil
+	}
+	pool, err := db.Get[fleet.Pool](ctx, tx, `SELECT name, managed_by FROM agent_pools WHERE id = $1`, poolID)
+	if pool.ManagedBy != "" { // its manager sees the check in the pool's demand
+		return startWithin, "", err
+	}
+	return 0, fmt.Sprintf("Pool %q has no live agent: start one with `headland agent`, then check again.", pool.Name), err
 }
 
 // Watch is Get that waits a while for the check to leave a status.

@@ -113,11 +113,11 @@ func (s *Service) attendTo(ctx context.Context, tx *db.Tx, connectionID string) 
 		return err
 	}
 	stale := c.RequestedAt.Add(day) < tx.Now && slices.ContainsFunc(c.expiring(tx.Now.Time()), func(cert Certificate) bool { return cert.presented })
-	ready, err := staffed(ctx, tx, c.PoolID)
+	_, obstacle, err := prospect(ctx, tx, c.PoolID)
 	switch {
 	case err != nil:
 		return err
-	case stale && ready:
+	case stale && obstacle == "":
 		err = c.startCheck(ctx, tx, c.PoolID)
 	default:
 		err = s.announceExpiry(ctx, tx, c)
