@@ -16,7 +16,7 @@ import (
 // inCluster returns a configuration beside the shared cluster's credentials, a chart, and a name that is the test's own.
 func inCluster(t *testing.T) func(config string) lab.Files {
 	t.Helper()
-	cluster, name := sharedCluster(t), "explained-"+strings.ToLower(rand.Text()[:8])
+	cluster, name := lab.SharedCluster(t), "explained-"+strings.ToLower(rand.Text()[:8])
 	locals := fmt.Sprintf("locals {\n  name = %q\n  host = %q\n  ca = %q\n  certificate = %q\n  key = %q\n  kubeconfig = %q\n}\n",
 		name, cluster.URL, cluster.CA, cluster.Certificate, cluster.Key, lab.ReadFile(t, cluster.Kubeconfig(t, "")))
 	return func(config string) lab.Files {

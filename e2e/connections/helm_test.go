@@ -51,7 +51,7 @@ resource "kubernetes_config_map_v1" "this" {
 
 func TestHelmWithEmptyProviderBlocks(t *testing.T) {
 	t.Parallel()
-	cluster, repository, registry := sharedCluster(t), lab.StartChartRepository(t), lab.StartRegistry(t)
+	cluster, repository, registry := lab.SharedCluster(t), lab.StartChartRepository(t), lab.StartRegistry(t)
 	// To a registry on loopback, version 2 of the provider speaks only plain HTTP.
 	plain := lab.StartPlainRegistry(t)
 	org := lab.SharedServer(t).NewOrg()

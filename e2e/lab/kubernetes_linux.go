@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 )
@@ -110,4 +111,20 @@ func issue(t testing.TB, template *x509.Certificate, issuer *identity) *identity
 		certificatePEM: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
 		keyPEM:         string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: private})),
 	}
+}
+
+var suiteCluster struct {
+	once sync.Once
+	*Cluster
+}
+
+// SharedCluster returns the suite's one cluster. It has no controllers, and a
+// test must keep to names of its own there.
+func SharedCluster(t testing.TB) *Cluster {
+	t.Helper()
+	suiteCluster.once.Do(func() { suiteCluster.Cluster = SuiteNetwork(ForSuite(t)).StartCluster() })
+	if suiteCluster.Cluster == nil {
+		t.Fatal("the cluster did not start")
+	}
+	return suiteCluster.For(t)
 }
