@@ -22,6 +22,8 @@ import (
 	"github.com/headland-iac/headland/internal/cli/completion"
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/policyset"
+	"github.com/headland-iac/headland/internal/policyset/opa"
 )
 
 type commands struct {
@@ -74,6 +76,8 @@ func dispatch(args []string) error {
 		return sandbox.Main()
 	case name == supervisor.Subcommand:
 		return supervisor.Main()
+	case name == policyset.Subcommand:
+		return opa.Main()
 	case os.Getpid() == 1 && (name == "server" || name == "agent"):
 		code, err := process.Init(args, supervisor.Subcommand)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/registry"
 	"github.com/headland-iac/headland/internal/control/rollout"
 	"github.com/headland-iac/headland/internal/control/run"
@@ -41,10 +42,11 @@ type Config struct {
 	URL   string
 	Guard outbound.Guard
 	// Relay is nil on a server that sends no mail.
-	Relay  *mailer.Relay
-	Mirror mirror.Config
-	SignIn signin.Config
-	VCS    vcs.Config
+	Relay    *mailer.Relay
+	Mirror   mirror.Config
+	Policies policy.Config
+	SignIn   signin.Config
+	VCS      vcs.Config
 }
 
 // Services is everything that a transport can ask for.
@@ -68,6 +70,7 @@ type Services struct {
 	VCS            *vcs.Service
 	Tracker        *tracker.Service
 	Registry       *registry.Service
+	Policies       *policy.Service
 	Supply         *supply.Service
 
 	// Queue holds the side effects of them all. Whoever serves must run it.
@@ -88,6 +91,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		SSHKeys:        sshkey.NewService(database, keys),
 		Configurations: configuration.NewService(database, blobs, config.Archives),
 		Notifications:  notify.NewService(notify.Dependencies{DB: database, Keys: keys, Queue: queue, Network: network, Mailer: mail}, config.URL),
+		Policies:       policy.NewService(database, keys, config.Archives, config.Policies),
 		Queue:          queue,
 		Mailer:         mail,
 	}
@@ -105,6 +109,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	}, config.URL, config.VCS)
 	s.Tracker = tracker.NewService(tracker.Dependencies{DB: database, Keys: keys, Queue: queue, VCS: s.VCS, Runs: s.Runs, Rollouts: s.Rollouts}, config.URL)
 	s.Registry = registry.NewService(database, blobs, s.VCS, config.Archives)
+	s.Policies.Follow(s.VCS)
 	s.Supply = supply.NewService(s.Mirror, s.Registry)
 	s.Workspaces = workspace.NewService(database, s.Runs.RecallDestruction, s.VCS)
 	s.Organizations = org.NewService(database, team.Found, s.Workspaces.Inherit)

@@ -14,6 +14,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/mailer"
 	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/policyset"
 )
 
 // Storage says where a server's data is. Its tags are those of the command line.
@@ -69,6 +70,7 @@ type Config struct {
 	MaxLogSize      size.Bytes `group:"Limits" default:"256MB" help:"The log of one plan or apply; the rest is cut."`
 	RateLimit       int        `group:"Limits" default:"1000" help:"Requests a second for each token; 0 turns the limit off."`
 	MaxRequestSize  size.Bytes `group:"Limits" default:"4MB" help:"Any other request's body."`
+	policyset.Limits
 }
 
 const defaultSlots = 4
@@ -105,7 +107,7 @@ func (c *Config) check() error {
 		return err
 	}
 	_, err = c.blobs()
-	return errors.Join(err, c.SignIn.check(), c.StartupPool.check(), c.CheckUpstreams())
+	return errors.Join(err, c.SignIn.check(), c.Check(), c.StartupPool.check(), c.CheckUpstreams())
 }
 
 func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }

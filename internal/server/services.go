@@ -12,6 +12,7 @@ import (
 	"github.com/headland-iac/headland/internal/archive"
 	"github.com/headland-iac/headland/internal/control"
 	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/gitrepo"
@@ -75,6 +76,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 			Mirror:   mirrorConfig,
 			SignIn:   s.signInConfig(s.OutboundAllow),
 			VCS:      vcs.Config{CacheDir: filepath.Join(s.DataDir, "git"), PollInterval: s.VCSPollInterval, Limits: gitrepo.Limits{Unpacked: s.MaxUnpackedSize}},
+			Policies: policy.Config{Limits: s.Limits, ScratchDir: filepath.Join(s.DataDir, "scratch")},
 			Runs: run.Config{
 				Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace, ServerHosts: site.hosts, Offline: s.Offline,
 				// A plan holds its configuration, and its state several times over.

@@ -30,6 +30,7 @@ const (
 	ReadRegistry       Permission = "read the registry"
 	ManageModules      Permission = "publish or delete modules"
 	ManageProviders    Permission = "publish or delete providers and their keys"
+	ManagePolicies     Permission = "change policies and policy sets"
 	CreateProject      Permission = "create projects"
 	ReadAudit          Permission = "read the audit trail"
 )

@@ -60,6 +60,7 @@ func (r OrganizationRights) Permissions() []Permission {
 		when(r.AccessSecretTeams, SeeSecretTeams),
 		when(r.ManageAgentPools, ManageAgents),
 		when(r.ManageVCSSettings, ManageSSHKeys, ManageGit),
+		when(r.ManagePolicies, ManagePolicies, SeeProject, SeeWorkspace, ReadRuns),
 		when(r.ManageModules, ManageModules),
 		when(r.ManageProviders, ManageProviders),
 	)

@@ -118,9 +118,10 @@ func (s *Service) CheckScope(ctx context.Context, tx *db.Tx, w *workspace.Worksp
 }
 
 const unfollowed = `NOT EXISTS (SELECT 1 FROM workspaces WHERE repository_id = repositories.id)
-	AND NOT EXISTS (SELECT 1 FROM registry_modules WHERE repository_id = repositories.id)`
+	AND NOT EXISTS (SELECT 1 FROM registry_modules WHERE repository_id = repositories.id)
+	AND NOT EXISTS (SELECT 1 FROM policy_sets WHERE repository_id = repositories.id)`
 
-// Release removes a repository and its webhook, unless a workspace or a module still follows it.
+// Release removes a repository and its webhook, unless anything still follows it.
 func (s *Service) Release(ctx context.Context, tx *db.Tx, repositoryID string) error {
 	if err := tx.Lock(ctx, "repositories", repositoryID); err != nil {
 		return err
@@ -141,7 +142,7 @@ func (s *Service) Release(ctx context.Context, tx *db.Tx, repositoryID string) e
 
 // remove deletes a connection that no workspace uses.
 func (s *Service) remove(ctx context.Context, tx *db.Tx, connectionID string) error {
-	if err := checkNoModules(ctx, tx, connectionID); err != nil {
+	if err := errs.First(checkNoModules(ctx, tx, connectionID), checkNoPolicies(ctx, tx, connectionID)); err != nil {
 		return err
 	}
 	repositoryIDs, err := db.Select[string](ctx, tx, `SELECT id FROM repositories WHERE connection_id = $1 ORDER BY id`, connectionID)

@@ -13,7 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
-// Repository is one that workspaces or modules follow through a connection. It is there
+// Repository is one that workspaces, modules or policy sets follow through a connection. It is there
 // from the first one's arrival until the last one leaves.
 type Repository struct {
 	ID           string `db:"id"`
@@ -24,9 +24,10 @@ type Repository struct {
 	// WebURL is empty for plain Git.
 	WebURL        string `db:"web_url"`
 	DefaultBranch string `db:"default_branch"`
-	// Trouble is why the last sync of its workspaces failed, and ModuleTrouble that of its modules.
+	// Trouble is why the last sync of its workspaces failed. Its modules and its policy sets have their own.
 	Trouble       string `db:"trouble"`
 	ModuleTrouble string `db:"module_trouble"`
+	PolicyTrouble string `db:"policy_trouble"`
 
 	SealedSecret []byte `db:"sealed_secret"`
 	// HookURL is where the forge was last told to send events, if it has been.

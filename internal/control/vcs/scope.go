@@ -68,7 +68,7 @@ func (c *Connection) checkNoneStranded(ctx context.Context, tx *db.Tx, caller *a
 	if c.OrganizationScoped {
 		return nil
 	}
-	if err := checkNoModules(ctx, tx, c.ID); err != nil {
+	if err := errs.First(checkNoModules(ctx, tx, c.ID), checkNoPolicies(ctx, tx, c.ID)); err != nil {
 		return err
 	}
 	users, err := c.nameUsers(ctx, tx, caller, `w.project_id NOT IN (SELECT project_id FROM vcs_connection_projects WHERE connection_id = r.connection_id)`)

@@ -51,10 +51,11 @@ type Service struct {
 	client  *http.Client
 	clones  *gitrepo.Store
 
-	onSync, onModuleSync func(context.Context, *Link) error
+	onSync, onModuleSync, onPolicySync func(context.Context, *Link) error
 
 	syncs       jobs.Kind[struct{}]
 	moduleSyncs jobs.Kind[struct{}]
+	policySyncs jobs.Kind[struct{}]
 	checks      jobs.Kind[struct{}]
 	hooks       jobs.Kind[hookOrder]
 
@@ -69,10 +70,11 @@ func NewService(dependencies Dependencies, siteURL string, config Config) *Servi
 	s.client = s.Network.Client(outbound.Limits{Timeout: 20 * time.Second, MaxAnswer: 32 * size.MB, Redirects: 3})
 	s.clones = gitrepo.NewStore(config.CacheDir, s.Network, config.Limits)
 	s.onSync = func(context.Context, *Link) error { return nil }
-	s.onModuleSync = s.onSync
+	s.onModuleSync, s.onPolicySync = s.onSync, s.onSync
 	syncing := jobs.Policy{Timeout: 10 * time.Minute, Patience: 24 * time.Hour, Coalesce: true}
 	s.syncs = jobs.Register(s.Queue, "repository-sync", syncing, s.sync)
 	s.moduleSyncs = jobs.Register(s.Queue, "module-sync", syncing, s.syncModules)
+	s.policySyncs = jobs.Register(s.Queue, "policy-sync", syncing, s.syncPolicies)
 	s.checks = jobs.Register(s.Queue, "connection-check", jobs.Policy{Timeout: 2 * time.Minute, Patience: outagePatience}, s.check)
 	s.hooks = jobs.Register(s.Queue, "repository-hook", jobs.Policy{Timeout: 2 * time.Minute, Patience: 24 * time.Hour}, s.tendHook)
 	return s

@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +26,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/mirror"
+	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/control/vcs"
@@ -34,11 +36,19 @@ import (
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/seal"
 	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/policyset"
+	"github.com/headland-iac/headland/internal/policyset/opa"
 	"github.com/headland-iac/headland/internal/release/releasetest"
 	"github.com/headland-iac/headland/internal/testpg"
 )
 
-func TestMain(m *testing.M) { os.Exit(testpg.Main(m)) }
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, policyset.Subcommand) {
+		check(opa.Main())
+		return
+	}
+	os.Exit(testpg.Main(m))
+}
 
 func must[T any](value T, err error) T {
 	check(err)
@@ -73,6 +83,8 @@ func newSite(t *testing.T, database *db.DB) *site {
 			Mirror: mirror.Config{Offline: true, MaxArchive: size.KB},
 			SignIn: signin.Config{Lifetime: time.Hour},
 			VCS:    vcs.Config{CacheDir: t.TempDir()},
+
+			Policies: policy.Config{Limits: policyset.Limits{PolicyTimeout: time.Minute, PolicyMemory: size.GB}, ScratchDir: t.TempDir()},
 		}),
 		Keys: keys, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), MaxRequest: size.MB, MaxState: size.MB, MaxArchive: size.MB,
 	}}

@@ -125,14 +125,16 @@ func (a *API) deleteOrganization(c *call) error {
 func (a *API) getEntitlements(c *call) error {
 	return answer(c, http.StatusOK, func(o *org.Organization) jsonapi.Resource {
 		return jsonapi.New("entitlement-sets", o.ID, struct {
-			Operations   bool `json:"operations"`
-			StateStorage bool `json:"state-storage"`
-			Agents       bool `json:"agents"`
-			Teams        bool `json:"teams"`
-			AuditLogging bool `json:"audit-logging"`
-			SSO          bool `json:"sso"`
-			VCS          bool `json:"vcs-integrations"`
-			Registry     bool `json:"private-module-registry"`
-		}{true, true, true, true, true, true, true, true}, nil)
+			Operations     bool `json:"operations"`
+			StateStorage   bool `json:"state-storage"`
+			Agents         bool `json:"agents"`
+			Teams          bool `json:"teams"`
+			AuditLogging   bool `json:"audit-logging"`
+			SSO            bool `json:"sso"`
+			VCS            bool `json:"vcs-integrations"`
+			Registry       bool `json:"private-module-registry"`
+			Policies       bool `json:"policy-enforcement"`
+			PolicyVersions bool `json:"versioned-policy-set"`
+		}{true, true, true, true, true, true, true, true, true, true}, nil)
 	})(a.Organizations.Get(c.ctx, c.caller, c.organization()))
 }

@@ -23,6 +23,7 @@ func (a *API) Register(mux edge.Mux) {
 	}))
 
 	mux.Handle("PUT "+uploadConfiguration.pattern(), a.signed(uploadConfiguration, a.uploadConfiguration))
+	mux.Handle("PUT "+uploadPolicySet.pattern(), a.signed(uploadPolicySet, a.uploadPolicySet))
 	mux.Handle("PUT "+uploadState.pattern(), a.signed(uploadState, a.uploadState))
 	mux.Handle("PUT "+uploadJSONState.pattern(), a.signed(uploadJSONState, a.uploadJSONState))
 	mux.Handle("GET "+readMirroredProvider.pattern(), a.signed(readMirroredProvider, a.downloadMirroredProvider))
@@ -311,6 +312,7 @@ func (a *API) routes() map[string]handler {
 		"GET runs/{id}/plan/json-output":      a.getPlanJSON,
 		"GET plans/{id}/json-output-redacted": a.getRedactedPlan,
 	}
+	maps.Copy(all, a.policyRoutes())
 	maps.Copy(all, a.registryRoutes())
 	maps.Copy(all, a.providerRoutes())
 	return all
