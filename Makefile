@@ -9,7 +9,7 @@ TOOLS_conformance := tofu terraform providers
 TOOLS_offline := tofu terraform old-engines terraform-0.13 providers postgres
 TOOLS_operator := tofu terraform providers postgres kubernetes helm minio $(if $(QUICK),,aws moto)
 TOOLS_connections := tofu terraform providers kubernetes helm kubectl private-providers old-helm-provider lxd registry $(if $(QUICK),,keystone)
-TOOLS_guardrails := tofu terraform providers kubernetes kubectl minio
+TOOLS_guardrails := tofu terraform providers kubernetes kubectl minio $(if $(QUICK),,vault aws)
 TOOLS_browser := tofu terraform providers postgres chromium
 
 # What QUICK=1 keeps of the suites that do not fit into CI whole.
@@ -17,7 +17,7 @@ QUICK_vcs := ForgeContract|TwoRegionsApplyAfter|HaltsWhatDependsOnIt
 QUICK_offline := NothingToReach|OldestEnginesAreFetched|ALaptopInstalls|APrivateModuleIs|LockFilesAreHonoured
 QUICK_operator := FromCreationToDeletion|AFailureIsExplained|ScalesFromZero|ServerAndAgentDoARun
 QUICK_connections := EmptyProviderBlocks|TestLXD|ReleasesThatWouldBeLost|ReachTheCLI
-QUICK_guardrails := MandatoryPolicy
+QUICK_guardrails := MandatoryPolicy|ClusterAcceptsOneWorkspace
 QUICK_browser := FromTheFirstLink|ReviewingAPlan|UsersTextStaysText|AFailureSaysWhere
 
 SUITE ?= cli

@@ -23,6 +23,7 @@ packages() {
 	old-helm-provider) echo terraform-provider-helm=2.17.0 ;;
 	aws) echo terraform-provider-aws=6.46.0 ;;
 	moto) echo moto=5.1.22 flask flask-cors ;;
+	vault) echo vault=2.0.1 terraform-provider-vault=5.9.0 ;;
 	ssh) echo openssh=10.5p1 ;;
 	minio) echo minio-server=2025.01.20.14.49.07 ;;
 	gitea) echo gitea=1.25.5 ;;
@@ -32,7 +33,7 @@ packages() {
 }
 
 usage() {
-	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, helm, kubectl, private-providers, old-helm-provider, aws, moto, ssh, gitea, minio, lint, chromium, lxd, keystone, registry)" >&2
+	echo "usage: scripts/tools.sh SET...   (tofu, terraform, old-engines, terraform-0.13, providers, postgres, kubernetes, helm, kubectl, private-providers, old-helm-provider, aws, moto, vault, ssh, gitea, minio, lint, chromium, lxd, keystone, registry)" >&2
 	exit 2
 }
 

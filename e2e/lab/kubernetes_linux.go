@@ -26,8 +26,8 @@ type Cluster struct {
 }
 
 // StartCluster starts a cluster that can be reached only from the network, and
-// waits until it is ready.
-func (n *Network) StartCluster() *Cluster {
+// waits until it is ready. The flags are for its API server.
+func (n *Network) StartCluster(flags ...string) *Cluster {
 	t := n.t
 	t.Helper()
 	// The network is new, so any port below the ephemeral ones is free.
@@ -43,14 +43,14 @@ func (n *Network) StartCluster() *Cluster {
 			"--data-dir=etcd", "--listen-client-urls=" + etcd, "--advertise-client-urls=" + etcd,
 			"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer,
 		}}.Start(t).Await("ready to serve client requests")
-		apiserver = Command{Path: Tool(t, "kubernetes", "kube-apiserver"), Dir: dir, Args: []string{
+		apiserver = Command{Path: Tool(t, "kubernetes", "kube-apiserver"), Dir: dir, Args: append([]string{
 			"--etcd-servers=" + etcd, "--bind-address=127.0.0.1", "--secure-port=6443",
 			// Without these it looks for a default route.
 			"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 			"--tls-cert-file=api.crt", "--tls-private-key-file=api.key", "--client-ca-file=ca.crt", "--authorization-mode=RBAC",
 			"--service-account-key-file=api.key", "--service-account-signing-key-file=api.key", "--service-account-issuer=" + api,
 			"--service-cluster-ip-range=10.0.0.0/24",
-		}}.Start(t)
+		}, flags...)}.Start(t)
 	})
 
 	roots := x509.NewCertPool()

@@ -21,15 +21,15 @@ type ObjectStore struct {
 	Env         []string
 }
 
-// StartObjectStore starts one for this test alone.
-func StartObjectStore(t testing.TB) *ObjectStore {
+// StartObjectStore starts one for this test alone, with further settings in env.
+func StartObjectStore(t testing.TB, env ...string) *ObjectStore {
 	t.Helper()
 	port, err := testport.Free()
 	Check(t, err)
 	address, dir := fmt.Sprintf("127.0.0.1:%d", port), TempDir(t)
-	process := Command{Path: Tool(t, "minio", "minio"), Args: []string{"server", dir + "/data", "--address", address}, Env: []string{
+	process := Command{Path: Tool(t, "minio", "minio"), Args: []string{"server", dir + "/data", "--address", address}, Env: append([]string{
 		"HOME=" + dir, "MINIO_ROOT_USER=" + minioUser, "MINIO_ROOT_PASSWORD=" + minioPassword, "MINIO_UPDATE=off", "MINIO_BROWSER=off",
-	}}.Start(t)
+	}, env...)}.Start(t)
 	Eventually(t, "MinIO to answer", func() bool {
 		if !process.running() {
 			t.Fatalf("MinIO has exited:\n%s", excerpt(process.output()))

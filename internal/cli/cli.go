@@ -41,6 +41,7 @@ type commands struct {
 	Connection connectionCommands `cmd:"" scoped:"" help:"Give runs the credentials of LXD, Kubernetes, OpenStack and chart registries."`
 	Mirror     mirrorCommands     `cmd:"" scoped:"" help:"List, bundle, import and remove engines, providers and modules."`
 	Module     moduleCommands     `cmd:"" scoped:"" help:"Publish and list the modules of a private registry."`
+	Identity   identityCommands   `cmd:"" scoped:"" help:"List and rotate the keys of workload identity."`
 	Login      loginCommand       `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`
 	Logout     logoutCommand      `cmd:"" scoped:"" help:"Forget the token for a server."`
 

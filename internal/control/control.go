@@ -3,11 +3,14 @@
 package control
 
 import (
+	"time"
+
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/connection"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/issuer"
 	"github.com/headland-iac/headland/internal/control/mirror"
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/org"
@@ -41,6 +44,8 @@ type Config struct {
 	// URL starts the links in what the server sends out.
 	URL   string
 	Guard outbound.Guard
+	// IdentityKeyRotation is how long a key signs the tokens of runs. Zero is for good.
+	IdentityKeyRotation time.Duration
 	// Relay is nil on a server that sends no mail.
 	Relay    *mailer.Relay
 	Mirror   mirror.Config
@@ -61,6 +66,7 @@ type Services struct {
 	Variables      *variable.Service
 	SSHKeys        *sshkey.Service
 	Connections    *connection.Service
+	Issuer         *issuer.Service
 	Configurations *configuration.Service
 	States         *state.Service
 	Runs           *run.Service
@@ -89,6 +95,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		Fleet:          fleet.NewService(database),
 		Variables:      variable.NewService(database, keys, config.MaxVariable),
 		SSHKeys:        sshkey.NewService(database, keys),
+		Issuer:         issuer.NewService(database, keys, config.URL, config.IdentityKeyRotation),
 		Configurations: configuration.NewService(database, blobs, config.Archives),
 		Notifications:  notify.NewService(notify.Dependencies{DB: database, Keys: keys, Queue: queue, Network: network, Mailer: mail}, config.URL),
 		Policies:       policy.NewService(database, keys, config.Archives, config.Policies),
@@ -101,7 +108,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	s.Connections = connection.NewService(connection.Dependencies{DB: database, Keys: keys, Fleet: s.Fleet, Notifications: s.Notifications}, config.URL)
 	s.Runs = run.NewService(run.Dependencies{
 		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States,
-		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Connections: s.Connections, Notifications: s.Notifications,
+		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Connections: s.Connections, Issuer: s.Issuer, Notifications: s.Notifications,
 	}, config.Runs)
 	s.Rollouts = rollout.NewService(database, queue, s.Runs)
 	s.VCS = vcs.NewService(vcs.Dependencies{

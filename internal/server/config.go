@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headland-iac/headland/internal/control/issuer"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/mailer"
 	"github.com/headland-iac/headland/internal/platform/size"
@@ -62,6 +63,8 @@ type Config struct {
 	VCSPollInterval time.Duration `group:"Runs" name:"vcs-poll-interval" default:"1m" help:"How often each repository is looked at, whether or not its webhook says to."`
 	Lease           time.Duration `group:"Runs" default:"45s" help:"How long a job may be silent before it counts as lost."`
 
+	IdentityKeyRotation time.Duration `group:"Runs" default:"2160h" help:"How long a key signs the identity tokens of runs before it is replaced; 0 for never."`
+
 	MaxStateSize    size.Bytes `group:"Limits" default:"512MB" help:"One state."`
 	MaxArchiveSize  size.Bytes `group:"Limits" default:"512MB" help:"A configuration archive, packed."`
 	MaxUnpackedSize size.Bytes `group:"Limits" default:"4GB" help:"A configuration archive, unpacked."`
@@ -94,6 +97,8 @@ func (c *Config) check() error {
 		return errors.New("--slots cannot be negative")
 	case c.Lease < time.Second:
 		return errors.New("--lease must be at least 1s")
+	case c.IdentityKeyRotation != 0 && c.IdentityKeyRotation < 2*issuer.Notice:
+		return errors.New("--identity-key-rotation must be at least 48h, since a key is published a day before it signs, or 0 for never")
 	case c.VCSPollInterval < 100*time.Millisecond:
 		return errors.New("--vcs-poll-interval must be at least 100ms")
 	case c.PlanTimeout <= 0 || c.ApplyTimeout <= 0 || c.CancelGrace <= 0 || c.MaxArchiveFiles <= 0:

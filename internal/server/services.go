@@ -70,7 +70,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 	}
 	api := tfeapi.API{
 		Services: control.New(database, blobs, keys, control.Config{
-			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay,
+			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay, IdentityKeyRotation: s.IdentityKeyRotation,
 			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
 			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
 			Mirror:   mirrorConfig,
@@ -145,6 +145,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(time.Hour, "feed", s.Workspaces.ForgetChanges)
 	every(time.Hour, "agents", s.Fleet.ForgetAgents)
 	every(time.Hour, "connections", s.Connections.WatchExpiry)
+	every(time.Hour, "identity keys", func(ctx context.Context) error { return s.Issuer.Upkeep(ctx, time.Now()) })
 	every(time.Hour, "sign-ins", s.SignIn.Forget)
 	if certificate != nil {
 		every(10*time.Minute, "certificate", func(context.Context) error { return certificate.refresh() })

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,21 +26,20 @@ const (
 	maxHomeDownload     = 256 * size.MB
 )
 
-// layAccess writes the files of the job's connections. They lie in privateDir, which
+// layAccess writes the files of the job's connections and identity. They lie in privateDir, which
 // is in no artifact, and is removed even from a directory that is kept for the apply.
 func (j *job) layAccess(ctx context.Context) error {
 	access := j.spec.Access
 	if access.Obstacle != "" {
 		return errors.New(access.Obstacle)
 	}
-	j.masker.Add(access.Secrets...)
+	j.masker.Add(slices.Concat(access.Secrets, access.Tokens)...)
 	for _, file := range access.Files {
 		if file.NamesHome {
 			file.Content = strings.ReplaceAll(file.Content, agentproto.HomeMark, j.dir.join(homeDir))
 		}
-		name := inHome(file.Path)
-		if err := errors.Join(j.workdir.Root.MkdirAll(path.Dir(name), 0o700), j.workdir.Root.WriteFile(name, []byte(file.Content), 0o600)); err != nil {
-			return fmt.Errorf("writing the files of the workspace's connections: %w", err)
+		if err := j.writeHome(file.Path, file.Content); err != nil {
+			return fmt.Errorf("writing the job's credentials: %w", err)
 		}
 	}
 	var downloads sync.WaitGroup
@@ -57,6 +57,21 @@ func (j *job) layAccess(ctx context.Context) error {
 
 func inHome(name string) string { return path.Join(homeDir, path.Join("/", name)) }
 
+func (j *job) writeHome(name, content string) error {
+	name = inHome(name)
+	return errors.Join(j.workdir.Root.MkdirAll(path.Dir(name), 0o700), j.workdir.Root.WriteFile(name, []byte(content), 0o600))
+}
+
+// clientTrusting returns a client that trusts ca besides the system's authorities.
+func clientTrusting(ca string) *http.Client {
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool() // ca may be all that is needed
+	}
+	roots.AppendCertsFromPEM([]byte(ca))
+	return &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
+}
+
 // downloadHome replaces a file once all of its new content has arrived.
 func (j *job) downloadHome(ctx context.Context, download agentproto.HomeDownload) error {
 	ctx, cancel := context.WithTimeout(ctx, homeDownloadTimeout)
@@ -66,13 +81,7 @@ func (j *job) downloadHome(ctx context.Context, download agentproto.HomeDownload
 		return err
 	}
 	request.SetBasicAuth(download.Username, download.Password)
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool() // the connection's own may be all that is needed
-	}
-	roots.AppendCertsFromPEM([]byte(download.CA))
-	client := http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}}
-	response, err := client.Do(request)
+	response, err := clientTrusting(download.CA).Do(request)
 	if err != nil {
 		return cmp.Or(errors.Unwrap(err), err) // without the URL again
 	}
@@ -94,10 +103,16 @@ func (j *job) downloadHome(ctx context.Context, download agentproto.HomeDownload
 
 // pointToAccess sets the variables by which providers find those files.
 func (j *job) pointToAccess() {
+	for _, key := range j.spec.Access.Unset {
+		delete(j.env, key)
+	}
 	for _, setting := range j.spec.Access.Environment {
 		value := setting.Value
 		if setting.InHome {
 			value = j.dir.join(inHome(value))
+		}
+		if setting.NamesHome {
+			value = strings.ReplaceAll(value, agentproto.HomeMark, j.dir.join(homeDir))
 		}
 		if setting.AddsTo != "" {
 			value = cmp.Or(j.env[setting.Key], setting.AddsTo) + string(os.PathListSeparator) + value

@@ -113,6 +113,11 @@ func (j *job) work(ctx context.Context) (err error) {
 	if err := j.layAccess(ctx); err != nil {
 		return err
 	}
+	leaveVaults, err := j.enterVaults(ctx)
+	defer leaveVaults()
+	if err != nil {
+		return err
+	}
 	if err := j.furnish(ctx, endpoint); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ type Permission string
 const (
 	CreateOrganization Permission = "create organizations"
 	ManageUsers        Permission = "manage other users"
+	ManageIdentityKeys Permission = "manage the keys of workload identity"
 	ManageMirror       Permission = "change what the mirror holds"
 )
 

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/issuer"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/events"
@@ -100,7 +102,18 @@ func (s *Service) Over(ctx context.Context, runIDs []string) ([]string, error) {
 }
 
 // Start marks a claimed job as running, and says what it is to do.
-func (s *Service) Start(ctx context.Context, token string) (spec *agentproto.Spec, err error) {
+func (s *Service) Start(ctx context.Context, token string) (*agentproto.Spec, error) {
+	spec, err := s.startJob(ctx, token)
+	if !errors.Is(err, issuer.ErrNoKey) {
+		return spec, err
+	}
+	if err := s.Issuer.Begin(ctx); err != nil {
+		return nil, err
+	}
+	return s.startJob(ctx, token)
+}
+
+func (s *Service) startJob(ctx context.Context, token string) (spec *agentproto.Spec, err error) {
 	j, err := s.jobOf(ctx, token)
 	if err != nil {
 		return nil, err
@@ -187,6 +200,15 @@ func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agen
 	if spec.Baseline, err = s.baseline(ctx, c.tx, c.ws.ID); err != nil {
 		return nil, err
 	}
-	spec.Variables, err = inputs.For(j.Phase, r.PlanOnly)
+	if spec.Variables, err = inputs.For(j.Phase, r.PlanOnly); err != nil {
+		return nil, err
+	}
+	workload := issuer.Workload{Workspace: c.ws, RunID: r.ID, Phase: j.Phase, PlanOnly: r.PlanOnly, Timeout: spec.Timeout, Variables: spec.Variables}
+	if j.Phase == agentproto.Plan && !r.PlanOnly {
+		if workload.ApplyVariables, err = inputs.For(agentproto.Apply, false); err != nil {
+			return nil, err
+		}
+	}
+	spec.Access, err = s.Issuer.Grant(ctx, c.tx, j.caller(), workload, spec.Access)
 	return spec, err
 }

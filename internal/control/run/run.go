@@ -15,6 +15,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/connection"
 	"github.com/headland-iac/headland/internal/control/fleet"
+	"github.com/headland-iac/headland/internal/control/issuer"
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/control/state"
@@ -162,6 +163,7 @@ type Dependencies struct {
 	Fleet          *fleet.Service
 	SSHKeys        *sshkey.Service
 	Connections    *connection.Service
+	Issuer         *issuer.Service
 	Notifications  *notify.Service
 }
 

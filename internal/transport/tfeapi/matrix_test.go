@@ -90,6 +90,9 @@ var matrix = map[string]rule{
 	"PUT admin/mirror/providers/{host}/{namespace}/{type}/{version}/{platform}": {allowed: admins},
 	"PUT admin/mirror/engines/{engine}/{version}/{platform}":                    {allowed: admins},
 
+	"GET admin/identity-keys":  {allowed: admins},
+	"POST admin/identity-keys": {allowed: admins, body: attrs(`"revoke-others": true`)},
+
 	"GET admin/audit-events":                      {allowed: admins},
 	"GET admin/audit-events/export":               {allowed: admins},
 	"GET organizations/{org}/audit-events":        {allowed: owners},

@@ -7,6 +7,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/control/issuer"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -17,6 +18,8 @@ import (
 // Register adds the API's routes to mux.
 func (a *API) Register(mux edge.Mux) {
 	mux.Handle("GET /.well-known/terraform.json", a.open(discover))
+	mux.Handle("GET "+issuer.DiscoveryPath, a.open(a.discoverIssuer))
+	mux.Handle("GET "+issuer.KeySetPath, a.open(a.getKeySet))
 	mux.Handle("GET "+basePath+"ping", a.open(func(c *call) error { return c.done(http.StatusNoContent, nil) }))
 	mux.Handle("/api/", a.open(func(c *call) error {
 		return errs.New(errs.NotFound, "Headland has no route %s %.200s", c.r.Method, c.r.URL.Path)
@@ -76,6 +79,9 @@ func (a *API) routes() map[string]handler {
 
 		"PUT admin/mirror/providers/{host}/{namespace}/{type}/{version}/{platform}": a.importProvider,
 		"PUT admin/mirror/engines/{engine}/{version}/{platform}":                    a.importEngine,
+
+		"GET admin/identity-keys":  a.listIdentityKeys,
+		"POST admin/identity-keys": a.rotateIdentityKey,
 
 		"GET admin/audit-events":                      a.listAuditEvents,
 		"GET admin/audit-events/export":               a.exportAuditEvents,

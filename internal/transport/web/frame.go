@@ -96,7 +96,8 @@ func (v *visit) frame(title string) ui.Frame {
 	}
 	path := v.r.URL.Path
 	site := menu(path, entry{"Organizations", "/organizations", true}, entry{"Account", "/account", true}, entry{"Mirror", "/mirror", true},
-		entry{"Users", "/admin/users", v.caller.SiteAdmin}, entry{"Site audit trail", "/admin/audit", v.caller.SiteAdmin})
+		entry{"Users", "/admin/users", v.caller.SiteAdmin}, entry{"Workload identity", issuerPath, v.caller.SiteAdmin},
+		entry{"Site audit trail", "/admin/audit", v.caller.SiteAdmin})
 	f.User, f.Menu, f.Sections = v.caller.Name, site, site
 	if v.org == nil {
 		return f
