@@ -36,6 +36,7 @@ type commands struct {
 	Var        varCommands        `cmd:"" scoped:"" help:"List, set, import and delete variables."`
 	Runs       runsCommands       `cmd:"" scoped:"" help:"List and watch runs, and decide on them."`
 	Rollout    rolloutCommands    `cmd:"" scoped:"" help:"Plan or apply a repository in all of its workspaces."`
+	Drift      driftCommands      `cmd:"" scoped:"" help:"Find what has changed outside the engine, and revert or accept it."`
 	State      stateCommands      `cmd:"" scoped:"" help:"List, download, compare and restore versions of a state."`
 	Pool       poolCommands       `cmd:"" scoped:"" help:"Set up pools of agents."`
 	Connection connectionCommands `cmd:"" scoped:"" help:"Give runs the credentials of LXD, Kubernetes, OpenStack and chart registries."`

@@ -43,18 +43,22 @@ func (c *runCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// From here on there is a run, which must not be left holding its workspace. So
-	// a closed terminal or pipe only loses the output, and reads as a "no".
-	interrupted, abandoned := stopSignals()
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
 	run.Workspace = w.Slug().String()
 	s := c.session(server, run, c.output)
-	defer context.AfterFunc(interrupted, func() { s.stop(abandoned) })()
-	decide := s.ask
 	if c.AutoApprove {
-		decide = nil // a plan that is withheld is for a person, and there may be none here
+		return s.own(nil) // a plan that is withheld is for a person, and there may be none here
 	}
-	if run, err = s.follow(abandoned, decide); err != nil {
+	return s.own(s.ask)
+}
+
+// own follows a run that the command has started, and must not leave holding its
+// workspace. So a closed terminal or pipe only loses the output, and reads as a "no".
+func (s *runSession) own(decide func(ctx context.Context, status string) error) error {
+	interrupted, abandoned := stopSignals()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	defer context.AfterFunc(interrupted, func() { s.stop(abandoned) })()
+	run, err := s.follow(abandoned, decide)
+	if err != nil {
 		return fmt.Errorf("stopped following the run (%w); it may still hold the workspace: `headland runs show %s` says how to end it", err, s.run.ID)
 	}
 	return s.report(abandoned, run)

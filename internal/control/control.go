@@ -8,6 +8,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/connection"
+	"github.com/headland-iac/headland/internal/control/drift"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/issuer"
@@ -46,6 +47,8 @@ type Config struct {
 	Guard outbound.Guard
 	// IdentityKeyRotation is how long a key signs the tokens of runs. Zero is for good.
 	IdentityKeyRotation time.Duration
+	// DriftInterval is the time between the checks of a workspace that sets none.
+	DriftInterval time.Duration
 	// Relay is nil on a server that sends no mail.
 	Relay    *mailer.Relay
 	Mirror   mirror.Config
@@ -71,6 +74,7 @@ type Services struct {
 	States         *state.Service
 	Runs           *run.Service
 	Rollouts       *rollout.Service
+	Drift          *drift.Service
 	Mirror         *mirror.Service
 	Notifications  *notify.Service
 	VCS            *vcs.Service
@@ -111,6 +115,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Connections: s.Connections, Issuer: s.Issuer, Notifications: s.Notifications,
 	}, config.Runs)
 	s.Rollouts = rollout.NewService(database, queue, s.Runs)
+	s.Drift = drift.NewService(drift.Dependencies{DB: database, Keys: keys, Runs: s.Runs, Notifications: s.Notifications}, config.DriftInterval)
 	s.VCS = vcs.NewService(vcs.Dependencies{
 		DB: database, Keys: keys, Queue: queue, Network: network, Configurations: s.Configurations, Notifications: s.Notifications,
 	}, config.URL, config.VCS)

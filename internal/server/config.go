@@ -61,6 +61,7 @@ type Config struct {
 	ApplyTimeout    time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
 	CancelGrace     time.Duration `group:"Runs" default:"1m" help:"How long an interrupted engine has to save its state before it is killed."`
 	VCSPollInterval time.Duration `group:"Runs" name:"vcs-poll-interval" default:"1m" help:"How often each repository is looked at, whether or not its webhook says to."`
+	DriftInterval   time.Duration `group:"Runs" default:"24h" help:"How often a workspace with drift detection is checked, unless it says otherwise."`
 	Lease           time.Duration `group:"Runs" default:"45s" help:"How long a job may be silent before it counts as lost."`
 
 	IdentityKeyRotation time.Duration `group:"Runs" default:"2160h" help:"How long a key signs the identity tokens of runs before it is replaced; 0 for never."`
@@ -101,6 +102,8 @@ func (c *Config) check() error {
 		return errors.New("--identity-key-rotation must be at least 48h, since a key is published a day before it signs, or 0 for never")
 	case c.VCSPollInterval < 100*time.Millisecond:
 		return errors.New("--vcs-poll-interval must be at least 100ms")
+	case c.DriftInterval < time.Second:
+		return errors.New("--drift-interval must be at least 1s")
 	case c.PlanTimeout <= 0 || c.ApplyTimeout <= 0 || c.CancelGrace <= 0 || c.MaxArchiveFiles <= 0:
 		return errors.New("--plan-timeout, --apply-timeout, --cancel-grace and --max-archive-files must be above zero")
 	}

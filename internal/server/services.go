@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -71,7 +72,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 	api := tfeapi.API{
 		Services: control.New(database, blobs, keys, control.Config{
 			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay, IdentityKeyRotation: s.IdentityKeyRotation,
-			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize,
+			MaxState: s.MaxStateSize, MaxVariable: s.MaxVariableSize, DriftInterval: s.DriftInterval,
 			Archives: configuration.Limits{Packed: s.MaxArchiveSize, Limits: archive.Limits{Unpacked: int64(s.MaxUnpackedSize), Files: s.MaxArchiveFiles}},
 			Mirror:   mirrorConfig,
 			SignIn:   s.signInConfig(s.OutboundAllow),
@@ -138,6 +139,10 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	sweeper := s.Runs.NewSweeper()
 	every(sweeper.Interval(), "leases", func(ctx context.Context) error { return sweeper.Sweep(ctx, time.Now()) })
 	every(5*time.Second, "auto-destroy", func(ctx context.Context) error { return s.Runs.AutoDestroy(ctx, time.Now()) })
+	every(5*time.Second, "drift schedule", func(ctx context.Context) error { return s.Drift.Schedule(ctx, time.Now()) })
+	every(time.Second, "drift checks", func(ctx context.Context) error {
+		return errors.Join(s.Runs.GiveWay(ctx, time.Now()), s.Drift.Settle(ctx, time.Now()))
+	})
 	every(10*time.Second, "trash", func(ctx context.Context) error { return s.blobs.EmptyTrash(ctx, s.db) })
 	every(s.VCS.UpkeepInterval(), "repositories", s.VCS.Upkeep)
 	every(time.Hour, "clones", s.VCS.Prune)

@@ -42,13 +42,15 @@ type message struct {
 	RunURL    string `json:"run_url"`
 	CreatedBy string `json:"created_by"`
 	UpdatedBy string `json:"updated_by"`
+	// These two take the place of the run in the news of a check for drift.
+	Assessment       *Assessment `json:"assessment,omitempty"`
+	ConfigurationURL string      `json:"configuration_url,omitempty"`
 }
 
 // Announce queues an event for the configurations that ask for it. If none does,
 // it costs one indexed read.
 func (s *Service) Announce(ctx context.Context, tx *db.Tx, w *workspace.Workspace, event Event) error {
-	listeners, err := db.Select[Configuration](ctx, tx, `SELECT id, triggers FROM notification_configurations WHERE workspace_id = $1 AND enabled`, w.ID)
-	listeners = slices.DeleteFunc(listeners, func(c Configuration) bool { return !slices.Contains(c.Triggers.V, event.Trigger) })
+	listeners, err := listenersOf(ctx, tx, w.ID, event.Trigger)
 	if len(listeners) == 0 {
 		return err
 	}
@@ -68,6 +70,11 @@ func (s *Service) Announce(ctx context.Context, tx *db.Tx, w *workspace.Workspac
 		}
 	}
 	return nil
+}
+
+func listenersOf(ctx context.Context, tx *db.Tx, workspaceID string, trigger Trigger) ([]Configuration, error) {
+	listeners, err := db.Select[Configuration](ctx, tx, `SELECT id, triggers FROM notification_configurations WHERE workspace_id = $1 AND enabled`, workspaceID)
+	return slices.DeleteFunc(listeners, func(c Configuration) bool { return !slices.Contains(c.Triggers.V, trigger) }), err
 }
 
 // nameOf returns "" for the server and its agents.

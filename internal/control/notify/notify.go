@@ -43,15 +43,18 @@ const (
 	Completed          Trigger = "run:completed"
 	Errored            Trigger = "run:errored"
 	AutoDestroyResults Trigger = "workspace:auto_destroy_run_results"
+	Drifted            Trigger = "assessment:drifted"
+	AssessmentFailed   Trigger = "assessment:failed"
+	CheckFailed        Trigger = "assessment:check_failure"
 
 	verification Trigger = "verification"
 )
 
-// Triggers lists those that a configuration may name. Nothing fires the last
-// four, but configurations that were written for HCP Terraform have them.
+// Triggers lists those that a configuration may name. Nothing fires the
+// reminder, but configurations that were written for HCP Terraform have it.
 var Triggers = []Trigger{
 	Created, Planning, NeedsAttention, Applying, Completed, Errored, AutoDestroyResults,
-	"workspace:auto_destroy_reminder", "assessment:drifted", "assessment:failed", "assessment:check_failure",
+	"workspace:auto_destroy_reminder", Drifted, AssessmentFailed, CheckFailed,
 }
 
 // Configuration sends some of a workspace's events to one receiver.

@@ -19,9 +19,11 @@ func (m message) payload(c *Configuration) ([]byte, error) {
 		return m.slack()
 	case Teams:
 		return m.teams()
-	default:
-		return m.generic(c)
 	}
+	if m.Assessment != nil {
+		return m.genericAssessment(c)
+	}
+	return m.generic(c)
 }
 
 // nullable is a string that is sent as null if it is empty.
@@ -76,6 +78,9 @@ func (m message) paragraphs() []string {
 	if m.Trigger == verification {
 		return []string{"This is a test. Headland can send notifications here."}
 	}
+	if m.Assessment != nil {
+		return []string{plain(m.Assessment.Text)}
+	}
 	all := []string{plain(m.Run.Message), m.Run.Changes, plain(m.Run.Reason)}
 	if m.CreatedBy != "" {
 		all = append(all, "Started by "+plain(m.CreatedBy))
@@ -95,7 +100,8 @@ func plain(text string) string {
 }
 
 func (m message) text() string {
-	return strings.TrimSpace(strings.Join(slices.Concat([]string{m.headline()}, m.paragraphs(), []string{m.RunURL}), "\n\n")) + "\n"
+	url, _ := m.link()
+	return strings.TrimSpace(strings.Join(slices.Concat([]string{m.headline()}, m.paragraphs(), []string{url}), "\n\n")) + "\n"
 }
 
 // slack puts users' text in plain_text blocks, where nothing is a link or a mention.
@@ -115,8 +121,8 @@ func (m message) slack() ([]byte, error) {
 	}
 	// The summary is for a phone's alert, and for servers that imitate Slack without its blocks.
 	summary := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(m.headline())
-	if m.RunURL != "" {
-		link := fmt.Sprintf("<%s|%s>", m.RunURL, m.Run.ID)
+	if url, name := m.link(); url != "" {
+		link := fmt.Sprintf("<%s|%s>", url, name)
 		blocks, summary = append(blocks, block{"section", text{Type: "mrkdwn", Text: link}}), summary+": "+link
 	}
 	return json.Marshal(struct {
@@ -160,8 +166,8 @@ func (m message) teams() ([]byte, error) {
 		content.Body = append(content.Body, block{"RichTextBlock", []run{{Type: "TextRun", Text: strings.ReplaceAll(paragraph, "{{", "{\u200b{")}}})
 	}
 	content.Body[0].Inlines[0].Weight = "Bolder"
-	if m.RunURL != "" {
-		content.Actions = []action{{"Action.OpenUrl", "Open " + m.Run.ID, m.RunURL}}
+	if url, name := m.link(); url != "" {
+		content.Actions = []action{{"Action.OpenUrl", "Open " + name, url}}
 	}
 	return json.Marshal(struct {
 		Type        string       `json:"type"`

@@ -34,6 +34,8 @@ type Organization struct {
 	SessionRemember Minutes `db:"session_remember" audit:"session-remember"`
 	// UserTokens lets in the API tokens of users.
 	UserTokens bool `db:"user_tokens" audit:"user-tokens-enabled"`
+	// AssessmentsEnforced has every workspace checked for drift, whatever its own setting.
+	AssessmentsEnforced bool `db:"assessments_enforced" audit:"assessments-enforced"`
 
 	// These three govern only the runs that a repository starts.
 	AggregateStatuses   bool `db:"aggregate_statuses" audit:"aggregated-commit-status-enabled"`
@@ -42,7 +44,7 @@ type Organization struct {
 }
 
 var organizations = db.NewTable[Organization]("organizations", `id name email default_engine default_project_id allow_force_delete created_at
-	execution_mode agent_pool_id session_timeout session_remember user_tokens aggregate_statuses pass_untriggered cancel_outdated_plans`)
+	execution_mode agent_pool_id session_timeout session_remember user_tokens aggregate_statuses pass_untriggered cancel_outdated_plans assessments_enforced`)
 
 // Scope is the organization as the subject of a permission.
 func (o *Organization) Scope() access.Scope {
@@ -62,6 +64,8 @@ type Settings struct {
 	SessionRemember *Minutes `json:"session-remember" null:"clears"`
 	UserTokens      *bool    `json:"user-tokens-enabled"`
 
+	AssessmentsEnforced *bool `json:"assessments-enforced"`
+
 	AggregateStatuses   *bool `json:"aggregated-commit-status-enabled"`
 	PassUntriggered     *bool `json:"send-passing-statuses-for-untriggered-speculative-plans"`
 	CancelOutdatedPlans *bool `json:"speculative-plan-management-enabled"`
@@ -75,6 +79,7 @@ func (s Settings) applyTo(o *Organization) error {
 	db.Set(&o.SessionTimeout, s.SessionTimeout)
 	db.Set(&o.SessionRemember, s.SessionRemember)
 	db.Set(&o.UserTokens, s.UserTokens)
+	db.Set(&o.AssessmentsEnforced, s.AssessmentsEnforced)
 	db.Set(&o.AggregateStatuses, s.AggregateStatuses)
 	db.Set(&o.PassUntriggered, s.PassUntriggered)
 	db.Set(&o.CancelOutdatedPlans, s.CancelOutdatedPlans)

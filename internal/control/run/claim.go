@@ -177,7 +177,7 @@ func (s *Service) specify(ctx context.Context, c *change, r *Run, j *job) (*agen
 		ServerHosts: s.config.ServerHosts, Engine: agentproto.Build{Engine: r.Engine, Version: r.EngineVersion}, Pin: r.EnginePin.V,
 		WorkingDirectory: r.WorkingDirectory, PluginDirectory: r.PluginDirectory, Options: r.Options.V, HasState: j.LastStateID != "", PlanOnly: r.PlanOnly,
 		Git:         agentproto.Git{Branch: r.Ingress.V.Branch, Commit: r.Ingress.V.Commit, Tag: r.Ingress.V.Tag},
-		WantSchemas: r.SavePlan || r.Options.V.Structured,
+		WantSchemas: r.SavePlan || r.Options.V.Structured || r.Source == AssessmentSource,
 		Timeout:     cmp.Or(c.ws.PlanTimeout, s.config.PlanTimeout), CancelGrace: s.config.CancelGrace, MaxLog: int64(s.config.MaxLog),
 	}
 	if j.Phase == agentproto.Apply {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -50,6 +51,9 @@ func (f Filter) narrow(filter *db.Filter) error {
 		return errs.New(errs.Malformed, "filter[status_group] must be non_final, final or discardable, not %.40q", f.Group)
 	}
 	filter.Where(groups[f.Group])
+	if !slices.Contains(f.Sources, AssessmentSource) {
+		filter.Where("NOT " + isAssessment)
+	}
 	for _, in := range []struct {
 		column string
 		values []string

@@ -20,6 +20,7 @@ type candidate struct {
 	Engine  agentproto.Engine       `db:"engine"`
 	Version string                  `db:"engine_version"`
 	Pin     db.JSON[agentproto.Pin] `db:"engine_pin"`
+	Check   bool                    `db:"is_check"`
 }
 
 // suits reports whether an agent can do the job with an engine of its own or one of those held.
@@ -37,16 +38,22 @@ func (s *Service) nextFor(ctx context.Context, agent *fleet.Agent, accept []agen
 		Where(`j.preferred_agent_id = ? OR j.created_at < ?
 			OR NOT EXISTS (SELECT 1 FROM agents a WHERE a.id = j.preferred_agent_id AND `+fleet.Live+`)`,
 			agent.ID, now.Add(-preference), fleet.LiveSince(now))
-	// Applies go first: they hold a workspace, and someone has approved them.
-	queued, err := db.All[candidate](ctx, s.DB, `SELECT j.*, r.engine, r.engine_version, r.engine_pin
+	// Applies go first: they hold a workspace, and someone has approved them. Checks for drift go last.
+	queued, err := db.All[candidate](ctx, s.DB, `SELECT j.*, r.engine, r.engine_version, r.engine_pin, `+isAssessment+` AS is_check
 		FROM jobs j JOIN runs r ON r.id = j.run_id JOIN workspaces w ON w.id = j.workspace_id`,
-		db.In(filter, "j.phase", accept), "j.phase, j.created_at LIMIT "+lookAhead)
+		db.In(filter, "j.phase", accept), "is_check, j.phase, j.created_at LIMIT "+lookAhead)
 	if err != nil {
 		return nil, err
 	}
 	heldEngines := sync.OnceValues(func() ([]mirror.Artifact, error) { return mirror.HeldEngines(ctx, s.DB) })
 	liveAgents := sync.OnceValues(func() ([]fleet.Agent, error) { return fleet.LiveAgents(ctx, s.DB, now, agent.PoolID) })
+	occupied := sync.OnceValues(func() (occupancy, error) { return s.occupancy(ctx, agent.PoolID) })
 	for _, c := range queued {
+		if c.Check {
+			if o, err := occupied(); err != nil || !o.admitsCheck() {
+				return nil, err
+			}
+		}
 		// A plan that has waited for the agents which need no download is worth one.
 		mayFetch := c.Phase == agentproto.Plan && !s.config.Offline && c.CreatedAt < now.Add(-preference)
 		if mayFetch || c.suits(agent.Profile.V, nil) {

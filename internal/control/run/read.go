@@ -73,7 +73,7 @@ func (s *Service) Queue(ctx context.Context, caller *access.Caller, organization
 	if err != nil {
 		return db.List[Run]{}, err
 	}
-	filter := workspace.Visible(caller, o.ID).Where("r.finished_at = 0")
+	filter := workspace.Visible(caller, o.ID).Where("r.finished_at = 0 AND NOT " + isAssessment)
 	return s.paged(ctx, db.In(filter, "r.status", []Status{PlanQueued, Planning, ApplyQueued, Applying}), "r.created_at", page)
 }
 
@@ -99,7 +99,7 @@ func (s *Service) Capacity(ctx context.Context, caller *access.Caller, organizat
 	}
 	return db.Get[Capacity](ctx, s.DB, fmt.Sprintf(`SELECT
 		count(*) FILTER (WHERE r.status IN ('%s', '%s')) AS pending, count(*) FILTER (WHERE r.status IN ('%s', '%s')) AS running
-		FROM runs r JOIN workspaces w ON w.id = r.workspace_id WHERE r.finished_at = 0 AND w.organization_id = $1`,
+		FROM runs r JOIN workspaces w ON w.id = r.workspace_id WHERE r.finished_at = 0 AND w.organization_id = $1 AND NOT `+isAssessment,
 		PlanQueued, ApplyQueued, Planning, Applying), o.ID)
 }
 

@@ -72,7 +72,7 @@ func newWorld(t *testing.T, database *db.DB) *world {
 	keys := must(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key")))
 	w.Services = control.New(database, must(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{
 		MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
-		Runs: run.Config{Lease: lease, MaxLog: size.KB, MaxArtifact: size.MB},
+		Runs: run.Config{Lease: lease, MaxLog: size.KB, MaxArtifact: size.MB}, DriftInterval: 24 * time.Hour,
 	})
 	w.admin = must(w.Identity.Authenticate(w.ctx, must(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))
 	w.agent = fleet.Credentials{AgentID: id.New("agent"), Token: w.Fleet.BuiltInToken()}

@@ -91,7 +91,8 @@ func describe(ctx context.Context, r db.Reader, workspaces ...*Workspace) error 
 		Summary
 	}
 	byID, ids := db.Index(workspaces, func(w *Workspace) string { return w.ID })
-	rows, err := db.All[row](ctx, r, `SELECT w.id, (SELECT count(*) FROM runs WHERE workspace_id = w.id) AS run_count,
+	rows, err := db.All[row](ctx, r, `SELECT w.id, (SELECT count(*) FROM runs WHERE workspace_id = w.id AND source <> 'headland-assessment') AS run_count,
+		(SELECT id FROM assessments WHERE workspace_id = w.id AND is_current) AS assessment_id,
 		(SELECT id FROM configuration_versions WHERE workspace_id = w.id AND status IN ('uploaded', 'pending') AND NOT speculative AND NOT provisional
 			ORDER BY status = 'pending', created_at DESC LIMIT 1) AS configuration_id
 		FROM workspaces w`, db.In(new(db.Filter), "w.id", ids), "w.id")

@@ -43,6 +43,8 @@ type Settings struct {
 	TriggerPatterns     *[]string          `json:"trigger-patterns"`
 	ApplyAsReviewed     *bool              `json:"auto-apply-as-reviewed"`
 	ApplyBeforeMerge    *bool              `json:"apply-before-merge"`
+	AssessmentsEnabled  *bool              `json:"assessments-enabled"`
+	AssessmentInterval  *string            `json:"assessment-interval"`
 
 	Overwrites org.Overwrites `json:"setting-overwrites"`
 	// A zero DestroyAt or DestroyWhenIdle calls off that kind of destruction.
@@ -107,6 +109,7 @@ func (s Settings) applyTo(w *Workspace) error {
 		setTimeout(&w.PlanTimeout, "plan-timeout", s.PlanTimeout),
 		setTimeout(&w.ApplyTimeout, "apply-timeout", s.ApplyTimeout),
 		s.applyTriggerPaths(w),
+		s.applyAssessments(&w.Assessments),
 	)
 }
 

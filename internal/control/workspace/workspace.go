@@ -58,6 +58,7 @@ type Workspace struct {
 	OwnExecution bool `db:"own_execution" audit:"setting-overwrites"`
 	AutoDestroy
 	Following
+	Assessments
 
 	// StructuredOutput has a CLI with a cloud block render plans itself.
 	StructuredOutput  bool   `db:"structured_output" audit:"structured-run-output-enabled"`
@@ -93,6 +94,8 @@ type Summary struct {
 	// the first upload, the one that is awaited.
 	ConfigurationID db.Ref   `db:"configuration_id"`
 	VariableIDs     []string `db:"-"`
+	// AssessmentID is the latest result of a check for drift.
+	AssessmentID db.Ref `db:"assessment_id"`
 }
 
 // Activity is the part of a workspace that runs and state writes change.
@@ -142,7 +145,7 @@ var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id 
 	own_execution plugin_directory source trigger_prefixes trigger_patterns
 	auto_destroy_inherited auto_destroy_idle auto_destroy_at auto_destroy_armed auto_destroy_outcome
 	repository_id repository_spelling branch tag_pattern submodules apply_as_reviewed apply_before_merge
-	seen_commit seen_tags vcs_trouble held_by_request held_by_name
+	seen_commit seen_tags vcs_trouble held_by_request held_by_name assessments_enabled assessment_interval
 	lock_holder_id lock_holder_name lock_reason current_run_id current_state_id resource_count`)
 
 const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project, p.name AS pool,

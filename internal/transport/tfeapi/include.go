@@ -72,12 +72,13 @@ func (c *call) aroundWorkspaces() includer[workspace.Workspace] {
 		_, versionsErr := follow(c, "current_configuration_version", list,
 			func(w *w) []string { return []string{string(w.ConfigurationID)} }, a.Configurations.Among, c.renderConfiguration)
 		_, projectsErr := follow(c, "project", list, func(w *w) []string { return []string{w.ProjectID} }, a.Organizations.ProjectsAmong, c.renderProject)
+		_, driftErr := follow(c, "current_assessment_result", list, func(w *w) []string { return []string{string(w.AssessmentID)} }, a.Drift.Among, renderAssessment)
 		for _, w := range list {
 			if c.includes("locked_by") && isUser(w.HolderID) {
 				c.include(renderAuthor(&run.Author{ID: w.HolderID, Username: w.HolderName}))
 			}
 		}
-		return errs.First(runsErr, locksErr, statesErr, versionsErr, projectsErr, c.includeRunParts("current_run.", runs), c.includeOrganization(list))
+		return errs.First(runsErr, locksErr, statesErr, versionsErr, projectsErr, driftErr, c.includeRunParts("current_run.", runs), c.includeOrganization(list))
 	}
 }
 

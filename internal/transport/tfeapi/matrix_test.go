@@ -352,6 +352,18 @@ var matrix = map[string]rule{
 	"GET plans/{id}/json-output":          {allowed: readers, id: "plan"},
 	"GET runs/{id}/plan/json-output":      {allowed: readers, id: "run"},
 	"GET plans/{id}/json-output-redacted": {allowed: viewers, id: "plan"},
+
+	"GET organizations/{org}/assessment-results":    {allowed: members},
+	"GET workspaces/{id}/assessment-results":        {allowed: viewers, id: "ws"},
+	"POST workspaces/{id}/assessment-results":       {allowed: planners, id: "ws"},
+	"GET workspaces/{id}/current-assessment-result": {allowed: viewers, id: "ws", prepare: withAssessment},
+	"GET assessment-results/{id}":                   {allowed: viewers, id: "assessment", prepare: withAssessment},
+	"GET assessment-results/{id}/json-output":       {allowed: readers, id: "assessment", prepare: withAssessment},
+	"GET assessment-results/{id}/json-schema":       {allowed: viewers, id: "assessment", prepare: withAssessment},
+	"GET assessment-results/{id}/log-output":        {allowed: viewers, id: "assessment", prepare: withAssessment},
+	"GET assessment-results/{id}/sanitized-plan":    {allowed: viewers, id: "assessment", prepare: withAssessment},
+	"POST assessment-results/{id}/actions/revert":   {allowed: planners, id: "assessment", prepare: withAssessment},
+	"POST assessment-results/{id}/actions/accept":   {allowed: planners, id: "assessment", prepare: withAssessment},
 }
 
 // refusals returns the statuses with which a role may be turned away.

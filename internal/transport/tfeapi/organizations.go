@@ -66,9 +66,10 @@ func (c *call) renderOrganization(o *org.Organization) jsonapi.Resource {
 		AggregateStatuses   bool `json:"aggregated-commit-status-enabled"`
 		PassUntriggered     bool `json:"send-passing-statuses-for-untriggered-speculative-plans"`
 		CancelOutdatedPlans bool `json:"speculative-plan-management-enabled"`
+		AssessmentsEnforced bool `json:"assessments-enforced"`
 	}{
 		Name: o.Name, ExternalID: o.ID, Email: o.Email, DefaultEngine: o.DefaultEngine, DefaultMode: o.Mode,
-		AllowForceDelete: o.AllowForceDelete, CreatedAt: o.CreatedAt, AuthPolicy: passwordPolicy,
+		AllowForceDelete: o.AllowForceDelete, CreatedAt: o.CreatedAt, AuthPolicy: passwordPolicy, AssessmentsEnforced: o.AssessmentsEnforced,
 		UserTokens: o.UserTokens, SessionTimeout: orNull(o.SessionTimeout), SessionRemember: orNull(o.SessionRemember),
 		AggregateStatuses: o.AggregateStatuses, PassUntriggered: o.PassUntriggered, CancelOutdatedPlans: o.CancelOutdatedPlans,
 		Permissions: permissions{
@@ -133,8 +134,9 @@ func (a *API) getEntitlements(c *call) error {
 			SSO            bool `json:"sso"`
 			VCS            bool `json:"vcs-integrations"`
 			Registry       bool `json:"private-module-registry"`
+			Assessments    bool `json:"assessments"`
 			Policies       bool `json:"policy-enforcement"`
 			PolicyVersions bool `json:"versioned-policy-set"`
-		}{true, true, true, true, true, true, true, true, true, true}, nil)
+		}{true, true, true, true, true, true, true, true, true, true, true}, nil)
 	})(a.Organizations.Get(c.ctx, c.caller, c.organization()))
 }

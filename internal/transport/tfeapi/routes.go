@@ -320,6 +320,7 @@ func (a *API) routes() map[string]handler {
 	}
 	maps.Copy(all, a.policyRoutes())
 	maps.Copy(all, a.registryRoutes())
+	maps.Copy(all, a.assessmentRoutes())
 	maps.Copy(all, a.providerRoutes())
 	return all
 }

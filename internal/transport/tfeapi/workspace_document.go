@@ -44,6 +44,9 @@ type workspaceAttributes struct {
 	TriggerPatterns     []string          `json:"trigger-patterns"`
 	RunCount            int               `json:"workspace-kpis-runs-count"`
 
+	AssessmentsEnabled bool    `json:"assessments-enabled"`
+	AssessmentInterval *string `json:"assessment-interval"`
+
 	DestroyAt           db.Time   `json:"auto-destroy-at"`
 	DestroyWhenIdle     *org.Idle `json:"auto-destroy-activity-duration"`
 	DestroyOutcome      *string   `json:"auto-destroy-outcome"`
@@ -99,6 +102,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 	}
 	attributes.followingAttributes = c.renderFollowing(&w.Following)
 	attributes.Actions.Destroyable = w.AllowDestroyPlan
+	attributes.AssessmentsEnabled, attributes.AssessmentInterval = w.AssessmentsEnabled, timeout(w.AssessmentInterval)
 	attributes.Overwrites.Mode, attributes.Overwrites.Pool = w.OwnExecution, w.OwnExecution
 	for _, tag := range plainTags(w.Tags) {
 		attributes.TagNames = append(attributes.TagNames, tag.Key)
@@ -112,6 +116,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 		"current-state-version": jsonapi.ToOne("state-versions", w.CurrentStateID),
 
 		"current-configuration-version": jsonapi.ToOne("configuration-versions", w.ConfigurationID),
+		"current-assessment-result":     jsonapi.ToOne("assessment-results", w.AssessmentID),
 	}
 	if kind, _, _ := strings.Cut(w.HolderID, "-"); kind == "run" || kind == "user" || kind == "team" {
 		relationships["locked-by"] = jsonapi.ToOne(kind+"s", w.HolderID)

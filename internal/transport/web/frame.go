@@ -133,6 +133,7 @@ func (v *visit) workspaceTabs() []ui.Link {
 	return menu(v.r.URL.Path,
 		entry{"Overview", v.wsURL(), true},
 		entry{"Runs", v.wsURL("runs"), true},
+		entry{"Drift", v.wsURL("drift"), v.runsRemotely()},
 		entry{"State", v.wsURL("state"), v.can(access.ReadState)},
 		entry{"Graph", v.wsURL("graph"), v.can(access.ReadState)},
 		entry{"Variables", v.wsURL("variables"), v.can(access.ReadVariables)},

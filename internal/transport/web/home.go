@@ -7,6 +7,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/connection"
+	"github.com/headland-iac/headland/internal/control/drift"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -23,6 +24,7 @@ type home struct {
 	workspaces int
 	troubled   []vcs.Connection
 	expiring   []connection.Connection
+	drifted    db.List[drift.Result]
 }
 
 // concern is the first of the runs in one group of statuses.
@@ -77,6 +79,9 @@ func showHome(v *visit) error {
 		return err
 	}
 	if h.expiring, err = v.expiringInfrastructure(); err != nil {
+		return err
+	}
+	if h.drifted, err = v.Drift.Troubled(v.ctx, v.caller, v.org.Name, first); err != nil {
 		return err
 	}
 	return v.show(homePage(v, h))

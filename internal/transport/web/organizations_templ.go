@@ -348,6 +348,10 @@ func organizationSettingsPage(v *visit, executions []ui.Option) templ.Component 
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
+				templ_7745c5c3_Err = ui.Check(ui.Field{Name: "assessments-enforced", Label: "Check every workspace for drift on a schedule"}, v.org.AssessmentsEnforced).Render(ctx, templ_7745c5c3_Buffer)
+				if templ_7745c5c3_Err != nil {
+					return templ_7745c5c3_Err
+				}
 				templ_7745c5c3_Err = ui.Check(ui.Field{
 					Name: "user-tokens-enabled", Label: "Let users' own API tokens in", Hint: "Otherwise the CLIs need a team's token. Browsers are not affected.",
 				}, v.org.UserTokens).Render(ctx, templ_7745c5c3_Buffer)
@@ -435,7 +439,7 @@ func organizationTokensPage(v *visit, kinds []organizationToken) templ.Component
 			var templ_7745c5c3_Var17 string
 			templ_7745c5c3_Var17, templ_7745c5c3_Err = templruntime.NewAttributeExpression(v.settingsURL("teams")).ResolveURL(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `organizations.templ`, Line: 94, Col: 39}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `organizations.templ`, Line: 95, Col: 39}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var17)
 			if templ_7745c5c3_Err != nil {

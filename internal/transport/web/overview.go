@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/drift"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -19,6 +20,8 @@ type overview struct {
 	resources state.Resources
 	// unreadable says why the resources cannot be listed.
 	unreadable string
+	// assessment is nil if the workspace has never been checked for drift.
+	assessment *drift.Result
 }
 
 func (v *visit) runsRemotely() bool { return v.ws.Mode != workspace.Local }
@@ -30,6 +33,9 @@ func (v *visit) latestRuns() ([]run.Run, error) {
 func showOverview(v *visit) (err error) {
 	var o overview
 	if o.latest, err = v.latestRuns(); err != nil {
+		return err
+	}
+	if o.assessment, err = v.currentAssessment(); err != nil {
 		return err
 	}
 	if v.can(access.ReadOutputs) {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/headland-iac/headland/internal/control/drift"
 	"github.com/headland-iac/headland/internal/control/signin"
 )
 
@@ -85,6 +86,7 @@ func organizationPages() []page {
 		{path: "/workspaces", show: showWorkspaces},
 		{"/new-workspace", showNewWorkspace, map[string]deed{"": createWorkspace}},
 		{path: "/runs", show: showOrganizationRuns},
+		{path: "/drift", show: showOrganizationDrift},
 		{path: "/runs/{id}", show: findRun},
 
 		{"/settings", showOrganizationSettings, map[string]deed{"": updateOrganization, "delete": deleteOrganization}},
@@ -123,6 +125,8 @@ func workspacePages() []page {
 		{path: "/latest", show: showLatestRuns},
 		{path: "/output", show: showOutput},
 		{path: "/graph", show: showGraph},
+		{"/drift", showDrift, map[string]deed{"": checkForDrift, "{id}/revert": resolveDrift(drift.Revert), "{id}/accept": resolveDrift(drift.Accept)}},
+		{path: "/drift/{id}", show: showDrift},
 		{path: "/runs", show: showWorkspaceRuns},
 		{"/runs/new", showNewRun, map[string]deed{"": startRun}},
 		{path: "/runs/{id}", show: findRun},

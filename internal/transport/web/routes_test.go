@@ -142,11 +142,14 @@ func furnish(admin, reader browser) *strings.Replacer {
 	admin.check(err)
 	r, err := admin.Runs.Create(ctx, caller, workspaceID, run.Request{ConfigurationID: uploading.ID})
 	admin.check(err)
+	admin.check(admin.db.Write(ctx, func(tx *db.Tx) error {
+		return tx.Exec(ctx, `INSERT INTO assessments VALUES ('asmtres-1', $1, '', $2, 'errored', 'It broke.', '{}', '', '', TRUE, TRUE, $3, $3)`, workspaceID, version.ID, tx.Now)
+	}))
 	return strings.NewReplacer(
 		"{$}", "", "{org}", "acme", "{ws}", "app", "{workspace}", "app", "{phase}", "plan", "{list}", "resources", "{index}", "0",
 		"runs/{id}", "runs/"+r.ID, "state/{id}", "state/"+version.ID, "teams/{id}", "teams/"+teamID, "users/{id}", "users/"+admin.user.ID,
 		"projects/{id}", "projects/"+admin.newest("projects"), "pools/{id}", "pools/"+admin.newest("agent_pools"), "sets/{id}", "sets/"+admin.newest("variable_sets"),
-		"{name}", "app", "{provider}", "aws",
+		"{name}", "app", "{provider}", "aws", "drift/{id}", "drift/asmtres-1",
 		"connections/{id}", "connections/"+admin.newest("vcs_connections"),
 		"infrastructure/{id}", "infrastructure/"+admin.newest("connections"), "{target}", workspaceID,
 		"{variable}", variableID, "{grant}", admin.newest("team_access"), "{token}", admin.newest("tokens"), "{member}", ownerID, "{id}", ownerID,
