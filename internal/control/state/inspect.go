@@ -15,6 +15,7 @@ import (
 // counts, so parts of an unexpected shape are passed over and not refused.
 type contents struct {
 	Summary
+	serial  int64
 	lineage string
 	outputs []Output
 }
@@ -28,6 +29,8 @@ func inspect(file io.Reader) (contents, error) {
 			found.FormatVersion, err = jsonstream.Small[int](r)
 		case "terraform_version":
 			found.EngineVersion, err = text(r)
+		case "serial":
+			found.serial, err = jsonstream.Small[int64](r)
 		case "lineage":
 			found.lineage, err = text(r)
 		case "encrypted_data":

@@ -26,8 +26,9 @@ type Upload struct {
 	// outputs are those that the writer sent apart, which count only if the
 	// state cannot be read.
 	outputs []Output
-	// address and copyOf, the version that a rollback copies, are for the audit trail.
+	// address, imported and copyOf, the version that a rollback copies, are for the audit trail.
 	address, copyOf string
+	imported        bool
 }
 
 type file struct {
@@ -153,6 +154,9 @@ func (u *Upload) keep(ctx context.Context, tx *db.Tx, w *workspace.Workspace, v 
 	note := v.note()
 	if u.copyOf != "" {
 		note += ", a rollback to " + u.copyOf
+	}
+	if u.imported {
+		note += ", imported"
 	}
 	return w.Record(ctx, tx, writer, "state-version.create", v.ID, note)
 }

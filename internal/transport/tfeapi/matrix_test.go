@@ -303,6 +303,7 @@ var matrix = map[string]rule{
 	"GET state-versions":                                {allowed: stateReaders, query: "?filter[organization][name]=$org&filter[workspace][name]=app"},
 	"GET workspaces/{id}/state-versions":                {allowed: stateReaders, id: "ws"},
 	"POST workspaces/{id}/state-versions":               {allowed: appliers, id: "ws", body: stateBody(2)},
+	"POST workspaces/{id}/state-versions/import":        {allowed: appliers, id: "ws", query: "?position=1&md5=99914b932bd37a50b983c5e7c90ae93b", body: "{}"},
 	"PATCH workspaces/{id}/state-versions":              {allowed: appliers, id: "ws", body: attrs("", "rollback-state-version", "$sv")},
 	"GET workspaces/{id}/current-state-version":         {allowed: stateReaders, id: "ws"},
 	"GET workspaces/{id}/current-state-version-outputs": {allowed: stateReaders, id: "ws"},

@@ -261,6 +261,7 @@ func (a *API) routes() map[string]handler {
 		"GET state-versions":                                a.byFilter(a.listStateVersions),
 		"GET workspaces/{id}/state-versions":                a.listStateVersions,
 		"POST workspaces/{id}/state-versions":               a.createStateVersion,
+		"POST workspaces/{id}/state-versions/import":        a.importState,
 		"PATCH workspaces/{id}/state-versions":              a.rollBackState,
 		"GET workspaces/{id}/current-state-version":         a.getCurrentStateVersion,
 		"GET workspaces/{id}/current-state-version-outputs": a.listCurrentOutputs,
