@@ -43,6 +43,8 @@ type commands struct {
 	Mirror     mirrorCommands     `cmd:"" scoped:"" help:"List, bundle, import and remove engines, providers and modules."`
 	Module     moduleCommands     `cmd:"" scoped:"" help:"Publish and list the modules of a private registry."`
 	Identity   identityCommands   `cmd:"" scoped:"" help:"List and rotate the keys of workload identity."`
+	Migrate    migrateCommand     `cmd:"" scoped:"" help:"Bring in workspaces from HCP Terraform, another server, S3 or a folder."`
+	Export     exportCommand      `cmd:"" scoped:"" help:"Write an organization's states and settings as plain files."`
 	Login      loginCommand       `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`
 	Logout     logoutCommand      `cmd:"" scoped:"" help:"Forget the token for a server."`
 

@@ -169,7 +169,9 @@ func (c *Client) open(ctx context.Context, method, target string, body *io.Secti
 
 func (c *Client) request(ctx context.Context, method, target string, body *io.SectionReader) (*http.Request, error) {
 	own := !strings.HasPrefix(target, "https://") && !strings.HasPrefix(target, "http://")
-	if own {
+	if strings.HasPrefix(target, "/") {
+		target = c.address + target
+	} else if own {
 		target = c.address + "/api/v2/" + target
 	}
 	request, err := http.NewRequestWithContext(ctx, method, target, nil)

@@ -35,19 +35,25 @@ type bucket struct {
 }
 
 func newBucket(l Location) (*bucket, error) {
+	client, name, prefix, err := l.Bucket()
+	if err != nil {
+		return nil, fmt.Errorf("the blob store's endpoint: %w", err)
+	}
+	return &bucket{client: *client, name: name, prefix: prefix}, nil
+}
+
+// Bucket returns a client for an s3:// location, with the credentials that AWS's own tools would find.
+func (l Location) Bucket() (client *minio.Core, name, prefix string, err error) {
 	// A store other than Amazon's does not know an instance's role.
 	sources := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
 	if l.endpoint == nil || strings.HasSuffix(l.endpoint.Hostname(), ".amazonaws.com") || os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") != "" {
 		sources = append(sources, &credentials.IAM{Client: &http.Client{Timeout: 10 * time.Second}})
 	}
 	endpoint := cmp.Or(l.endpoint, &url.URL{Scheme: "https", Host: "s3.amazonaws.com"})
-	client, err := minio.NewCore(endpoint.Host, &minio.Options{
+	client, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: credentials.NewChainCredentials(sources), Secure: endpoint.Scheme == "https", Region: l.region, MaxRetries: attempts,
 	})
-	if err != nil {
-		return nil, fmt.Errorf("the blob store's endpoint: %w", err)
-	}
-	return &bucket{client: *client, name: l.bucket, prefix: l.prefix}, nil
+	return client, l.bucket, l.prefix, err
 }
 
 func (b *bucket) object(key Key) string { return path.Join(b.prefix, string(key)) }
