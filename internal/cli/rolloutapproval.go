@@ -18,14 +18,18 @@ import (
 const maxDepartures = 50
 
 func (s *rolloutSession) undecided(step client.Step) bool {
-	return step.State == "needs_approval" && !s.run(step).asked
+	return step.State == "needs_approval" && s.run(step).askedAt != step.RunStatus
 }
 
 // decide asks about a step's plan, or says where someone can.
 func (s *rolloutSession) decide(ctx context.Context, step client.Step, stop <-chan struct{}) error {
-	s.run(step).asked = true
+	s.run(step).askedAt = step.RunStatus
 	elsewhere := fmt.Sprintf("approve it with `headland runs apply %s`, or at %s/app/%s/%s/runs/%[1]s",
 		step.RunID, s.server.Address(), s.rollout.Organization, step.Workspace)
+	if step.RunStatus == awaitingOverride {
+		s.board.Say(step.Workspace, fmt.Sprintf("override it with `headland runs override %s --reason TEXT`", step.RunID))
+		return nil
+	}
 	if s.keyboard == nil {
 		s.board.Say(step.Workspace, elsewhere)
 		return nil

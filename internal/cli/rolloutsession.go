@@ -57,7 +57,9 @@ type rolloutNews struct {
 type followedRun struct {
 	plan, apply followedLog
 	// past means that it ended before the session began.
-	past, asked, stopped bool
+	past, stopped bool
+	// askedAt is the status in which the person was last asked about it.
+	askedAt string
 }
 
 // followedLog is a log on its way to the board. Its zero value has not been asked for.

@@ -62,6 +62,51 @@ func (c *runsApply) Run(ctx context.Context) error {
 	return s.watch(s.showApply)
 }
 
+type runsApprove struct {
+	consent
+	logDisplay
+	decision
+}
+
+func (c *runsApprove) Run(ctx context.Context) error {
+	server, run, err := c.openRun(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	if !run.Actions.Approvable {
+		return fmt.Errorf("there is no plan to approve. %s", describeRun(run))
+	}
+	if !c.Yes {
+		if err := c.session(server, run, c.output).showPlan(ctx); err != nil {
+			return err
+		}
+	}
+	if err := c.confirm("\nDo you approve these actions in %s?", run.Workspace); err != nil {
+		return err
+	}
+	if run, err = c.act(ctx, server, run, "approve"); err != nil {
+		return err
+	}
+	return printResult(c.output, run, describeRun(run))
+}
+
+type runsOverride struct {
+	ID     string `arg:"" name:"run" help:"The run."`
+	Reason string `required:"" env:"HEADLAND_OVERRIDE_REASON" placeholder:"TEXT" help:"Why, for the run's history and the audit trail."`
+	remote
+}
+
+func (c *runsOverride) Run(ctx context.Context) error {
+	server, run, err := c.openRun(ctx, c.ID)
+	if err != nil {
+		return err
+	}
+	if run, err = (decision{Comment: c.Reason}).act(ctx, server, run, "override"); err != nil {
+		return err
+	}
+	return printResult(c.output, run, describeRun(run))
+}
+
 type runsDiscard struct{ decision }
 
 func (c *runsDiscard) Run(ctx context.Context) error {

@@ -16,7 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/explain"
 )
 
-const runStatuses = "pending,plan_queued,planning,planned,planned_and_saved,confirmed,apply_queued,applying," +
+const runStatuses = "pending,plan_queued,planning,post_plan_running,post_plan_awaiting_decision,planned,planned_and_saved,confirmed,apply_queued,applying," +
 	"applied,planned_and_finished,errored,canceled,discarded"
 
 type runsCommands struct {
@@ -24,6 +24,8 @@ type runsCommands struct {
 	Show        runsShow        `cmd:"" help:"Show a run, its history and what can be done with it."`
 	Watch       runsWatch       `cmd:"" help:"Follow a run's logs to its end. Ctrl-C leaves the run alone."`
 	Apply       runsApply       `cmd:"" help:"Show a plan that waits, confirm it, and follow its apply."`
+	Approve     runsApprove     `cmd:"" help:"Show a plan that needs approvals, and give yours."`
+	Override    runsOverride    `cmd:"" help:"Let a plan go on that a mandatory policy stopped."`
 	Discard     runsDiscard     `cmd:"" help:"End a run that waits."`
 	Cancel      runsCancel      `cmd:"" help:"Interrupt a run. Its engine saves what it has made."`
 	Acknowledge runsAcknowledge `cmd:"" help:"Show what a lost apply left unrecorded, and free its workspace."`

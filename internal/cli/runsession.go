@@ -35,6 +35,8 @@ func (d logDisplay) session(server *client.Client, run client.Run, o output) *ru
 	return &runSession{server: server.Patient(), run: run, output: o, screen: d.screen(o)}
 }
 
+const awaitingOverride = "post_plan_awaiting_decision"
+
 // runSession shows one run to a person, and passes on their decisions.
 type runSession struct {
 	server *client.Client
@@ -51,10 +53,16 @@ func (s *runSession) follow(ctx context.Context, decide func(ctx context.Context
 		return client.Run{}, err
 	}
 	run, err := s.server.Run(ctx, s.run.ID, "")
-	if err == nil && run.Actions.Confirmable {
-		if decide == nil {
-			return run, nil
+	if err == nil && decide == nil && (run.Actions.Confirmable || run.Actions.Overridable) {
+		return run, nil
+	}
+	if err == nil && run.Actions.Overridable {
+		fmt.Fprintln(s.screen, "\nWaiting for an override.")
+		for err == nil && run.Status == awaitingOverride {
+			run, err = s.server.Run(ctx, s.run.ID, awaitingOverride)
 		}
+	}
+	if err == nil && run.Actions.Confirmable {
 		err = decide(ctx, run.Status)
 	}
 	if err != nil {
@@ -168,14 +176,14 @@ func (s *runSession) report(ctx context.Context, run client.Run) error {
 
 func describeRun(run client.Run) string {
 	status := fmt.Sprintf("Run %s is %s.", run.ID, strings.ReplaceAll(run.Status, "_", " "))
-	return phrase("\n", phrase(" ", status, run.Reason), when(run.Actions.Acknowledgeable || run.Actions.Confirmable, nextSteps(run)))
+	return phrase("\n", phrase(" ", status, run.Reason), when(run.Actions.Acknowledgeable || run.Actions.Confirmable || run.Actions.Overridable, nextSteps(run)))
 }
 
 // nextSteps names the commands that the run's status allows.
 func nextSteps(run client.Run) string {
 	can := run.Actions
 	command := func(allowed bool, name string) string { return when(allowed, "`headland runs "+name+" "+run.ID+"`") }
-	steps := phrase(" or ", command(can.Confirmable, "apply"), command(can.Discardable, "discard"),
+	steps := phrase(" or ", command(can.Overridable, "override"), command(can.Approvable, "approve"), command(can.Confirmable, "apply"), command(can.Discardable, "discard"),
 		command(can.Cancelable && !can.Discardable, "cancel"), command(can.Acknowledgeable, "acknowledge"), command(can.ForceCancelable, "cancel --force"))
 	return when(steps != "", "Next: "+steps+".")
 }

@@ -105,6 +105,7 @@ func (r remote) showWorkspace(ctx context.Context, server *client.Client, w clie
 	t.Field("Directory", w.WorkingDirectory)
 	t.Field("Plugin directory", w.PluginDirectory)
 	t.Field("Applies", cmp.Or(when(w.AutoApply, "automatically"), when(w.ApplyAsReviewed, "automatically, if as reviewed"), "once confirmed"))
+	t.Field("Approvals", when(w.RequiredApprovals > 0, fmt.Sprintf("%d, from others than the author", w.RequiredApprovals)))
 	t.Field("Plan timeout", w.PlanTimeout)
 	t.Field("Apply timeout", w.ApplyTimeout)
 	t.Field("Auto-destroy", autoDestroy(w))
@@ -133,25 +134,27 @@ func lockHolder(ctx context.Context, server *client.Client, w client.Workspace) 
 }
 
 type workspaceSettings struct {
-	Description      *string  `placeholder:"TEXT" help:"What the workspace is for."`
-	Project          string   `placeholder:"NAME" help:"The project that it belongs to."`
-	Engine           *string  `enum:"tofu,terraform" placeholder:"ENGINE" help:"tofu or terraform."`
-	EngineVersion    *string  `placeholder:"VERSION" help:"latest, a version or a constraint."`
-	Mode             *string  `enum:"remote,agent,local" placeholder:"MODE" help:"Where runs happen: remote (the built-in agent), agent (a pool) or local."`
-	Pool             string   `placeholder:"NAME" help:"The pool whose agents do its runs. Implies --mode=agent."`
-	WorkingDirectory *string  `placeholder:"DIR" help:"Where in the configuration the engine runs."`
-	PluginDirectory  *string  `placeholder:"DIR" help:"Where the configuration has providers of its own, if not in terraform.d/plugins."`
-	AutoApply        *bool    `negatable:"" help:"Apply plans without confirmation."`
-	PlanTimeout      *string  `placeholder:"DURATION" help:"How long a plan may take, such as 90m."`
-	ApplyTimeout     *string  `placeholder:"DURATION" help:"How long an apply may take."`
-	Tag              []string `placeholder:"KEY[=VALUE]" help:"Add these tags."`
+	Description       *string  `placeholder:"TEXT" help:"What the workspace is for."`
+	Project           string   `placeholder:"NAME" help:"The project that it belongs to."`
+	Engine            *string  `enum:"tofu,terraform" placeholder:"ENGINE" help:"tofu or terraform."`
+	EngineVersion     *string  `placeholder:"VERSION" help:"latest, a version or a constraint."`
+	Mode              *string  `enum:"remote,agent,local" placeholder:"MODE" help:"Where runs happen: remote (the built-in agent), agent (a pool) or local."`
+	Pool              string   `placeholder:"NAME" help:"The pool whose agents do its runs. Implies --mode=agent."`
+	WorkingDirectory  *string  `placeholder:"DIR" help:"Where in the configuration the engine runs."`
+	PluginDirectory   *string  `placeholder:"DIR" help:"Where the configuration has providers of its own, if not in terraform.d/plugins."`
+	AutoApply         *bool    `negatable:"" help:"Apply plans without confirmation."`
+	RequiredApprovals *int     `placeholder:"N" help:"How many people other than its author must approve a run."`
+	PlanTimeout       *string  `placeholder:"DURATION" help:"How long a plan may take, such as 90m."`
+	ApplyTimeout      *string  `placeholder:"DURATION" help:"How long an apply may take."`
+	Tag               []string `placeholder:"KEY[=VALUE]" help:"Add these tags."`
 	followingFlags
 }
 
 func (s workspaceSettings) resolve(ctx context.Context, server *client.Client, organization string, linked bool) (settings client.WorkspaceSettings, err error) {
 	settings = client.WorkspaceSettings{
 		Description: s.Description, Engine: s.Engine, EngineVersion: s.EngineVersion, Mode: s.Mode,
-		WorkingDirectory: s.WorkingDirectory, PluginDirectory: s.PluginDirectory, AutoApply: s.AutoApply, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout,
+		RequiredApprovals: s.RequiredApprovals,
+		WorkingDirectory:  s.WorkingDirectory, PluginDirectory: s.PluginDirectory, AutoApply: s.AutoApply, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout,
 	}
 	if s.Pool != "" {
 		pool, err := findPool(ctx, server, client.Slug{Organization: organization, Name: strings.TrimPrefix(s.Pool, organization+"/")})

@@ -49,6 +49,8 @@ type Run struct {
 		Cancelable      bool `json:"is-cancelable"`
 		ForceCancelable bool `json:"is-force-cancelable"`
 		Acknowledgeable bool `json:"is-acknowledgeable"`
+		Approvable      bool `json:"is-approvable"`
+		Overridable     bool `json:"is-overridable"`
 	} `json:"actions"`
 	WorkspaceID     string `json:"workspace-id"`
 	CreatedByID     string `json:"created-by-id"`

@@ -59,29 +59,30 @@ func (c *Client) named(ctx context.Context, slug Slug, collection, kind string) 
 // Workspace is a workspace.
 type Workspace struct {
 	Identity
-	Organization     string            `json:"organization"`
-	Name             string            `json:"name"`
-	Description      string            `json:"description"`
-	Mode             string            `json:"execution-mode"`
-	Engine           agentproto.Engine `json:"engine"`
-	EngineVersion    string            `json:"terraform-version"`
-	WorkingDirectory string            `json:"working-directory"`
-	PluginDirectory  string            `json:"plugin-directory"`
-	AutoApply        bool              `json:"auto-apply"`
-	PlanTimeout      string            `json:"plan-timeout"`
-	ApplyTimeout     string            `json:"apply-timeout"`
-	Resources        int               `json:"resource-count"`
-	Locked           bool              `json:"locked"`
-	LockReason       string            `json:"locked-reason"`
-	UpdatedAt        time.Time         `json:"updated-at"`
-	LockedByID       string            `json:"locked-by-id"`
-	ProjectID        string            `json:"project-id"`
-	PoolID           string            `json:"agent-pool-id"`
-	RunID            string            `json:"current-run-id"`
-	StateID          string            `json:"current-state-version-id"`
-	ConfigurationID  string            `json:"current-configuration-version-id"`
-	SSHKeyID         string            `json:"ssh-key-id"`
-	TagNames         []string          `json:"tag-names"`
+	Organization      string            `json:"organization"`
+	Name              string            `json:"name"`
+	Description       string            `json:"description"`
+	Mode              string            `json:"execution-mode"`
+	Engine            agentproto.Engine `json:"engine"`
+	EngineVersion     string            `json:"terraform-version"`
+	WorkingDirectory  string            `json:"working-directory"`
+	PluginDirectory   string            `json:"plugin-directory"`
+	AutoApply         bool              `json:"auto-apply"`
+	RequiredApprovals int               `json:"required-approvals"`
+	PlanTimeout       string            `json:"plan-timeout"`
+	ApplyTimeout      string            `json:"apply-timeout"`
+	Resources         int               `json:"resource-count"`
+	Locked            bool              `json:"locked"`
+	LockReason        string            `json:"locked-reason"`
+	UpdatedAt         time.Time         `json:"updated-at"`
+	LockedByID        string            `json:"locked-by-id"`
+	ProjectID         string            `json:"project-id"`
+	PoolID            string            `json:"agent-pool-id"`
+	RunID             string            `json:"current-run-id"`
+	StateID           string            `json:"current-state-version-id"`
+	ConfigurationID   string            `json:"current-configuration-version-id"`
+	SSHKeyID          string            `json:"ssh-key-id"`
+	TagNames          []string          `json:"tag-names"`
 
 	DestroyAt           *time.Time `json:"auto-destroy-at"`
 	DestroyWhenIdle     string     `json:"auto-destroy-activity-duration"`
@@ -160,6 +161,7 @@ type WorkspaceSettings struct {
 	WorkingDirectory    *string `json:"working-directory,omitzero"`
 	PluginDirectory     *string `json:"plugin-directory,omitzero"`
 	AutoApply           *bool   `json:"auto-apply,omitzero"`
+	RequiredApprovals   *int    `json:"required-approvals,omitzero"`
 	PlanTimeout         *string `json:"plan-timeout,omitzero"`
 	ApplyTimeout        *string `json:"apply-timeout,omitzero"`
 	ConfirmEngineChange bool    `json:"confirm-engine-change,omitzero"`

@@ -113,6 +113,7 @@ func New(database *db.DB, blobs *blob.Store, keys *seal.Keys, config Config) Ser
 	s.Runs = run.NewService(run.Dependencies{
 		DB: database, Blobs: blobs, Keys: keys, Configurations: s.Configurations, Variables: s.Variables, States: s.States,
 		Fleet: s.Fleet, SSHKeys: s.SSHKeys, Connections: s.Connections, Issuer: s.Issuer, Notifications: s.Notifications,
+		Policies: s.Policies, Effects: queue,
 	}, config.Runs)
 	s.Rollouts = rollout.NewService(database, queue, s.Runs)
 	s.Drift = drift.NewService(drift.Dependencies{DB: database, Keys: keys, Runs: s.Runs, Notifications: s.Notifications}, config.DriftInterval)

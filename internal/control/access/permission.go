@@ -33,6 +33,7 @@ const (
 	ManageProviders    Permission = "publish or delete providers and their keys"
 	ManagePolicies     Permission = "change policies and policy sets"
 	CreateProject      Permission = "create projects"
+	BeDelegated        Permission = "be allowed to override policies in some workspaces"
 	ReadAudit          Permission = "read the audit trail"
 )
 
@@ -51,17 +52,20 @@ const (
 
 // Permissions on a workspace.
 const (
-	SeeWorkspace    Permission = "see the workspace"
-	ManageWorkspace Permission = "administer the workspace"
-	DeleteWorkspace Permission = "delete the workspace"
-	ForceDelete     Permission = "delete a workspace that is locked or still manages resources"
-	LockWorkspace   Permission = "lock or unlock the workspace"
-	ReadVariables   Permission = "read variables"
-	WriteVariables  Permission = "change variables"
-	ReadOutputs     Permission = "read outputs"
-	ReadState       Permission = "read state"
-	WriteState      Permission = "write state"
-	ReadRuns        Permission = "read runs"
-	QueuePlan       Permission = "start plans"
-	ApplyRun        Permission = "apply, discard or cancel runs"
+	SeeWorkspace     Permission = "see the workspace"
+	ManageWorkspace  Permission = "administer the workspace"
+	DeleteWorkspace  Permission = "delete the workspace"
+	ForceDelete      Permission = "delete a workspace that is locked or still manages resources"
+	LockWorkspace    Permission = "lock or unlock the workspace"
+	ReadVariables    Permission = "read variables"
+	WriteVariables   Permission = "change variables"
+	ReadOutputs      Permission = "read outputs"
+	ReadState        Permission = "read state"
+	WriteState       Permission = "write state"
+	ReadRuns         Permission = "read runs"
+	QueuePlan        Permission = "start plans"
+	OverridePolicies Permission = "override a mandatory policy"
+	// OverrideAsDelegate counts only together with BeDelegated.
+	OverrideAsDelegate Permission = "override a mandatory policy in this workspace"
+	ApplyRun           Permission = "apply, discard or cancel runs"
 )

@@ -42,7 +42,9 @@ func Owner() []Permission {
 // OrganizationToken is what an organization's own token may do: set things up,
 // but change no infrastructure.
 func OrganizationToken() []Permission {
-	return slices.DeleteFunc(Owner(), func(p Permission) bool { return p == QueuePlan || p == ApplyRun || p == WriteState })
+	return slices.DeleteFunc(Owner(), func(p Permission) bool {
+		return slices.Contains([]Permission{QueuePlan, ApplyRun, WriteState, OverridePolicies, BeDelegated}, p)
+	})
 }
 
 // Permissions returns what the rights allow on the organization.
@@ -61,6 +63,8 @@ func (r OrganizationRights) Permissions() []Permission {
 		when(r.ManageAgentPools, ManageAgents),
 		when(r.ManageVCSSettings, ManageSSHKeys, ManageGit),
 		when(r.ManagePolicies, ManagePolicies, SeeProject, SeeWorkspace, ReadRuns),
+		when(r.ManagePolicyOverrides, SeeWorkspace, ReadRuns, OverridePolicies, OverrideAsDelegate),
+		when(r.DelegatePolicyOverrides, BeDelegated),
 		when(r.ManageModules, ManageModules),
 		when(r.ManageProviders, ManageProviders),
 	)
@@ -89,18 +93,18 @@ type Rights struct {
 
 // WorkspaceRights are those on workspaces. A grade includes those before it in Grades.
 type WorkspaceRights struct {
-	Runs          string `json:"runs"`
-	Variables     string `json:"variables"`
-	StateVersions string `json:"state-versions"`
-	Locking       bool   `json:"locking"`
+	Runs            string `json:"runs"`
+	Variables       string `json:"variables"`
+	StateVersions   string `json:"state-versions"`
+	Locking         bool   `json:"locking"`
+	PolicyOverrides bool   `json:"policy-overrides"`
 	// These three come only through a project.
 	Create bool `json:"create"`
 	Move   bool `json:"move"`
 	Delete bool `json:"delete"`
 
-	SentinelMocks   string `json:"sentinel-mocks"`
-	RunTasks        bool   `json:"run-tasks"`
-	PolicyOverrides bool   `json:"policy-overrides"`
+	SentinelMocks string `json:"sentinel-mocks"`
+	RunTasks      bool   `json:"run-tasks"`
 }
 
 // ProjectRights are those on a project itself. They are zero for a workspace.
@@ -140,7 +144,7 @@ func (r Rights) Permissions() []Permission {
 	w := r.Workspace
 	permissions := slices.Concat(
 		when(w.Locking, LockWorkspace), when(w.Create, CreateWorkspace), when(w.Move, MoveWorkspace),
-		when(w.Delete || r.Administer, DeleteWorkspace), when(r.Administer, ManageWorkspace),
+		when(w.Delete || r.Administer, DeleteWorkspace), when(r.Administer, ManageWorkspace), when(w.PolicyOverrides, OverrideAsDelegate),
 	)
 	for _, grade := range r.Grades() {
 		permissions = append(permissions, grade.grants[:min(slices.Index(grade.Scale, grade.Value)+1, len(grade.grants))]...)

@@ -21,7 +21,7 @@ import (
 // own, so that nothing about it can fail the transaction that records a run's outcome.
 func (s *Service) Moved(ctx context.Context, tx *db.Tx, r *run.Run) error {
 	tx.Announce((&Rollout{ID: r.RolloutID}).topic())
-	if !r.Status.Final() && r.Status != run.Planned && r.Status != run.Applying {
+	if !r.Status.Final() && r.Status != run.AwaitingOverride && r.Status != run.Planned && r.Status != run.Applying {
 		return nil
 	}
 	return s.advances.Enqueue(ctx, tx, r.RolloutID, r.RolloutID)

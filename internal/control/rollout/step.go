@@ -213,7 +213,9 @@ func (s *Step) derive(sources []*Step, name func(*Step) string) (State, string) 
 
 func (s *Step) stateOfRun() (State, string) {
 	switch s.RunStatus {
-	case run.Planning:
+	case run.AwaitingOverride:
+		return NeedsApproval, run.NeedsOverride
+	case run.Planning, run.PostPlanRunning, run.PostPlanCompleted:
 		return Planning, ""
 	case run.Planned:
 		if s.Comparison == run.ToCompare {

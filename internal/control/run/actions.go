@@ -6,24 +6,21 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/control/access"
-	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
-// Confirm lets a plan be applied.
+// Confirm lets a plan be applied, once it has its approvals. It counts as the caller's, if that can.
 func (s *Service) Confirm(ctx context.Context, caller *access.Caller, runID, comment string) error {
 	return s.act(ctx, caller, runID, "confirm", comment, func(c *change, r *Run) error {
 		r.ConfirmedByID = caller.ID
+		if r.Approvable() && r.MayApprove(caller) {
+			if err := c.approve(ctx, r, ""); err != nil {
+				return err
+			}
+		}
 		return c.confirm(ctx, r, comment)
 	})
-}
-
-func (c *change) confirm(ctx context.Context, r *Run, comment string) error {
-	if err := c.move(ctx, r, Confirm, comment); err != nil {
-		return err
-	}
-	return configuration.Accept(ctx, c.tx, r.ConfigurationID)
 }
 
 // Discard ends a run that waits.
@@ -150,6 +147,8 @@ func (r *Run) permissionTo(verb string, caller *access.Caller) access.Permission
 	switch verb {
 	case "discard", "cancel":
 		return r.ToStop(caller)
+	case "override":
+		return r.ToOverride(caller)
 	case "force-cancel", "force-execute":
 		return access.ManageWorkspace
 	default:

@@ -87,6 +87,14 @@ func (s *Service) PutArtifact(ctx context.Context, token string, name agentproto
 // PlanJSON streams a plan as `show -json` prints it. That holds sensitive values
 // in clear, and the whole prior state.
 func (s *Service) PlanJSON(ctx context.Context, caller *access.Caller, runID string) (io.ReadCloser, error) {
+	r, err := s.authorizeClearPlan(ctx, caller, runID)
+	if err != nil {
+		return nil, err
+	}
+	return s.openArtifact(ctx, r, agentproto.ArtifactPlanJSON)
+}
+
+func (s *Service) authorizeClearPlan(ctx context.Context, caller *access.Caller, runID string) (*Run, error) {
 	r, err := s.authorize(ctx, caller, runID, access.ReadRuns)
 	if err != nil {
 		return nil, err
@@ -94,10 +102,7 @@ func (s *Service) PlanJSON(ctx context.Context, caller *access.Caller, runID str
 	if err := caller.Check(access.ReadState, r.Scope()); err != nil {
 		return nil, err
 	}
-	if err := audit.Note(ctx, s.DB, caller, audit.Entry{OrganizationID: r.OrganizationID, Action: "plan.read", ResourceID: r.ID}); err != nil {
-		return nil, err
-	}
-	return s.openArtifact(ctx, r, agentproto.ArtifactPlanJSON)
+	return r, audit.Note(ctx, s.DB, caller, audit.Entry{OrganizationID: r.OrganizationID, Action: "plan.read", ResourceID: r.ID})
 }
 
 // RedactedPlan writes a finished plan in the form that the CLI renders, without
@@ -149,7 +154,7 @@ func (s *Service) openArtifact(ctx context.Context, r *Run, name agentproto.Arti
 	if err != nil {
 		return nil, err
 	}
-	if key == nil || r.Progress(agentproto.Plan).Status != PhaseFinished {
+	if key == nil || r.Progress(agentproto.Plan).Status != PhaseFinished && r.Status != PostPlanRunning {
 		return nil, errs.New(errs.NotFound, "run %s is %s, and its plan has no %s", r.ID, r.Status, name)
 	}
 	return s.Blobs.Open(ctx, *key)

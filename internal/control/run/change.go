@@ -11,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	effects "github.com/headland-iac/headland/internal/platform/jobs"
 )
 
 // change is one transaction on one workspace and its runs.
@@ -21,11 +22,12 @@ type change struct {
 	caller        *access.Caller
 	notifications *notify.Service
 	conductor     Conductor
+	evaluations   effects.Kind[string]
 }
 
 // begin starts a change to a workspace that tx has acquired.
 func (s *Service) begin(tx *db.Tx, w *workspace.Workspace, caller *access.Caller) *change {
-	return &change{tx: tx, ws: w, caller: caller, notifications: s.Notifications, conductor: s.conductor}
+	return &change{tx: tx, ws: w, caller: caller, notifications: s.Notifications, conductor: s.conductor, evaluations: s.evaluations}
 }
 
 // change runs work with the workspace held, then moves its queue along.
@@ -88,6 +90,9 @@ func (c *change) move(ctx context.Context, r *Run, event Event, note string) err
 }
 
 func (r *Run) describe() string {
+	if r.Status == AwaitingOverride {
+		return "stopped by a mandatory policy"
+	}
 	if r.Reason == "" {
 		return string(r.Status)
 	}

@@ -188,6 +188,9 @@ func (s *Service) insert(ctx context.Context, c *change, runID string, version *
 	r.Options.V, r.Times.V = q.options(), map[Status]db.Time{Pending: c.tx.Now}
 	db.Set(&r.AutoApply, q.AutoApply)
 	r.AutoApply = r.AutoApply && r.queues()
+	if _, err := c.expectPolicies(ctx, r); err != nil {
+		return err
+	}
 	if err := runs.Insert(ctx, c.tx, r); err != nil {
 		return err
 	}

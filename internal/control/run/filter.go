@@ -42,7 +42,7 @@ var (
 		"":            `TRUE`,
 		"non_final":   `r.finished_at = 0`,
 		"final":       `r.finished_at > 0`,
-		"discardable": `r.status IN ('pending', 'planned', 'planned_and_saved', 'confirmed')`,
+		"discardable": `r.status IN ('pending', 'post_plan_awaiting_decision', 'planned', 'planned_and_saved', 'confirmed')`,
 	}
 )
 

@@ -14,11 +14,14 @@ import (
 
 // ShownToCLI returns the run as the caller's CLI should see it.
 func (r *Run) ShownToCLI(caller *access.Caller) *Run {
-	if !r.awaitsFollower(caller) || r.Status != Errored && r.Status != Canceled {
-		return r
-	}
 	shown := *r
-	shown.Status = Applying
+	switch {
+	case r.awaitsFollower(caller) && (r.Status == Errored || r.Status == Canceled):
+		shown.Status = Applying
+	case r.ApplyRequested && r.Status == Discarded:
+		// A CLI that waited for approvals would take a discarded run for a success.
+		shown.Status = Canceled
+	}
 	return &shown
 }
 

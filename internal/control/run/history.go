@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -10,8 +11,13 @@ import (
 	"github.com/headland-iac/headland/internal/platform/id"
 )
 
-// Commented is the action of a step that is a person's comment.
-const Commented = "commented"
+// The actions of steps that hold a person's words.
+const (
+	Commented  = "commented"
+	Approved   = "approved"
+	Requested  = "apply_requested"
+	Overridden = "overridden"
+)
 
 // appliedAutomatically describes the confirmation of a run that needs none.
 const appliedAutomatically = "Applied automatically"
@@ -31,7 +37,8 @@ type Step struct {
 
 // IsComment reports whether the description is a person's own words.
 func (s *Step) IsComment() bool {
-	return s.Action == Commented || s.Action == string(Confirmed) && s.Description != "" && s.Description != appliedAutomatically
+	spoken := slices.Contains([]string{Commented, Approved, Requested, Overridden, string(Confirmed)}, s.Action)
+	return spoken && s.Description != "" && (s.Action != string(Confirmed) || s.Description != appliedAutomatically)
 }
 
 const selectSteps = `SELECT id, run_id, action, description, actor_id, created_at,

@@ -12,14 +12,17 @@ type Status string
 
 // The statuses of a run. The last five are final.
 const (
-	Pending         Status = "pending" // waits for its configuration or for the workspace
-	PlanQueued      Status = "plan_queued"
-	Planning        Status = "planning"
-	Planned         Status = "planned"           // waits for a person, and holds the workspace
-	PlannedAndSaved Status = "planned_and_saved" // waits for a person, and holds nothing
-	Confirmed       Status = "confirmed"         // waits for the workspace
-	ApplyQueued     Status = "apply_queued"
-	Applying        Status = "applying"
+	Pending           Status = "pending" // waits for its configuration or for the workspace
+	PlanQueued        Status = "plan_queued"
+	Planning          Status = "planning"
+	PostPlanRunning   Status = "post_plan_running"           // policies are being evaluated
+	AwaitingOverride  Status = "post_plan_awaiting_decision" // a mandatory one failed
+	PostPlanCompleted Status = "post_plan_completed"         // left in the transaction that enters it
+	Planned           Status = "planned"                     // waits for a person, and holds the workspace
+	PlannedAndSaved   Status = "planned_and_saved"           // waits for a person, and holds nothing
+	Confirmed         Status = "confirmed"                   // waits for the workspace
+	ApplyQueued       Status = "apply_queued"
+	Applying          Status = "applying"
 
 	Applied            Status = "applied"
 	PlannedAndFinished Status = "planned_and_finished"
@@ -34,6 +37,7 @@ type Event string
 // What people do.
 const (
 	Confirm     Event = "confirm"
+	Override    Event = "override"
 	Discard     Event = "discard"
 	Cancel      Event = "cancel"
 	ForceCancel Event = "force-cancel"
@@ -44,6 +48,9 @@ const (
 	enqueue Event = "enqueue" // the run's turn has come
 	start   Event = "start"
 	retry   Event = "retry"   // the agent of a plan went silent
+	submit  Event = "submit"  // the plan has changes, and policies apply
+	object  Event = "object"  // they stop it, unless someone overrides them
+	release Event = "release" // they are done with it
 	propose Event = "propose" // the plan has something to apply
 	save    Event = "save"    // the same, for a saved plan
 	finish  Event = "finish"
@@ -57,15 +64,18 @@ const (
 // lifecycle is every way in which a run's status can change. Cancel leaves a
 // working run as it is: its engine is interrupted, and its job then reports.
 var lifecycle = map[Status]map[Event]Status{
-	Pending:         {enqueue: PlanQueued, recall: Discarded, fail: Errored, Discard: Discarded, Cancel: Canceled, ForceCancel: Canceled},
-	PlanQueued:      {start: Planning, recall: Discarded, fail: Errored, Cancel: Canceled, ForceCancel: Canceled},
-	Planning:        {propose: Planned, save: PlannedAndSaved, finish: PlannedAndFinished, retry: PlanQueued, recall: Discarded, fail: Errored, stop: Canceled, Cancel: Planning, ForceCancel: Canceled},
-	Planned:         {Confirm: Confirmed, recall: Discarded, outdate: Discarded, Discard: Discarded, ForceCancel: Canceled},
-	PlannedAndSaved: {Confirm: Confirmed, outdate: Discarded, Discard: Discarded, ForceCancel: Canceled},
-	Confirmed:       {enqueue: ApplyQueued, recall: Discarded, outdate: Discarded, Discard: Discarded, Cancel: Canceled, ForceCancel: Canceled},
-	ApplyQueued:     {start: Applying, recall: Discarded, fail: Errored, outdate: Discarded, Cancel: Canceled, ForceCancel: Canceled},
-	Applying:        {finish: Applied, fail: Errored, stop: Canceled, Cancel: Applying, ForceCancel: Canceled},
-	Errored:         {recoup: Applied},
+	Pending:           {enqueue: PlanQueued, recall: Discarded, fail: Errored, Discard: Discarded, Cancel: Canceled, ForceCancel: Canceled},
+	PlanQueued:        {start: Planning, recall: Discarded, fail: Errored, Cancel: Canceled, ForceCancel: Canceled},
+	Planning:          {submit: PostPlanRunning, propose: Planned, save: PlannedAndSaved, finish: PlannedAndFinished, retry: PlanQueued, recall: Discarded, fail: Errored, stop: Canceled, Cancel: Planning, ForceCancel: Canceled},
+	PostPlanRunning:   {object: AwaitingOverride, release: PostPlanCompleted, recall: Discarded, fail: Errored, Cancel: Canceled, ForceCancel: Canceled},
+	AwaitingOverride:  {Override: PostPlanCompleted, recall: Discarded, outdate: Discarded, Discard: Discarded, ForceCancel: Canceled},
+	PostPlanCompleted: {propose: Planned, save: PlannedAndSaved, finish: PlannedAndFinished, fail: Errored, ForceCancel: Canceled},
+	Planned:           {Confirm: Confirmed, recall: Discarded, outdate: Discarded, Discard: Discarded, ForceCancel: Canceled},
+	PlannedAndSaved:   {Confirm: Confirmed, outdate: Discarded, Discard: Discarded, ForceCancel: Canceled},
+	Confirmed:         {enqueue: ApplyQueued, recall: Discarded, outdate: Discarded, Discard: Discarded, Cancel: Canceled, ForceCancel: Canceled},
+	ApplyQueued:       {start: Applying, recall: Discarded, fail: Errored, outdate: Discarded, Cancel: Canceled, ForceCancel: Canceled},
+	Applying:          {finish: Applied, fail: Errored, stop: Canceled, Cancel: Applying, ForceCancel: Canceled},
+	Errored:           {recoup: Applied},
 }
 
 // Final reports whether the run is over.
@@ -108,7 +118,7 @@ type Progress struct {
 // see a phase end before the run says what came of it.
 func (r *Run) Progress(phase agentproto.Phase) Progress {
 	at := r.Times.V
-	queued, running, finishedAt := PlanQueued, Planning, cmp.Or(at[Planned], at[PlannedAndSaved], at[PlannedAndFinished])
+	queued, running, finishedAt := PlanQueued, Planning, cmp.Or(at[AwaitingOverride], at[PostPlanCompleted], at[Planned], at[PlannedAndSaved], at[PlannedAndFinished])
 	if phase == agentproto.Apply {
 		queued, running, finishedAt = ApplyQueued, Applying, at[Applied]
 	}
@@ -118,7 +128,7 @@ func (r *Run) Progress(phase agentproto.Phase) Progress {
 		p.Status = PhaseFinished
 	case r.Status == queued:
 		p.Status = PhaseQueued
-	case r.Status == running:
+	case r.Status == running, r.Status == PostPlanRunning && phase == agentproto.Plan:
 		p.Status = PhaseRunning
 	case !r.Status.Final():
 		p.Status = PhasePending

@@ -14,6 +14,7 @@ var news = map[Status]struct {
 }{
 	Pending:            {notify.Created, "Run Created"},
 	Planning:           {notify.Planning, "Run Planning"},
+	AwaitingOverride:   {notify.NeedsAttention, "Run Needs Attention"},
 	Planned:            {notify.NeedsAttention, "Run Needs Attention"},
 	PlannedAndSaved:    {notify.NeedsAttention, "Run Needs Attention"},
 	Applying:           {notify.Applying, "Run Applying"},

@@ -148,16 +148,31 @@ func (c *change) reportPlan(ctx context.Context, r *Run, outcome agentproto.Outc
 		return c.reportFailure(ctx, r, outcome)
 	}
 	r.HasChanges, r.PlannedChanges.V, r.EnginePin.V = outcome.HasChanges, outcome.Changes, outcome.Pin
-	switch {
-	case r.PlanOnly || !r.HasChanges && !r.Options.V.AllowEmptyApply:
+	if !r.HasChanges && !r.Options.V.AllowEmptyApply {
 		if err := c.move(ctx, r, finish, ""); err != nil || !r.queues() || !r.plansEverything() {
 			return err
 		}
 		return configuration.AcceptUnchanging(ctx, c.tx, r.ConfigurationID, r.CreatedByID)
+	}
+	judged, err := c.expectPolicies(ctx, r)
+	if err := errs.First(err, c.withholdHarm(ctx, r, outcome.Findings)); err != nil {
+		return err
+	}
+	if judged {
+		return c.submit(ctx, r)
+	}
+	return c.conclude(ctx, r)
+}
+
+// conclude moves on a plan with changes that no policy holds back.
+func (c *change) conclude(ctx context.Context, r *Run) error {
+	switch {
+	case r.PlanOnly:
+		return c.move(ctx, r, finish, "")
 	case r.SavePlan:
 		return c.move(ctx, r, save, "")
 	}
-	if err := errs.First(c.withholdHarm(ctx, r, outcome.Findings), c.withholdDeclined(ctx, r), c.move(ctx, r, propose, "")); err != nil || !r.AutoApply {
+	if err := errs.First(c.withholdDeclined(ctx, r), c.move(ctx, r, propose, "")); err != nil || !r.AutoApply {
 		return err
 	}
 	return c.confirm(ctx, r, appliedAutomatically)

@@ -17,12 +17,14 @@ import (
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/issuer"
 	"github.com/headland-iac/headland/internal/control/notify"
+	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/control/state"
 	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/events"
+	effects "github.com/headland-iac/headland/internal/platform/jobs"
 	"github.com/headland-iac/headland/internal/platform/seal"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
@@ -61,7 +63,12 @@ type Run struct {
 	AppliedChanges db.JSON[agentproto.Changes] `db:"applied_changes"`
 
 	// Withheld says why the plan waits for a person against the run's settings.
-	Withheld string `db:"withheld"`
+	Withheld string  `db:"withheld"`
+	Verdict  Verdict `db:"verdict"`
+	// Approvers are the identifiers of users.
+	Approvers db.JSON[[]string] `db:"approvers"`
+	// ApplyRequested means that the plan was confirmed before it had its approvals.
+	ApplyRequested bool `db:"apply_requested"`
 
 	CancelRequestedAt db.Time `db:"cancel_requested_at"`
 	ForceCanceledAt   db.Time `db:"force_canceled_at"`
@@ -87,6 +94,7 @@ type Surroundings struct {
 	Author              string               `db:"author"`
 	PoolID              db.Ref               `db:"agent_pool_id"`
 	Pool                db.Ref               `db:"pool"`
+	RequiredApprovals   int                  `db:"required_approvals"`
 	LockHolderID        string               `db:"lock_holder_id"`
 	ConfigurationStatus configuration.Status `db:"configuration_status"`
 	// Ingress is empty unless the configuration came from a repository.
@@ -96,11 +104,11 @@ type Surroundings struct {
 var runs = db.NewTable[Run]("runs", `id workspace_id configuration_version_id status status_reason status_times message source
 	options plan_only save_plan auto_apply engine working_directory plugin_directory engine_version engine_pin base_state_id plan_job_id has_changes
 	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at
-	rollout_id request_id reviewed_run_id comparison withheld`)
+	rollout_id request_id reviewed_run_id comparison withheld verdict approvers apply_requested`)
 
 const selectRuns = `SELECT r.*, w.name AS workspace,
 	coalesce((SELECT username FROM users WHERE id = r.created_by_id), (SELECT 'team ' || name FROM teams WHERE id = r.created_by_id), '') AS author,
-	w.organization_id, w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, c.status AS configuration_status, c.ingress
+	w.organization_id, w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, w.required_approvals, c.status AS configuration_status, c.ingress
 	FROM runs r JOIN workspaces w ON w.id = r.workspace_id JOIN configuration_versions c ON c.id = r.configuration_version_id
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
 
@@ -150,6 +158,8 @@ type Service struct {
 	config    Config
 	outlines  outlineCache
 	conductor Conductor
+	// evaluations carry the identifier of a run.
+	evaluations effects.Kind[string]
 }
 
 // Dependencies are what Service works with.
@@ -165,9 +175,13 @@ type Dependencies struct {
 	Connections    *connection.Service
 	Issuer         *issuer.Service
 	Notifications  *notify.Service
+	Policies       *policy.Service
+	Effects        *effects.Queue
 }
 
 // NewService returns a Service.
 func NewService(dependencies Dependencies, config Config) *Service {
-	return &Service{Dependencies: dependencies, config: config}
+	s := &Service{Dependencies: dependencies, config: config}
+	s.evaluations = effects.Register(s.Effects, "policy-evaluation", evaluating, s.evaluate)
+	return s
 }

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,8 +22,10 @@ func (s *Service) explain(ctx context.Context, list ...*Run) error {
 			blocked = append(blocked, r)
 		case r.Status == PlanQueued, r.Status == ApplyQueued:
 			queued = append(queued, r)
-		case r.Status == Planned:
-			r.Reason = cmp.Or(r.Withheld, r.Comparison.Reason())
+		case r.Status == AwaitingOverride:
+			r.Reason = NeedsOverride
+		case r.Status.Allows(Confirm):
+			r.Reason = r.awaited()
 		}
 	}
 	if err := s.explainLocks(ctx, blocked); err != nil || len(queued) == 0 {

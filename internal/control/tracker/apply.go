@@ -8,6 +8,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/rollout"
+	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/plancomment"
 	"github.com/headland-iac/headland/internal/platform/db"
@@ -101,6 +102,8 @@ func (p *pass) toApply(ctx context.Context, r *request, accounts accounts, named
 		case a.applied() || a.underWay():
 		case a.ran == nil || a.ran.State.Blocks():
 			return nil, refuse("%s has no plan that can be applied: comment `headland plan -w %s`, and read the result.", name, w.Name)
+		case a.ran.RunStatus == run.AwaitingOverride:
+			return nil, refuse("A mandatory policy stopped the plan of %s: override it on the run's page, or push a commit that passes.", name)
 		case shown[w.ID] != a.ran.RunID:
 			return nil, refuse("The plan of %s for the current head and base is not shown here yet: read it when it is, and comment again.", name)
 		default:

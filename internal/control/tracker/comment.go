@@ -106,6 +106,8 @@ func (p reporter) row(ctx context.Context, a *account) (row plancomment.Row, err
 	step := a.latest
 	row = plancomment.Row{Workspace: step.Workspace, URL: p.stepURL(step), Status: label(step)}
 	switch {
+	case step.RunStatus == run.AwaitingOverride:
+		row.Status = "**Needs an override**"
 	case step.State == rollout.Replaced && step.Successor() != "":
 		row.Status = fmt.Sprintf("[%s](%s)", row.Status, p.rolloutURL(step.SupersededBy))
 	case step.State == rollout.Failed, step.State == rollout.NeedsApproval:
@@ -120,7 +122,11 @@ func (p reporter) row(ctx context.Context, a *account) (row plancomment.Row, err
 		return row, err
 	}
 	findings, err := p.findings(ctx, step)
-	row.Remarks = slices.Insert(row.Remarks, min(len(row.Remarks), 1), findings...) // after the reason, and ahead of what may be cut
+	if err != nil {
+		return row, err
+	}
+	objections, err := p.objections(ctx, step)
+	row.Remarks = slices.Insert(row.Remarks, min(len(row.Remarks), 1), append(objections, findings...)...) // after the reason, and ahead of what may be cut
 	if more := len(row.Remarks) - maxRemarks; more > 0 {
 		row.Remarks = append(row.Remarks[:maxRemarks], fmt.Sprintf("and %d more", more))
 	}
@@ -154,6 +160,23 @@ func (p reporter) remarks(ctx context.Context, step *rollout.Step) ([]string, er
 		}
 	}
 	return lines, nil
+}
+
+// objections are the policies that a plan did not pass.
+func (p reporter) objections(ctx context.Context, step *rollout.Step) ([]string, error) {
+	if !step.HasChanges || step.State == rollout.Replaced {
+		return nil, nil
+	}
+	r, results, err := p.Runs.PolicyResults(ctx, run.Reader(step.WorkspaceID), step.RunID)
+	lines := run.Recount(results, false)
+	switch {
+	case len(lines) == 0:
+		return nil, err
+	case r.Verdict == run.VerdictOverridden:
+		return append([]string{"Policies, overridden:"}, lines...), nil
+	default:
+		return append([]string{"Policies:"}, lines...), nil
+	}
 }
 
 // findings are left out once a plan is applied or set aside, when they can no longer help.

@@ -187,11 +187,7 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 			return nil, err
 		}
 	}
-	saved, err := Load(ctx, tx, w.ID)
-	if err != nil {
-		return nil, err
-	}
-	return saved, describe(ctx, tx, saved)
+	return LoadWhole(ctx, tx, w.ID)
 }
 
 // Delete removes a workspace and its state, whatever resources that holds.

@@ -29,6 +29,7 @@ type Settings struct {
 	PluginDirectory     *string            `json:"plugin-directory"`
 	AutoApply           *bool              `json:"auto-apply"`
 	AutoApplyTriggered  *bool              `json:"auto-apply-run-trigger"`
+	RequiredApprovals   *int               `json:"required-approvals"`
 	AllowDestroyPlan    *bool              `json:"allow-destroy-plan"`
 	SpeculativeEnabled  *bool              `json:"speculative-enabled"`
 	FileTriggersEnabled *bool              `json:"file-triggers-enabled"`
@@ -88,6 +89,7 @@ func (s Settings) applyTo(w *Workspace) error {
 	db.Set(&w.PluginDirectory, s.PluginDirectory)
 	db.Set(&w.AutoApply, s.AutoApply)
 	db.Set(&w.AutoApplyTriggered, s.AutoApplyTriggered)
+	db.Set(&w.RequiredApprovals, s.RequiredApprovals)
 	db.Set(&w.AllowDestroyPlan, s.AllowDestroyPlan)
 	db.Set(&w.SpeculativeEnabled, s.SpeculativeEnabled)
 	db.Set(&w.FileTriggersEnabled, s.FileTriggersEnabled)
@@ -108,9 +110,18 @@ func (s Settings) applyTo(w *Workspace) error {
 		errs.CheckText("source-url", w.SourceURL, 2048),
 		setTimeout(&w.PlanTimeout, "plan-timeout", s.PlanTimeout),
 		setTimeout(&w.ApplyTimeout, "apply-timeout", s.ApplyTimeout),
+		checkApprovals(w.RequiredApprovals),
 		s.applyTriggerPaths(w),
 		s.applyAssessments(&w.Assessments),
 	)
+}
+
+func checkApprovals(count int) error {
+	const most = 10
+	if count < 0 || count > most {
+		return errs.Field("required-approvals", "must be from 0 to %d, not %d", most, count)
+	}
+	return nil
 }
 
 // applyTriggerPaths lets either list replace the other, since only one can be in use.

@@ -46,6 +46,8 @@ type Workspace struct {
 	// AutoApplyTriggered is AutoApply for the runs that triggers start.
 	AutoApplyTriggered bool `db:"auto_apply_triggered" audit:"auto-apply-run-trigger"`
 	AllowDestroyPlan   bool `db:"allow_destroy_plan" audit:"allow-destroy-plan"`
+	// RequiredApprovals must come from users other than a run's author before it applies.
+	RequiredApprovals int `db:"required_approvals" audit:"required-approvals"`
 	// These five govern only the runs that a repository starts.
 	SpeculativeEnabled  bool              `db:"speculative_enabled" audit:"speculative-enabled"`
 	FileTriggersEnabled bool              `db:"file_triggers_enabled" audit:"file-triggers-enabled"`
@@ -142,7 +144,7 @@ func (l Lock) Holder() string {
 var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id agent_pool_id ssh_key_id name description execution_mode
 	engine engine_version working_directory auto_apply auto_apply_triggered allow_destroy_plan speculative_enabled file_triggers_enabled queue_all_runs
 	structured_output global_remote_state source_name source_url plan_timeout apply_timeout created_at updated_at
-	own_execution plugin_directory source trigger_prefixes trigger_patterns
+	required_approvals own_execution plugin_directory source trigger_prefixes trigger_patterns
 	auto_destroy_inherited auto_destroy_idle auto_destroy_at auto_destroy_armed auto_destroy_outcome
 	repository_id repository_spelling branch tag_pattern submodules apply_as_reviewed apply_before_merge
 	seen_commit seen_tags vcs_trouble held_by_request held_by_name assessments_enabled assessment_interval
@@ -168,6 +170,15 @@ func (w *Workspace) Scope() access.Scope {
 // Load returns a workspace, with no check of permission.
 func Load(ctx context.Context, r db.Reader, workspaceID string) (*Workspace, error) {
 	return db.Need[Workspace](ctx, r, "workspace", selectWorkspaces+` WHERE w.id = $1`, workspaceID)
+}
+
+// LoadWhole is Load with the tags and the summary.
+func LoadWhole(ctx context.Context, r db.Reader, workspaceID string) (*Workspace, error) {
+	w, err := Load(ctx, r, workspaceID)
+	if err != nil {
+		return nil, err
+	}
+	return w, describe(ctx, r, w)
 }
 
 // Authorize returns a workspace if the caller has the permission on it.

@@ -101,7 +101,7 @@ func (p *pass) discardForgotten(ctx context.Context) error {
 		return nil
 	}
 	ahead, err := p.server.Run(ctx, p.workspace.RunID, "")
-	if err != nil || !ahead.Actions.Confirmable || ahead.Message != p.own.Message {
+	if err != nil || !ahead.Actions.Confirmable && !ahead.Actions.Approvable && !ahead.Actions.Overridable || ahead.Message != p.own.Message {
 		return err
 	}
 	return p.server.Act(ctx, ahead.ID, "discard", "The object has changed.")

@@ -119,6 +119,11 @@ func (c *call) includeRunParts(path string, list []run.Run) error {
 			c.include(jsonapi.Map(list, func(r *run.Run) jsonapi.Resource { return c.renderPhase(r, phase) })...)
 		}
 	}
+	if c.includes(path + "task_stages") {
+		for i := range list {
+			c.include(c.stagesOf(&list[i])...)
+		}
+	}
 	_, err := follow(c, path+"configuration_version", list,
 		func(r *run.Run) []string { return []string{r.ConfigurationID} }, c.api.Configurations.Among, c.renderConfiguration)
 	if err != nil || !c.includes(path+"created_by") {

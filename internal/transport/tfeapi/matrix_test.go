@@ -40,6 +40,7 @@ var (
 	teamManagers = owners.and(managesTeams)
 	recruiters   = teamManagers.and(managesMembership)
 	setManagers  = projectAdmins.and(projectMaintain, managesWorkspaces)
+	overriders   = admins.and(owner)
 	poolManagers = owners.and(managesAgents)
 	connectors   = owners.and(managesWorkspaces, managesProjects)
 	vcsManagers  = owners.and(managesVCS)
@@ -315,19 +316,28 @@ var matrix = map[string]rule{
 	"GET workspaces/{id}/resources":                     {allowed: stateReaders, id: "ws"},
 	"GET state-version-outputs/{id}":                    {allowed: stateReaders, id: "output"},
 
-	"GET workspaces/{id}/runs":             {allowed: viewers, id: "ws"},
-	"POST runs":                            {allowed: planners, body: attrs("", "workspace", "$ws")},
-	"GET runs/{id}":                        {allowed: viewers, id: "run"},
-	"GET runs/{id}/run-events":             {allowed: viewers, id: "run"},
-	"GET runs/{id}/unrecorded-resources":   {allowed: viewers, id: "run"},
-	"GET runs/{id}/findings":               {allowed: viewers, id: "run"},
-	"GET runs/{id}/diagnostics":            {allowed: viewers, id: "run"},
-	"POST runs/{id}/actions/apply":         {allowed: appliers, id: "run"},
-	"POST runs/{id}/actions/discard":       {allowed: appliers, id: "run"},
-	"POST runs/{id}/actions/cancel":        {allowed: appliers, id: "run"},
-	"POST runs/{id}/actions/acknowledge":   {allowed: appliers, id: "run"},
-	"POST runs/{id}/actions/force-cancel":  {allowed: wsAdmins, id: "run"},
-	"POST runs/{id}/actions/force-execute": {allowed: wsAdmins, id: "run"},
+	"GET workspaces/{id}/runs":                        {allowed: viewers, id: "ws"},
+	"POST runs":                                       {allowed: planners, body: attrs("", "workspace", "$ws")},
+	"GET runs/{id}":                                   {allowed: viewers, id: "run"},
+	"GET runs/{id}/run-events":                        {allowed: viewers, id: "run"},
+	"GET runs/{id}/unrecorded-resources":              {allowed: viewers, id: "run"},
+	"GET runs/{id}/findings":                          {allowed: viewers, id: "run"},
+	"GET runs/{id}/task-stages":                       {allowed: viewers, id: "run"},
+	"GET runs/{id}/policy-input":                      {allowed: readers, id: "run"},
+	"POST runs/{id}/actions/approve":                  {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/override":                 {allowed: overriders, id: "run"},
+	"GET task-stages/{id}":                            {allowed: viewers, id: "stage", prepare: (*world).judge},
+	"POST task-stages/{id}/actions/override":          {allowed: overriders, id: "run"},
+	"GET task-stages/{id}/policy-evaluations":         {allowed: viewers, id: "stage", prepare: (*world).judge},
+	"GET policy-evaluations/{id}/policy-set-outcomes": {allowed: viewers, id: "evaluation", prepare: (*world).judge},
+	"GET policy-set-outcomes/{id}":                    {allowed: viewers, id: "outcome", prepare: (*world).judge},
+	"GET runs/{id}/diagnostics":                       {allowed: viewers, id: "run"},
+	"POST runs/{id}/actions/apply":                    {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/discard":                  {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/cancel":                   {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/acknowledge":              {allowed: appliers, id: "run"},
+	"POST runs/{id}/actions/force-cancel":             {allowed: wsAdmins, id: "run"},
+	"POST runs/{id}/actions/force-execute":            {allowed: wsAdmins, id: "run"},
 
 	"GET organizations/{org}/runs": {allowed: members},
 	"GET run-events/{id}":          {allowed: viewers, id: "event"},

@@ -34,12 +34,12 @@ func (a *API) getPhase(phase agentproto.Phase) handler {
 
 func (a *API) cliTurnsToApply(c *call, r *run.Run) error {
 	// OpenTofu skips the confirmation here, and would then wait for the log for ever.
-	if r.Status == run.PlannedAndSaved && c.cli() == agentproto.OpenTofu {
+	if r.Status == run.PlannedAndSaved && !r.ApplyRequested && c.cli() == agentproto.OpenTofu {
 		return errs.New(errs.Invalid, "the saved plan was never confirmed, because OpenTofu does not do that with -auto-approve: "+
 			"run `echo yes | tofu apply PLAN` instead")
 	}
 	// So would a CLI that counts on auto-apply.
-	if r.Status == run.Planned && r.Withheld != "" {
+	if r.Status == run.Planned && r.Withheld != "" && !r.ApplyRequested {
 		return errs.New(errs.Invalid, "%s The run waits: end it on its page, or with `headland runs apply %s` or `headland runs discard %[2]s`", r.Withheld, r.ID)
 	}
 	return a.Runs.NoteFollower(c.ctx, c.caller, r)

@@ -273,6 +273,12 @@ func (a *API) routes() map[string]handler {
 		"GET workspaces/{id}/resources":                     a.listResources,
 		"GET state-version-outputs/{id}":                    a.getOutput,
 
+		"GET task-stages/{id}":                            a.getStage,
+		"POST task-stages/{id}/actions/override":          a.overrideStage,
+		"GET task-stages/{id}/policy-evaluations":         a.listEvaluations,
+		"GET policy-evaluations/{id}/policy-set-outcomes": a.listOutcomes,
+		"GET policy-set-outcomes/{id}":                    a.getOutcome,
+
 		"GET workspaces/{id}/runs":             listRuns(a.Runs.List),
 		"GET organizations/{org}/runs":         listRuns(a.Runs.ListOrganization),
 		"POST runs":                            a.createRun,
@@ -281,6 +287,10 @@ func (a *API) routes() map[string]handler {
 		"GET runs/{id}/unrecorded-resources":   a.listUnrecorded,
 		"GET runs/{id}/diagnostics":            a.listDiagnostics,
 		"GET runs/{id}/findings":               a.listFindings,
+		"GET runs/{id}/task-stages":            a.listStages,
+		"GET runs/{id}/policy-input":           a.getPolicyInput,
+		"POST runs/{id}/actions/approve":       runAction(a.Runs.Approve),
+		"POST runs/{id}/actions/override":      runAction(a.Runs.Override),
 		"POST runs/{id}/actions/apply":         runAction(a.Runs.Confirm),
 		"POST runs/{id}/actions/discard":       runAction(a.Runs.Discard),
 		"POST runs/{id}/actions/cancel":        runAction(a.Runs.Cancel),

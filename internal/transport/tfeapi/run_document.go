@@ -14,30 +14,32 @@ import (
 )
 
 type runAttributes struct {
-	Status          run.Status          `json:"status"`
-	Reason          *string             `json:"status-reason"`
-	Timestamps      map[string]db.Time  `json:"status-timestamps"`
-	Message         string              `json:"message"`
-	Source          string              `json:"source"`
-	Engine          agentproto.Engine   `json:"engine"`
-	EngineVersion   string              `json:"terraform-version"`
-	HasChanges      bool                `json:"has-changes"`
-	Destroy         bool                `json:"is-destroy"`
-	Refresh         bool                `json:"refresh"`
-	RefreshOnly     bool                `json:"refresh-only"`
-	AllowEmptyApply bool                `json:"allow-empty-apply"`
-	AutoApply       bool                `json:"auto-apply"`
-	PlanOnly        bool                `json:"plan-only"`
-	SavePlan        bool                `json:"save-plan"`
-	Comparison      *run.Comparison     `json:"comparison"`
-	Targets         []string            `json:"target-addrs"`
-	Replace         []string            `json:"replace-addrs"`
-	Variables       []variable.Override `json:"variables"`
-	CreatedAt       db.Time             `json:"created-at"`
-	CanceledAt      db.Time             `json:"canceled-at"`
-	ForceCancelAt   db.Time             `json:"force-cancel-available-at"`
-	Actions         runActions          `json:"actions"`
-	Permissions     runPermissions      `json:"permissions"`
+	Status            run.Status          `json:"status"`
+	Reason            *string             `json:"status-reason"`
+	Timestamps        map[string]db.Time  `json:"status-timestamps"`
+	Message           string              `json:"message"`
+	Source            string              `json:"source"`
+	Engine            agentproto.Engine   `json:"engine"`
+	EngineVersion     string              `json:"terraform-version"`
+	HasChanges        bool                `json:"has-changes"`
+	Destroy           bool                `json:"is-destroy"`
+	Refresh           bool                `json:"refresh"`
+	RefreshOnly       bool                `json:"refresh-only"`
+	AllowEmptyApply   bool                `json:"allow-empty-apply"`
+	AutoApply         bool                `json:"auto-apply"`
+	PlanOnly          bool                `json:"plan-only"`
+	SavePlan          bool                `json:"save-plan"`
+	Comparison        *run.Comparison     `json:"comparison"`
+	RequiredApprovals int                 `json:"required-approvals"`
+	Verdict           *run.Verdict        `json:"policy-verdict"`
+	Targets           []string            `json:"target-addrs"`
+	Replace           []string            `json:"replace-addrs"`
+	Variables         []variable.Override `json:"variables"`
+	CreatedAt         db.Time             `json:"created-at"`
+	CanceledAt        db.Time             `json:"canceled-at"`
+	ForceCancelAt     db.Time             `json:"force-cancel-available-at"`
+	Actions           runActions          `json:"actions"`
+	Permissions       runPermissions      `json:"permissions"`
 }
 
 type runActions struct {
@@ -46,6 +48,8 @@ type runActions struct {
 	Cancelable      bool `json:"is-cancelable"`
 	ForceCancelable bool `json:"is-force-cancelable"`
 	Acknowledgeable bool `json:"is-acknowledgeable"`
+	Approvable      bool `json:"is-approvable"`
+	Overridable     bool `json:"is-overridable"`
 }
 
 type runPermissions struct {
@@ -54,6 +58,8 @@ type runPermissions struct {
 	Cancel       bool `json:"can-cancel"`
 	ForceCancel  bool `json:"can-force-cancel"`
 	ForceExecute bool `json:"can-force-execute"`
+	Approve      bool `json:"can-approve"`
+	Override     bool `json:"can-override-policy-check"`
 }
 
 func (c *call) renderRun(r *run.Run) jsonapi.Resource {
@@ -67,12 +73,16 @@ func (c *call) renderRun(r *run.Run) jsonapi.Resource {
 		AutoApply: r.AutoApply, PlanOnly: r.PlanOnly, SavePlan: r.SavePlan, Comparison: orNull(r.Comparison), Targets: options.Targets, Replace: options.Replace,
 		Variables: append([]variable.Override{}, r.Overrides...), CreatedAt: r.CreatedAt, CanceledAt: r.CancelRequestedAt, ForceCancelAt: r.ForceCancelAt(),
 		Actions: runActions{
-			Confirmable: r.Status.Allows(run.Confirm), Discardable: r.Status.Allows(run.Discard),
+			Confirmable: r.Confirmable(), Discardable: r.Status.Allows(run.Discard),
 			Cancelable:      r.Status.Allows(run.Cancel) && r.CancelRequestedAt == 0,
 			ForceCancelable: r.ForceCancelable(time.Now()),
-			Acknowledgeable: r.HoldsLost(),
+			Acknowledgeable: r.HoldsLost(), Approvable: r.Approvable(), Overridable: r.Status.Allows(run.Override),
 		},
-		Permissions: runPermissions{Apply: can(access.ApplyRun), Discard: stop, Cancel: stop, ForceCancel: force, ForceExecute: force},
+		Permissions: runPermissions{
+			Apply: can(access.ApplyRun), Discard: stop, Cancel: stop, ForceCancel: force, ForceExecute: force,
+			Approve: r.MayApprove(c.caller), Override: can(r.ToOverride(c.caller)),
+		},
+		RequiredApprovals: r.RequiredApprovals, Verdict: orNull(r.Verdict),
 	}
 	for status, at := range r.Times.V {
 		attributes.Timestamps[strings.ReplaceAll(string(status), "_", "-")+"-at"] = at
@@ -81,7 +91,7 @@ func (c *call) renderRun(r *run.Run) jsonapi.Resource {
 	if r.ForceCanceledAt != 0 {
 		attributes.Timestamps["force-canceled-at"] = r.ForceCanceledAt
 	}
-	return jsonapi.New("runs", r.ID, attributes, jsonapi.Relationships{
+	resource := jsonapi.New("runs", r.ID, attributes, jsonapi.Relationships{
 		"workspace":             jsonapi.ToOne("workspaces", r.WorkspaceID),
 		"configuration-version": jsonapi.ToOne("configuration-versions", r.ConfigurationID),
 		"plan":                  jsonapi.ToOne("plans", id.Rename(r.ID, "plan")),
@@ -90,7 +100,10 @@ func (c *call) renderRun(r *run.Run) jsonapi.Resource {
 		"confirmed-by":          toUser(r.ConfirmedByID),
 		"rollout":               jsonapi.ToOne("rollouts", r.RolloutID),
 		"reviewed-run":          jsonapi.ToOne("runs", r.ReviewedRunID),
+		"approved-by":           jsonapi.ToMany("users", r.Approvers.V),
 	})
+	resource.Include("task-stages", c.stagesOf(r))
+	return resource
 }
 
 type phaseAttributes struct {

@@ -31,6 +31,7 @@ type workspaceAttributes struct {
 	GlobalRemoteState   bool              `json:"global-remote-state"`
 	SourceName          string            `json:"source-name"`
 	SourceURL           string            `json:"source-url"`
+	RequiredApprovals   int               `json:"required-approvals"`
 	PlanTimeout         *string           `json:"plan-timeout"`
 	ApplyTimeout        *string           `json:"apply-timeout"`
 	Locked              bool              `json:"locked"`
@@ -86,7 +87,8 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 	attributes := workspaceAttributes{
 		Name: w.Name, Description: w.Description, Mode: w.Mode, Operations: w.Mode != workspace.Local,
 		Engine: w.Engine, EngineVersion: w.EngineVersion, WorkingDirectory: w.WorkingDirectory, PluginDirectory: w.PluginDirectory,
-		AutoApply: w.AutoApply, AutoApplyTriggered: w.AutoApplyTriggered, AllowDestroyPlan: w.AllowDestroyPlan, SpeculativeEnabled: w.SpeculativeEnabled,
+		RequiredApprovals: w.RequiredApprovals,
+		AutoApply:         w.AutoApply, AutoApplyTriggered: w.AutoApplyTriggered, AllowDestroyPlan: w.AllowDestroyPlan, SpeculativeEnabled: w.SpeculativeEnabled,
 		FileTriggersEnabled: w.FileTriggersEnabled, QueueAllRuns: w.QueueAllRuns, GlobalRemoteState: w.GlobalRemoteState,
 		StructuredOutput: w.StructuredOutput, SourceName: w.SourceName, SourceURL: w.SourceURL, PlanTimeout: timeout(w.PlanTimeout), ApplyTimeout: timeout(w.ApplyTimeout),
 		Locked: w.Locked(), LockReason: orNull(w.Reason), ResourceCount: max(w.ResourceCount, 0), TagNames: []string{},

@@ -351,6 +351,10 @@ func accessFields(g *grants, a team.Access) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
+			templ_7745c5c3_Err = ui.Check(ui.Field{Name: "policy-overrides", Label: "Override policies", Hint: "Only if the team's own settings allow it too."}, a.Rights.V.Workspace.PolicyOverrides).Render(ctx, templ_7745c5c3_Buffer)
+			if templ_7745c5c3_Err != nil {
+				return templ_7745c5c3_Err
+			}
 			if g.ProjectID != "" {
 				templ_7745c5c3_Err = ui.Check(ui.Field{Name: "create", Label: "Create workspaces"}, a.Rights.V.Workspace.Create).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {

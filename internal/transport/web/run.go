@@ -9,6 +9,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
@@ -29,6 +30,7 @@ type runView struct {
 	progress    *progress
 	diagnostics run.Diagnostics
 	findings    []run.Finding
+	policies    []policy.SetResult
 	aftermath   run.Aftermath
 }
 
@@ -68,6 +70,11 @@ func (v *visit) runView() (r runView, err error) {
 	}
 	if r.progress, err = v.progress(r.Run, r.plan); err != nil {
 		return r, err
+	}
+	if r.Verdict != "" {
+		if _, r.policies, err = v.Runs.PolicyResults(v.ctx, v.caller, r.ID); err != nil {
+			return r, err
+		}
 	}
 	if r.findings, err = v.Runs.Findings(v.ctx, v.caller, r.ID); err != nil {
 		return r, err
@@ -121,13 +128,24 @@ type decision struct {
 
 func (v *visit) decisions(r runView) []decision {
 	stops, manages := v.can(r.ToStop(v.caller)), v.can(access.ManageWorkspace)
-	confirm := decision{verb: "confirm", label: "Confirm and apply", style: "primary", offered: r.Status.Allows(run.Confirm) && v.can(access.ApplyRun)}
+	confirm := decision{verb: "confirm", label: "Confirm and apply", style: "primary", offered: r.Confirmable() && v.can(access.ApplyRun)}
+	approves := r.Approvable() && r.MayApprove(v.caller)
+	switch {
+	case approves && r.Lacking() == 1:
+		confirm.label = "Approve and apply"
+	case approves:
+		confirm.offered = false
+	case r.Approvable():
+		confirm.label = "Apply once approved"
+	}
 	if r.PlannedChanges.V.Destroy > 0 {
 		confirm.style = "primary danger"
 	}
 	var offered []decision
 	for _, d := range []decision{
 		confirm,
+		{"approve", "Approve", "", "", approves},
+		{"override", "Override the policy", "danger", "", r.Status.Allows(run.Override) && v.can(r.ToOverride(v.caller))},
 		{"acknowledge", "Acknowledge and free the workspace", "primary", "", r.HoldsLost() && v.can(access.ApplyRun)},
 		{"discard", "Discard", "", "", r.Status.Allows(run.Discard) && stops},
 		{"cancel", "Cancel run", "danger", "", r.Status.Allows(run.Cancel) && !r.Status.Allows(run.Discard) && r.CancelRequestedAt == 0 && stops},
@@ -158,7 +176,7 @@ func (v *visit) orphanedComment(r runView) string {
 
 func decide(v *visit) (result, error) {
 	act := map[string]func(ctx context.Context, caller *access.Caller, runID, comment string) error{
-		"confirm": v.Runs.Confirm, "discard": v.Runs.Discard, "cancel": v.Runs.Cancel,
+		"confirm": v.Runs.Confirm, "approve": v.Runs.Approve, "override": v.Runs.Override, "discard": v.Runs.Discard, "cancel": v.Runs.Cancel,
 		"force-cancel": v.Runs.ForceCancel, "force-execute": v.Runs.ForceExecute, "acknowledge": v.Runs.Acknowledge,
 	}[v.field("verb")]
 	if act == nil {

@@ -88,7 +88,7 @@ func showCLIApproval(v *visit) error {
 		return err
 	}
 	// Browsers hold the redirect that follows a form to the policy too.
-	v.w.Header().Set("Content-Security-Policy", policy+" "+request.RedirectURI)
+	v.w.Header().Set("Content-Security-Policy", contentPolicy+" "+request.RedirectURI)
 	return v.show(cliApprovalPage(v.frame("Authorize the CLI"), v.r.URL.RequestURI()))
 }
 

@@ -30,6 +30,8 @@ var standings = map[run.Status]standing{
 	run.Pending:            {ui.Neutral, ui.Clock, "Waiting"},
 	run.PlanQueued:         {ui.Neutral, ui.Clock, "Plan queued"},
 	run.Planning:           {ui.Busy, ui.Spinner, "Planning"},
+	run.PostPlanRunning:    {ui.Busy, ui.Spinner, "Checking policies"},
+	run.AwaitingOverride:   {ui.Warning, ui.Alert, "Needs an override"},
 	run.Planned:            {ui.Warning, ui.Pause, "Needs approval"},
 	run.PlannedAndSaved:    {ui.Warning, ui.Pause, "Saved plan"},
 	run.Confirmed:          {ui.Neutral, ui.Clock, "Approved"},
@@ -60,9 +62,9 @@ type statusGroup struct {
 }
 
 var (
-	awaiting = statusGroup{"approval", "Needs approval", []run.Status{run.Planned, run.PlannedAndSaved}}
+	awaiting = statusGroup{"approval", "Needs approval", []run.Status{run.AwaitingOverride, run.Planned, run.PlannedAndSaved}}
 	failed   = statusGroup{"failed", "Failed", []run.Status{run.Errored}}
-	running  = statusGroup{"running", "Running", []run.Status{run.Planning, run.Applying}}
+	running  = statusGroup{"running", "Running", []run.Status{run.Planning, run.PostPlanRunning, run.Applying}}
 	waiting  = statusGroup{"waiting", "Waiting", []run.Status{run.Pending, run.PlanQueued, run.Confirmed, run.ApplyQueued}}
 
 	statusGroups = []statusGroup{

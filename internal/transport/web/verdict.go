@@ -57,6 +57,8 @@ func verdict(r runView) (ui.Tone, string) {
 		return ui.Bad, "The apply was lost, and holds the workspace"
 	case r.Status == run.Errored && apply.StartedAt != 0:
 		return ui.Bad, "The apply failed"
+	case r.Verdict == run.VerdictFailed && (r.Status == run.Errored || r.Status == run.AwaitingOverride):
+		return ui.Bad, "A mandatory policy stopped this plan"
 	case r.Status == run.Errored:
 		return ui.Bad, "The run failed, and changed nothing"
 	case r.Status == run.Canceled && apply.StartedAt != 0:

@@ -81,8 +81,8 @@ func showUnknown(v *visit) error {
 	return errs.New(errs.NotFound, "there is no page at this address")
 }
 
-// policy lets a page use nothing but the site's own files.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// contentPolicy lets a page use nothing but the site's own files.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
 
 // open adapts a handler for which nobody need be signed in.
@@ -92,7 +92,7 @@ func (a *App) open(h handler) http.Handler {
 		_ = origins.AddTrustedOrigin(a.URL) // the server has checked its form
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")

@@ -1,0 +1,11 @@
+-- +goose Up
+ALTER TABLE workspaces ADD COLUMN required_approvals BIGINT NOT NULL DEFAULT 0;
+
+ALTER TABLE runs ADD COLUMN verdict TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN approvers TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE runs ADD COLUMN apply_requested BOOLEAN NOT NULL DEFAULT FALSE;
+
+CREATE TABLE run_policy_results (
+    run_id TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    sealed_results BYTEA NOT NULL
+);
