@@ -25,6 +25,13 @@ func TestTheCommandBesideAnAgentsTokenStartsOne(t *testing.T) {
 	tab.Click("Revoke").See("The token is revoked").Click("Agent pools").See("eu-west").Inspect("pools")
 }
 
+func TestRotatingTheIdentityKey(t *testing.T) {
+	s := newScene(t, lab.ServerConfig{})
+	s.tab.Open("/admin/identity").See("No key yet")
+	s.Server.Request(http.MethodGet, s.Server.URL+"/.well-known/jwks", nil).OK()
+	s.tab.Open("/admin/identity").Click("Rotate the key").See("A new key is published", "Next", "Signing").Inspect("workload-identity")
+}
+
 func TestSettingUpATeam(t *testing.T) {
 	s := newScene(t, lab.ServerConfig{})
 	ws := s.NewWorkspace("app", nil)

@@ -26,6 +26,15 @@ func subject(w *lab.Workspace, phase string) string {
 	return fmt.Sprintf("organization:%s:project:Default Project:workspace:%s:run_phase:%s", w.Org.Name, w.Name, phase)
 }
 
+// kubectlIn returns the administrator's kubectl, for a cluster in a network of its own.
+func kubectlIn(t *testing.T, network *lab.Network, cluster *lab.Cluster) func(args ...string) lab.Result {
+	return func(args ...string) (result lab.Result) {
+		command := lab.Command{Path: lab.Tool(t, "kubectl", "kubectl"), Args: args, Env: []string{"HOME=" + lab.TempDir(t), "KUBECONFIG=" + cluster.Kubeconfig(t, "")}}
+		network.Do(func() { result = command.Run(t) })
+		return result.Exits(0)
+	}
+}
+
 // jwtStart is how every token begins.
 const jwtStart = "eyJhbGci"
 
@@ -36,11 +45,7 @@ func TestAClusterAcceptsOneWorkspacesIdentityAndRefusesAnothers(t *testing.T) {
 	cluster := network.StartCluster("--oidc-issuer-url="+server.URL, "--oidc-ca-file="+server.CAFile(), "--oidc-client-id=lab", "--oidc-username-prefix=headland:")
 	org := server.NewOrg()
 	ours, theirs := org.NewWorkspace("ours", nil), org.NewWorkspace("theirs", nil)
-	kubectl := func(args ...string) (result lab.Result) {
-		command := lab.Command{Path: lab.Tool(t, "kubectl", "kubectl"), Args: args, Env: []string{"HOME=" + lab.TempDir(t), "KUBECONFIG=" + cluster.Kubeconfig(t, "")}}
-		network.Do(func() { result = command.Run(t) })
-		return result.Exits(0)
-	}
+	kubectl := kubectlIn(t, network, cluster)
 	// The plan's identity is granted nothing, so only the apply's can have done the work.
 	kubectl("create", "clusterrolebinding", "ours", "--clusterrole=cluster-admin", "--user=headland:"+subject(ours, "apply"))
 	for _, w := range []*lab.Workspace{ours, theirs} {
@@ -69,10 +74,7 @@ func TestBothEnginesApplyWithATaggedIdentityAfterTheKeysAreRevoked(t *testing.T)
 	org := server.NewOrg()
 	for _, engine := range lab.Engines() {
 		w := org.NewWorkspace(string(engine), lab.Attrs{"engine": engine})
-		network.Do(func() {
-			lab.Command{Path: lab.Tool(t, "kubectl", "kubectl"), Env: []string{"HOME=" + lab.TempDir(t), "KUBECONFIG=" + cluster.Kubeconfig(t, "")},
-				Args: []string{"create", "clusterrolebinding", w.Name, "--clusterrole=cluster-admin", "--group=" + w.Name}}.Run(t).Exits(0)
-		})
+		kubectlIn(t, network, cluster)("create", "clusterrolebinding", w.Name, "--clusterrole=cluster-admin", "--group="+w.Name)
 		setEnvironment(w, "TFC_KUBERNETES_PROVIDER_AUTH_LAB=true", "KUBE_HOST="+cluster.URL, "KUBE_CLUSTER_CA_CERT_DATA="+cluster.CA)
 		config := lab.Config(`
 variable "tfc_kubernetes_dynamic_credentials" {
@@ -160,16 +162,20 @@ func TestTheAWSProviderAssumesARoleWithItsIdentity(t *testing.T) {
 	for tag, argument := range map[string]string{"": "", "_EU": `shared_config_files = [var.tfc_aws_dynamic_credentials.aliases["EU"].shared_config_file]`} {
 		w := server.NewOrg().NewWorkspace("aws", nil)
 		setEnvironment(w, "TFC_AWS_PROVIDER_AUTH"+tag+"=true", "TFC_AWS_RUN_ROLE_ARN"+tag+"="+role,
-			"AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL="+store.Client.EndpointURL().String())
+			"AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true")
 		w.StartPlan(lab.Config(fmt.Sprintf(`
 variable "tfc_aws_dynamic_credentials" { type = any }
 provider "aws" {
   skip_credentials_validation = true
   skip_requesting_account_id  = true
   s3_use_path_style           = true
+  endpoints {
+    s3  = %[1]q
+    sts = %[1]q
+  }
   %s
 }
 data "aws_s3_objects" "all" { bucket = %q }
-output "listed" { value = "listed ${data.aws_s3_objects.all.id}" }`, argument, store.Bucket))).Await(tfe.RunPlanned).Plan.Log().Has("listed " + store.Bucket)
+output "listed" { value = "listed ${data.aws_s3_objects.all.id}" }`, store.Client.EndpointURL(), argument, store.Bucket))).Await(tfe.RunPlanned).Plan.Log().Has("listed " + store.Bucket)
 	}
 }

@@ -74,7 +74,7 @@ func sitePages() []page {
 			"": updateUser, "delete": deleteUser, "link": createSignInLink, "tokens": createUserToken, "tokens/{token}/revoke": revokeToken,
 		}},
 		{"/mirror", showMirror, map[string]deed{"/admin/mirror/{id}/delete": removeArtifact, "/admin/mirror/engines": uploadEngine}},
-		{issuerPath, showIssuer, map[string]deed{"/rotate": rotateIdentityKey, "/revoke": revokeIdentityKeys}},
+		{issuerPath, showIssuer, map[string]deed{"rotate": rotateIdentityKey, "revoke": revokeIdentityKeys}},
 		{path: "/admin/audit", show: showAudit},
 		{path: "/admin/audit/export", show: exportAudit},
 	}
