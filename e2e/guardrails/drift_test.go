@@ -149,6 +149,6 @@ check "open" {
 		t.Errorf("the webhook heard %q, want %q", got, want)
 	}
 	d.drift("revert", "--yes").Exits(1).Has("out of date")
-	lab.Eventually(t, "the last check to end", func() bool { return d.drift("check").Code == 2 })
+	d.drift("check").Exits(2)
 	d.drift("show").Exits(0).Has("No drift, 1 check failing", "has not drifted; a run would update it", `data.colour: "red" -> "blue"`)
 }

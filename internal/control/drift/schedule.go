@@ -138,7 +138,9 @@ func (s *Service) takeTurn(ctx context.Context, tx *db.Tx, workspaceID string, n
 	if err != nil {
 		return err
 	}
-	if due, err := db.Get[db.Time](ctx, tx, `SELECT due_at FROM assessment_turns WHERE workspace_id = $1`, w.ID); err != nil || due > now {
+	due, err := db.Find[string](ctx, tx, `SELECT w.id FROM assessment_turns t JOIN workspaces w ON w.id = t.workspace_id
+		WHERE w.id = $1 AND t.due_at <= $2 AND `+isWatched, w.ID, now)
+	if due == nil {
 		return err
 	}
 	next := nextTurn(w.ID, s.intervalOf(w.AssessmentInterval), now)
