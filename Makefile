@@ -17,7 +17,7 @@ QUICK_vcs := ForgeContract|TwoRegionsApplyAfter|HaltsWhatDependsOnIt
 QUICK_offline := NothingToReach|OldestEnginesAreFetched|ALaptopInstalls|APrivateModuleIs|LockFilesAreHonoured
 QUICK_operator := FromCreationToDeletion|AFailureIsExplained|ScalesFromZero|ServerAndAgentDoARun
 QUICK_connections := EmptyProviderBlocks|TestLXD|ReleasesThatWouldBeLost|ReachTheCLI
-QUICK_guardrails := MandatoryPolicy|DriftInACluster|ClusterAcceptsOneWorkspace|KilledAndResumed|MovesInAndOut|FromMinIO
+QUICK_guardrails := MandatoryPolicy|PolicySetIsTried|DriftInACluster|ClusterAcceptsOneWorkspace|KilledAndResumed|MovesInAndOut|FromMinIO
 QUICK_browser := FromTheFirstLink|ReviewingAPlan|UsersTextStaysText|AFailureSaysWhere
 
 SUITE ?= cli

@@ -45,6 +45,7 @@ type commands struct {
 	Identity   identityCommands   `cmd:"" scoped:"" help:"List and rotate the keys of workload identity."`
 	Migrate    migrateCommand     `cmd:"" scoped:"" help:"Bring in workspaces from HCP Terraform, another server, S3 or a folder."`
 	Export     exportCommand      `cmd:"" scoped:"" help:"Write an organization's states and settings as plain files."`
+	Policy     policyCommands     `cmd:"" scoped:"" help:"Try, push and list sets of OPA policies."`
 	Login      loginCommand       `cmd:"" scoped:"" help:"Sign in to a server, for headland, tofu and terraform."`
 	Logout     logoutCommand      `cmd:"" scoped:"" help:"Forget the token for a server."`
 

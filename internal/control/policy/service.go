@@ -69,13 +69,13 @@ func checkKind(kind *string) error {
 	return errs.Field("kind", `%.40q is not supported: Headland evaluates only policies of the kind "opa"`, *kind)
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,254}$`)
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 
 func checkName(name string) error {
 	switch {
 	case name == "":
 		return errs.Field("name", "is required")
-	case !namePattern.MatchString(name):
+	case len(name) > 255 || !namePattern.MatchString(name):
 		return errs.Field("name", "may have only letters, digits, dots, hyphens and underscores, and at most 255 of them")
 	}
 	return nil

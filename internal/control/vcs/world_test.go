@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/blob"
@@ -33,11 +35,19 @@ import (
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/seal"
 	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/policyset"
+	"github.com/headland-iac/headland/internal/policyset/opa"
 	"github.com/headland-iac/headland/internal/testpg"
 	"github.com/headland-iac/headland/internal/transport/webhook"
 )
 
-func TestMain(m *testing.M) { os.Exit(testpg.Main(m)) }
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, policyset.Subcommand) {
+		check(opa.Main())
+		return
+	}
+	os.Exit(testpg.Main(m))
+}
 
 func must[T any](value T, err error) T {
 	check(err)
@@ -101,6 +111,7 @@ func (w *world) newServer(guard outbound.Guard) control.Services {
 		URL: w.host.URL + "/headland", Guard: guard, Relay: must(mailer.ParseRelay("smtp://"+w.relay.Address+"?starttls=off", "headland@example.com")),
 		Archives: configuration.Limits{Packed: size.MB, Limits: archive.Limits{Unpacked: 1 << 20, Files: 100}},
 		VCS:      vcs.Config{CacheDir: w.clones, PollInterval: time.Hour},
+		Policies: policy.Config{Limits: policyset.Limits{PolicyTimeout: time.Minute, PolicyMemory: size.GB}, ScratchDir: w.t.TempDir()},
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/team"
@@ -29,6 +30,20 @@ func (v *visit) projectOptions() ([]ui.Option, error) {
 func (v *visit) teamOptions() ([]ui.Option, error) {
 	teams, err := items(v.Teams.List(v.ctx, v.caller, v.org.Name, team.Filter{}, everything))
 	return options(teams, func(t *team.Team) ui.Option { return ui.Option{Value: t.ID, Label: t.Name} }), err
+}
+
+// sharedConnections offers the Git connections that serve the whole organization, to one who has a use for them.
+func (v *visit) sharedConnections(use access.Permission) (shared []ui.Option, _ error) {
+	if !v.can(use) {
+		return nil, nil
+	}
+	all, err := v.VCS.List(v.ctx, v.caller, v.org.Name)
+	for _, c := range all {
+		if c.OrganizationScoped {
+			shared = append(shared, ui.Option{Value: c.TokenID, Label: c.Name})
+		}
+	}
+	return shared, err
 }
 
 // executionOptions are the modes and the pools in one list. heirOf names what

@@ -120,6 +120,7 @@ func (v *visit) settingsMenu() []ui.Link {
 		entry{"Members", v.settingsURL("members"), true},
 		entry{"Teams", v.settingsURL("teams"), true},
 		entry{"Variable sets", v.settingsURL("variable-sets"), true},
+		entry{"Policies", v.settingsURL("policies"), true},
 		entry{"Agent pools", v.settingsURL("agent-pools"), true},
 		entry{"Connections", v.infrastructureURL(), true},
 		entry{"Git connections", v.settingsURL("connections"), true},

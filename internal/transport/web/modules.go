@@ -7,7 +7,6 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/registry"
-	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
 
 func registryRoutes() map[string]handler {
@@ -32,17 +31,9 @@ func showModules(v *visit) error {
 	if err != nil {
 		return err
 	}
-	var connections []ui.Option
-	if v.can(access.ManageModules) {
-		all, err := v.VCS.List(v.ctx, v.caller, v.org.Name)
-		if err != nil {
-			return err
-		}
-		for _, c := range all {
-			if c.OrganizationScoped {
-				connections = append(connections, ui.Option{Value: c.TokenID, Label: c.Name})
-			}
-		}
+	connections, err := v.sharedConnections(access.ManageModules)
+	if err != nil {
+		return err
 	}
 	return v.show(modulesPage(v, list, connections))
 }

@@ -105,6 +105,8 @@ func organizationPages() []page {
 			"": updateSet, "delete": deleteSet, "variables": createVariable, "variables/{variable}/delete": deleteVariable,
 		}},
 		{"/settings/variable-sets/{id}/variables/{variable}", showVariable, map[string]deed{"": updateVariable}},
+		{"/settings/policies", showPolicySets, map[string]deed{"": createPolicySet}},
+		{"/settings/policies/{id}", showPolicySet, map[string]deed{"": updatePolicySet, "delete": deletePolicySet}},
 		{"/settings/agent-pools", showPools, map[string]deed{"": createPool}},
 		{"/settings/agent-pools/{id}", showPool, map[string]deed{
 			"": updatePool, "delete": deletePool, "tokens": createPoolToken, "tokens/{token}/revoke": revokeToken, "agents/{agent}/delete": forgetAgent,

@@ -121,6 +121,7 @@ func furnish(admin, reader browser) *strings.Replacer {
 	admin.do(ws+"/settings/infrastructure", "connection="+admin.newest("connections"))
 	admin.do("/app/acme/registry/modules", "name=app&provider=aws")
 	admin.do(settings+"variable-sets", "name=set")
+	admin.do(settings+"policies", "name=rules")
 	admin.do(settings+"teams", "name=readers&visibility=organization")
 	teamID := admin.newest("teams")
 	admin.do(settings+"teams/"+teamID, "allow-member-token-management=false")
@@ -149,6 +150,7 @@ func furnish(admin, reader browser) *strings.Replacer {
 		"{$}", "", "{org}", "acme", "{ws}", "app", "{workspace}", "app", "{phase}", "plan", "{list}", "resources", "{index}", "0",
 		"runs/{id}", "runs/"+r.ID, "state/{id}", "state/"+version.ID, "teams/{id}", "teams/"+teamID, "users/{id}", "users/"+admin.user.ID,
 		"projects/{id}", "projects/"+admin.newest("projects"), "pools/{id}", "pools/"+admin.newest("agent_pools"), "sets/{id}", "sets/"+admin.newest("variable_sets"),
+		"policies/{id}", "policies/"+admin.newest("policy_sets"),
 		"{name}", "app", "{provider}", "aws", "drift/{id}", "drift/asmtres-1",
 		"connections/{id}", "connections/"+admin.newest("vcs_connections"),
 		"infrastructure/{id}", "infrastructure/"+admin.newest("connections"), "{target}", workspaceID,
