@@ -40,7 +40,7 @@ func OpenBucket(address, workspacePrefix string) (*Bucket, error) {
 func (b *Bucket) Survey(ctx context.Context) (*Organization, error) {
 	seen := map[string]bool{}
 	for _, prefix := range []string{b.key, b.workspacePrefix} {
-		for object := range b.client.Client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
 			if object.Err != nil {
 				return nil, fmt.Errorf("listing the bucket %s at %s: %w Check the endpoint, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", b.name, b.client.EndpointURL().Host, object.Err)
 			}
@@ -80,7 +80,7 @@ func (b *Bucket) History(ctx context.Context, name string) (h History, err error
 	if err != nil {
 		return h, err
 	}
-	for object := range b.client.Client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: key, Recursive: true, WithVersions: true}) {
+	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: key, Recursive: true, WithVersions: true}) {
 		switch code := minio.ToErrorResponse(object.Err).Code; {
 		case code == minio.AccessDenied || code == minio.NotImplemented:
 			current, err := b.client.StatObject(ctx, b.name, key, minio.StatObjectOptions{})
