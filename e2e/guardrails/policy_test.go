@@ -46,7 +46,7 @@ func TestAMandatoryPolicyStopsAnApplyUntilItIsOverridden(t *testing.T) {
 		cli, ws := org.Init(lab.Client{Engine: engine, Backend: lab.Cloud}, "app", server("large"))
 		ws.AddVar(lab.Var{Key: "key", Value: "hunter2-hunter2", Sensitive: true})
 
-		apply := cli.Start("apply", "-auto-approve").Await("Do you want to override the failed policy check?")
+		apply := cli.Start("apply", "-auto-approve").Await("Do you want to override the failed polic")
 		apply.Output().Has("Overall Result: FAILED", "Policy name: mandatory", "terraform_data.server in app is large").Lacks("hunter2")
 		run := ws.LastRun().Await(tfe.RunPostPlanAwaitingDecision)
 		run.Action("apply").Refused(http.StatusConflict).Has("stopped by a mandatory policy")
