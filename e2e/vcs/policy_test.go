@@ -8,7 +8,6 @@ import (
 )
 
 func TestARequestShowsThePolicyThatStopsIt(t *testing.T) {
-	t.Parallel()
 	p := onFake(t, lab.Files{"app/main.tf": holding("private")})
 	app := p.follow("app", lab.Attrs{"auto-apply": true})
 	p.org.Forbid("public")
