@@ -93,6 +93,7 @@ func TestWhatComesOfASet(t *testing.T) {
 		"both syntaxes": {files{"a.rego": "package a\ndeny[1] { data.b.yes }", "lib/b.rego": "package b\nyes if true", "a_test.rego": "("}, "failed [1]"},
 		"data":          {files{"a.rego": "package a\ndeny := [data.x, data.l.y]", "data.json": `{"x": 1}`, "l/data.yaml": "y: 2", "mock.json": "("}, "failed [1 2]"},
 		"bad data":      {files{"data.json": "{"}, "refused: data.json: "},
+		"empty data":    {files{"l/data.yaml": ""}, "refused: l/data.yaml: it is empty"},
 		"data twice":    {files{"data.json": `{"l": {"k": 1}}`, "l/data.json": `{"k": 2}`}, "another file sets data.l.k too"},
 		"from Windows":  {files{"policies.hcl": "\uFEFF" + manifest + "\r\n", "a.rego": "\xFF\xFE" + strings.Join(strings.Split("package a\r\ndeny := [1]", ""), "\x00") + "\x00"}, "failed [1]"},
 

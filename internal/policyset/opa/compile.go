@@ -90,6 +90,9 @@ func addData(data map[string]any, name, content string) error {
 	if err := util.Unmarshal([]byte(content), &value); err != nil {
 		return err
 	}
+	if value == nil { // the rules that read it would be undefined, and so pass
+		return errors.New("it is empty")
+	}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		value = map[string]any{path.Base(dir): value}
 	}
