@@ -8,6 +8,8 @@ import (
 	"github.com/headland-iac/headland/internal/valuediff"
 )
 
+const unknown = "(known after apply)"
+
 // Attribute is one value that differs. Before and After are ready to print, and
 // empty where there is no value. Of a text they have only the lines that differ.
 type Attribute struct {
@@ -28,7 +30,7 @@ func collect(list []Attribute, n valuediff.Node, at Attribute) []Attribute {
 	case n.Action == valuediff.Unchanged, n.Action == "", n.Cosmetic:
 		return list
 	case n.Unknown:
-		at.Before, at.After = n.Before, "(known after apply)"
+		at.Before, at.After = n.Before, unknown
 	case n.Kind == valuediff.Object, n.Kind == valuediff.List, n.Kind == valuediff.JSON, n.Kind == valuediff.Reshaped:
 		return collectChildren(list, n, at)
 	case n.Kind == valuediff.Text:
@@ -75,11 +77,12 @@ func lines(text valuediff.Node, action valuediff.Action) string {
 	return strings.Join(kept, "\n")
 }
 
-// overlap returns those of found that are in, at or around one of planned.
+// overlap returns those of found that are in, at or around one of planned. What is
+// unknown does not count: any update may leave every computed attribute so.
 func overlap(found, planned []Attribute) []Attribute {
 	return slices.DeleteFunc(slices.Clone(found), func(f Attribute) bool {
 		return !slices.ContainsFunc(planned, func(p Attribute) bool {
-			return strings.HasPrefix(f.place, p.place) || strings.HasPrefix(p.place, f.place)
+			return p.After != unknown && (strings.HasPrefix(f.place, p.place) || strings.HasPrefix(p.place, f.place))
 		})
 	})
 }

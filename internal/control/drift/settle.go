@@ -101,6 +101,11 @@ func (s *Service) record(ctx context.Context, tx *db.Tx, w *workspace.Workspace,
 	if prior == nil {
 		prior = &Result{}
 	}
+	if undone, err := run.ReconciledSince(ctx, tx, w.ID, prior.CreatedAt); err != nil {
+		return err
+	} else if undone {
+		prior.DriftDigest = "" // so the same drift is news if it has come back
+	}
 	r.Status, r.Current, r.Troubled, r.DriftDigest, r.ChecksDigest = Errored, true, true, prior.DriftDigest, prior.ChecksDigest
 	if found != nil {
 		r.Status, r.Counts.V, r.DriftDigest, r.ChecksDigest, r.Details = Finished, found.counts, found.driftDigest, found.checksDigest, &found.Details

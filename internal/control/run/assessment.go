@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
@@ -66,6 +67,13 @@ func Unsettled(ctx context.Context, r db.Reader, w *workspace.Workspace) (string
 		}
 	}
 	return "the workspace is locked by " + w.Holder(), nil
+}
+
+// ReconciledSince reports whether a run that left no drift has been applied after a time.
+func ReconciledSince(ctx context.Context, r db.Reader, workspaceID string, since db.Time) (bool, error) {
+	applied, err := db.Select[db.JSON[agentproto.Options]](ctx, r,
+		`SELECT options FROM runs WHERE workspace_id = $1 AND finished_at > $2 AND status = 'applied' ORDER BY finished_at DESC LIMIT 100`, workspaceID, since)
+	return slices.ContainsFunc(applied, func(o db.JSON[agentproto.Options]) bool { return len(o.V.Targets) == 0 && !o.V.SkipRefresh }), err
 }
 
 // StartAssessment plans the configuration in force in a workspace that tx has acquired.

@@ -149,6 +149,11 @@ func (s *Service) noteSecrets(ctx context.Context, tx *db.Tx, spec *agentproto.S
 	given := spec.Access.AsVariables()
 	if phase == agentproto.Apply {
 		given = append(given, spec.Variables...)
+		// Under keys of their own, or frequent plans would push out a token that is valid and in the state.
+		for _, token := range (agentproto.Access{Tokens: spec.Access.Tokens}).AsVariables() {
+			token.Key = "apply's " + token.Key
+			given = append(given, token)
+		}
 	}
 	if len(given) == 0 {
 		return nil

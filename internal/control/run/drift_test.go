@@ -2,6 +2,7 @@ package run_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,6 +106,35 @@ func TestDriftIsWhatChangedOutsideAndARunWouldUndo(t *testing.T) {
 	})
 }
 
+func TestAComputedValueThatAnUpdateLeavesUnknownIsNoDrift(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		w.settled()
+		r := w.assess(`{
+			"resource_drift": [{"address": "a.b", "change": {"actions": ["update"], "before": {"size": 1, "etag": "x"}, "after": {"size": 1, "etag": "y"}}}],
+			"resource_changes": [{"address": "a.b", "mode": "managed", "change": {"actions": ["update"],
+				"before": {"size": 1, "etag": "y"}, "after": {"size": 2}, "after_unknown": {"etag": true}}}]}`)
+		if r.Drifted() || r.Details.Resources[0].Kind != drift.Unapplied {
+			t.Errorf("the check found %+v", r.Details)
+		}
+	})
+}
+
+func TestDriftThatComesBackAfterAnApplyIsNewsAgain(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		w.settled()
+		w.assess(driftedPlan("red", 2))
+		w.settled()
+		// A check that fails hands on the digest with which the next is compared.
+		failing := w.checkNow()
+		must(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed, Reason: "No route."}))
+		if w.result(failing).DriftDigest != "" {
+			t.Error("drift that an apply undid still counts as told")
+		}
+	})
+}
+
 func TestDriftIsCheckedAndRevertedWithWhatWasApplied(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
@@ -178,6 +208,9 @@ func TestScheduledChecksAreSpreadAndYield(t *testing.T) {
 		if queued := w.count(`jobs WHERE status = 'queued'`); queued != 4 {
 			t.Fatalf("%d checks are queued", queued)
 		}
+		if counted := must(w.Runs.Census(w.ctx))[run.PlanQueued]; counted != 0 {
+			t.Errorf("the metrics count %d checks as runs", counted)
+		}
 
 		ahead := must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{PlanOnly: true}))
 		j := w.start()
@@ -192,6 +225,28 @@ func TestScheduledChecksAreSpreadAndYield(t *testing.T) {
 		check(w.Runs.GiveWay(w.ctx, time.Now().Add(time.Minute)))
 		if order := must(w.Runs.Heartbeat(w.ctx, j.token, agentproto.Continue)); order != agentproto.Kill {
 			t.Errorf("the check in the only slot is told to %s", order)
+		}
+	})
+}
+
+func TestTheIdentityTokenOfAnApplyStaysHiddenThroughManyChecks(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		must(w.Variables.Create(w.ctx, w.admin, variable.Holder{WorkspaceID: db.Ref(w.ws)}, variable.Settings{
+			Key: new("TFC_WORKLOAD_IDENTITY_AUDIENCE"), Value: new("cloud"), Category: new(variable.Environment),
+		}))
+		j := w.applying()
+		token := must(w.Runs.Start(w.ctx, j.token)).Access.Tokens[0]
+		check(w.save(j, 1, 1))
+		w.succeed(j)
+		// Each start of a job makes a token.
+		w.checkNow()
+		j = w.start()
+		for range 32 {
+			must(w.Runs.Start(w.ctx, j.token))
+		}
+		if !slices.Contains(must(w.Variables.FormerSecrets(w.ctx, w.db, w.ws, nil)), token) {
+			t.Error("the tokens of plans pushed out the apply's")
 		}
 	})
 }

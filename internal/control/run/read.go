@@ -104,12 +104,13 @@ func (s *Service) Capacity(ctx context.Context, caller *access.Caller, organizat
 }
 
 // Census counts the unfinished runs of the whole site by status, for monitoring.
+// Checks for drift wait by design, and would set off an alert on the queue.
 func (s *Service) Census(ctx context.Context) (map[Status]int, error) {
 	type tally struct {
 		Status Status `db:"status"`
 		Count  int    `db:"count"`
 	}
-	tallies, err := db.Select[tally](ctx, s.DB, `SELECT status, count(*) AS count FROM runs WHERE finished_at = 0 GROUP BY status`)
+	tallies, err := db.Select[tally](ctx, s.DB, `SELECT status, count(*) AS count FROM runs r WHERE finished_at = 0 AND NOT `+isAssessment+` GROUP BY status`)
 	census := map[Status]int{}
 	for status := range lifecycle {
 		if !status.Final() {
