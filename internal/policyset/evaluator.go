@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -110,6 +111,8 @@ func (l Limits) ask(ctx context.Context, request Request, input io.Reader) (answ
 		ending = fmt.Sprintf("did not finish within %s (--policy-timeout)", l.PolicyTimeout)
 	case code == ExitMemory:
 		ending = fmt.Sprintf("needed more than %s of memory (--policy-memory)", l.PolicyMemory)
+	case toldToStop(child.ProcessState):
+		return nil, "", fmt.Errorf("the evaluator of policies was stopped (%s)", child.ProcessState)
 	default:
 		ending = fmt.Sprintf("ended unexpectedly (%s)", child.ProcessState)
 	}
@@ -127,6 +130,13 @@ func (l Limits) ask(ctx context.Context, request Request, input io.Reader) (answ
 		return nil, "", errs.New(errs.Invalid, "%s", strings.Join(answers[0].Messages, "; "))
 	}
 	return answers[1:], ending, nil
+}
+
+// toldToStop recognises a shutdown: a service manager or a terminal signals the
+// child along with the server, which may not have noticed yet.
+func toldToStop(state *os.ProcessState) bool {
+	status, ok := state.Sys().(syscall.WaitStatus)
+	return ok && status.Signaled() && (status.Signal() == syscall.SIGTERM || status.Signal() == syscall.SIGINT)
 }
 
 // watched tells a failing input, which is worth another try, from a failing child.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 	"testing/iotest"
@@ -23,10 +24,17 @@ func TestMain(m *testing.M) {
 	if !slices.Contains(os.Args, policyset.Subcommand) {
 		os.Exit(m.Run())
 	}
+	if _, err := os.Stat(stopMark(os.Getppid())); err == nil {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
+		time.Sleep(time.Minute) // which the signal ends
+	}
 	if err := opa.Main(); err != nil {
 		panic(err)
 	}
 }
+
+// stopMark is a file that has a process's evaluators terminated. They get no environment to say so.
+func stopMark(pid int) string { return fmt.Sprintf("/tmp/headland-stop-evaluators-%d", pid) }
 
 var ample = policyset.Limits{PolicyTimeout: time.Minute, PolicyMemory: size.GB}
 
@@ -76,6 +84,10 @@ func TestWhatComesOfASet(t *testing.T) {
 		"older syntax":       {rego(`deny[n] { n := input.run.workspace.name }`), "failed [prod]"},
 		"older keywords":     {rego("import future.keywords.in\ndeny[n] { some n in input.plan.names }"), "failed [x y]"},
 		"older functions":    {rego(`deny[n] { n := input.plan.names[_]; re_match("x", n); any([true]) }`), "failed [x]"},
+		"and new keywords":   {rego("import future.keywords\ndeny contains 1 if { re_match(`x`, `x`); any([true]) }"), "failed [1]"},
+		"and no rule bodies": {rego(`deny := [any([true])]`), "failed [true]"},
+		"older metadata":     {rego("# METADATA\n# title: T\ndeny[m] { m := rego.metadata.rule().title }"), "failed [T]"},
+		"an own contains":    {rego("contains(list, e) { list[_] = e }\ndeny[1] { contains(input.plan.names, `x`) }"), "failed [1]"},
 		"an empty array":     {rego(`deny := []`), "passed [] blocks=false"},
 		"objects":            {rego(`deny := [{"a": 1}]`), `failed [{"a":1}]`},
 		"time zones":         {rego(`deny := [time.clock([0, "Asia/Tokyo"])[0]]`), "failed [9]"},
@@ -145,5 +157,15 @@ func TestAFailingInputIsNoFaultOfThePolicies(t *testing.T) {
 	}
 	if _, err := ample.Evaluate(t.Context(), b, iotest.ErrReader(io.ErrClosedPipe)); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAShutdownIsNoFaultOfThePolicies(t *testing.T) {
+	if err := os.WriteFile(stopMark(os.Getpid()), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	defer os.Remove(stopMark(os.Getpid()))
+	if _, err := ample.Evaluate(t.Context(), policyset.Bundle{}, strings.NewReader(input)); err == nil || errs.CodeOf(err) != errs.Internal {
+		t.Errorf("got %v, which is not tried again", err)
 	}
 }

@@ -67,14 +67,19 @@ func prepare(ctx context.Context, b policyset.Bundle) (queries []rego.PreparedEv
 // fits, it reports the errors of the one that has them later in the file.
 func parse(name, source string, older, newer *ast.Capabilities) (*ast.Module, error) {
 	module, newErr := ast.ParseModuleWithOpts(name, source, ast.ParserOptions{RegoVersion: ast.RegoV1, Capabilities: newer, ProcessAnnotation: true})
-	if newErr == nil {
+	old, oldErr := ast.ParseModuleWithOpts(name, source, ast.ParserOptions{RegoVersion: ast.RegoV0, Capabilities: older})
+	switch {
+	case newErr == nil && oldErr == nil:
+		// It may predate 1.0, whose compiler refuses such functions as re_match.
+		module.SetRegoVersionSpan(old.RegoVersionSpan())
 		return module, nil
+	case newErr == nil:
+		return module, nil
+	case oldErr == nil || firstLine(oldErr) > firstLine(newErr):
+		return old, oldErr
+	default:
+		return nil, newErr
 	}
-	module, oldErr := ast.ParseModuleWithOpts(name, source, ast.ParserOptions{RegoVersion: ast.RegoV0, Capabilities: older})
-	if oldErr == nil || firstLine(oldErr) > firstLine(newErr) {
-		return module, oldErr
-	}
-	return nil, newErr
 }
 
 func firstLine(err error) int {
