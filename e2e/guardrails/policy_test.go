@@ -65,6 +65,15 @@ func TestAMandatoryPolicyStopsAnApplyUntilItIsOverridden(t *testing.T) {
 	})
 }
 
+func TestTheRemoteBackendFailsOnAPlanThatAwaitsAnOverride(t *testing.T) {
+	t.Parallel()
+	org := lab.SharedServer(t).NewOrg()
+	enforce(t, org, tfe.EnforcementMandatory, true, noLargeServers)
+	cli, ws := org.Init(lab.Client{Engine: lab.Tofu, Backend: lab.Remote}, "app", server("large"))
+	cli.Fails("apply", "-auto-approve").Has("is large", "headland runs override")
+	ws.LastRun().Await(tfe.RunPostPlanAwaitingDecision)
+}
+
 func TestEveryClientIsToldWhatPoliciesSay(t *testing.T) {
 	t.Parallel()
 	lab.Each(t, lab.Clients(), func(t *testing.T, client lab.Client) {

@@ -49,12 +49,14 @@ func (a *API) getPlanJSON(c *call) error {
 	return c.stream("application/json")(a.Runs.PlanJSON(c.ctx, c.caller, c.runID()))
 }
 
+func (c *call) fromCloudBlock() bool { return c.r.Header.Get("X-Terraform-Integration") == "cloud" }
+
 // firstRenderer is the first Terraform that can render a redacted plan.
 var firstRenderer = version.Must(version.NewVersion("1.4.0"))
 
 // rendersPlans reports whether the request comes from a CLI that can.
 func (c *call) rendersPlans() bool {
-	if c.r.Header.Get("X-Terraform-Integration") != "cloud" {
+	if !c.fromCloudBlock() {
 		return false
 	}
 	release, err := version.NewVersion(c.r.Header.Get("Terraform-Version"))

@@ -33,6 +33,10 @@ func (a *API) getRun(c *call) error {
 	}
 	if c.cli() != "" {
 		r = r.ShownToCLI(c.caller)
+		// The remote backend cannot wait for an override, and OpenTofu's would leave as if it had applied.
+		if r.Status == run.AwaitingOverride && !c.fromCloudBlock() {
+			r.Status = run.Errored
+		}
 	}
 	return c.answerRun(http.StatusOK)(r, nil)
 }
