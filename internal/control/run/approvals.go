@@ -109,7 +109,7 @@ func (r *Run) lack() string {
 // awaited says what a plan waits for, if there is more to it than a confirmation.
 func (r *Run) awaited() string {
 	if r.ApplyRequested {
-		return r.lack()
+		return cmp.Or(r.lack(), "The workspace now requires fewer approvals, and the plan has enough. Confirm it again to apply it.")
 	}
 	return strings.TrimSpace(cmp.Or(r.Withheld, r.Comparison.Reason()) + " " + r.lack())
 }

@@ -60,6 +60,21 @@ func TestNoWayToAnApplyGetsPastItsApprovals(t *testing.T) {
 	})
 }
 
+func TestAPlanSaysWhatItWaitsForOnceFewerApprovalsAreRequired(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{RequiredApprovals: new(1)}))
+		runID := w.planned()
+		check(w.Runs.Confirm(w.ctx, w.admin, runID, ""))
+		must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{RequiredApprovals: new(0)}))
+		if r := w.run(runID); !r.Confirmable() || !strings.Contains(r.Reason, "Confirm it again") {
+			t.Fatalf("the run is %s: %q", r.Status, r.Reason)
+		}
+		check(w.Runs.Confirm(w.ctx, w.admin, runID, ""))
+		w.expectStatus(t, run.ApplyQueued)
+	})
+}
+
 func TestAWorkspacesRightToOverrideCountsOnlyForADelegate(t *testing.T) {
 	r := &run.Run{WorkspaceID: "ws", Surroundings: run.Surroundings{OrganizationID: "org"}}
 	here := access.WorkspaceLevel(access.Custom)
