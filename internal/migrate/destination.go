@@ -130,7 +130,10 @@ func (m *migration) copyOrganization(ctx context.Context, o *Organization) {
 		check(projects.kind, p.Name, m.copyProject(ctx, projects, p))
 	}
 	for _, set := range o.VariableSets {
-		check(sets.kind, set.Name, m.copySet(ctx, sets, set))
+		err := m.copySet(ctx, sets, set)
+		if check(sets.kind, set.Name, err); err != nil || m.report.lacks(setHolder+set.Name) {
+			m.partialSets = append(m.partialSets, set)
+		}
 	}
 }
 
@@ -142,8 +145,8 @@ func (m *migration) copyTeam(ctx context.Context, teams, members *collection, t 
 	}
 	m.teams[t.Name] = team.ID
 	var (
-		joining []resource
-		absent  []string
+		joining       []resource
+		added, absent []string
 	)
 	for _, email := range t.Members {
 		switch member, err := members.find(ctx, resource{Attributes: Settings{"email": encode(email)}}); {
@@ -152,7 +155,7 @@ func (m *migration) copyTeam(ctx context.Context, teams, members *collection, t 
 		case member.ID == "":
 			absent = append(absent, email)
 		case !slices.ContainsFunc(member.allRelated("teams"), func(r resource) bool { return r.ID == team.ID }):
-			joining = append(joining, resource{ID: member.ID})
+			joining, added = append(joining, resource{ID: member.ID}), append(added, email)
 		}
 	}
 	if len(absent) > 0 {
@@ -161,6 +164,8 @@ func (m *migration) copyTeam(ctx context.Context, teams, members *collection, t 
 	if len(joining) == 0 {
 		return nil
 	}
+	// The team may be one that has other rights here, such as the owners.
+	m.report.note("team %s gets the members %s", t.Name, strings.Join(added, ", "))
 	return change(ctx, m, http.MethodPost, "teams/"+team.ID+"/relationships/organization-memberships", joining)
 }
 

@@ -34,7 +34,7 @@ func (t *transfer) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.source, t.notes, t.result.States = h.Versions, h.Notes, len(h.Versions)
+	t.source, t.notes, t.result.States, t.result.current = h.Versions, h.Notes, len(h.Versions), h.current()
 	if t.held, err = t.checksums(ctx); err != nil || len(t.held) == 0 {
 		return err
 	}
@@ -59,6 +59,22 @@ func (t *transfer) compare(ctx context.Context) error {
 	return nil
 }
 
+// checkCurrent fails if the source has been written since its states were listed.
+func (m *migration) checkCurrent(ctx context.Context, r *Result) error {
+	if m.DryRun {
+		return nil
+	}
+	h, err := m.source.History(ctx, r.Name)
+	if err != nil {
+		return fmt.Errorf("looking for a newer state at the source: %w", err)
+	}
+	if now := h.current(); now.Name != r.current.Name || !now.CreatedAt.Equal(r.current.CreatedAt) {
+		r.MD5 = ""
+		return errors.New("the source got a newer state during the migration, so the one here is out of date: stop its runs there")
+	}
+	return nil
+}
+
 // resumeAt returns the first of the source's versions to copy, given the checksums
 // of its history and of one that is held. They are related if the destination has nothing newer than
 // what they share, or the source has not.
@@ -66,10 +82,20 @@ func resumeAt(source, held []string) (next int, related bool) {
 	if shared := min(len(source), len(held)); shared > 0 && slices.Equal(source[:shared], held[:shared]) {
 		return shared, true
 	}
+	// --current-only leaves gaps.
+	missing := held
+	for i, sum := range source {
+		if len(missing) > 0 && sum == missing[0] {
+			if missing = missing[1:]; len(missing) == 0 {
+				return i + 1, true
+			}
+		}
+	}
 	// Either may lack the oldest versions: a source expires them, and a state may have been pushed by hand.
 	for next = len(source); next > 0; next-- {
 		if shared := min(next, len(held)); slices.Equal(source[next-shared:next], held[len(held)-shared:]) {
-			return next, true
+			// If what is left to copy has been here before, one end has restored an old state, and either may be the right one.
+			return next, !slices.ContainsFunc(held[:len(held)-shared], func(sum string) bool { return slices.Contains(source[next:], sum) })
 		}
 	}
 	return len(source), len(source) > 0 && slices.Contains(held, source[len(source)-1])

@@ -44,6 +44,8 @@ type migration struct {
 	projects, teams map[string]string
 	// sets are the variable sets that apply to each workspace by name.
 	sets map[string][]string
+	// partialSets are those that failed, or lack a secret.
+	partialSets []VariableSet
 
 	// shared guards the collections that several workspaces use.
 	shared         sync.Mutex

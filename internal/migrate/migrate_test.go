@@ -39,6 +39,8 @@ func TestWhereACopyResumes(t *testing.T) {
 		{"work went on here", "ab", "abx", 2},
 		{"an old state was restored here", "ab", "aba", 2},
 		{"only the current one was copied", "abc", "ac", 3},
+		{"the current one was copied twice, and the source went on", "abcd", "ac", 3},
+		{"an old state was restored here, and the source went on", "abcd", "abca", different},
 		{"work went on at both ends", "abc", "abx", different},
 		{"something else has the name", "ab", "x", different},
 		{"the source has no state", "", "x", different},

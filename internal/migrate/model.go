@@ -124,6 +124,14 @@ type History struct {
 	Notes    []string
 }
 
+// current is zero for a workspace with no state.
+func (h History) current() (v Version) {
+	if len(h.Versions) > 0 {
+		v = h.Versions[len(h.Versions)-1]
+	}
+	return v
+}
+
 // Version is one state file.
 type Version struct {
 	// Name tells it from the workspace's others. In an export it is the file's path.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -39,6 +40,8 @@ type Result struct {
 	workspace *Workspace
 	// placed is the workspace at the destination.
 	placed resource
+	// current is the source's newest version when it was copied.
+	current Version
 }
 
 func (r *Result) note(format string, args ...any) {
@@ -89,6 +92,13 @@ func (r *Report) need(key, what string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.Needs = append(r.Needs, Need{key, what})
+}
+
+// lacks reports whether a value of one of a holder's variables is needed.
+func (r *Report) lacks(holder string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.Needs, func(n Need) bool { return strings.HasPrefix(n.Key, holder+"/") })
 }
 
 // needAll lists the sensitive ones among a holder's variables.

@@ -17,10 +17,11 @@ import (
 // movedReason is that of the lock which stays on a source.
 const movedReason = "Moved away by headland migrate"
 
-// The attributes that are carried. The rest are computed, or name things at the source.
+// The attributes that are carried. The rest are computed, or name things at the source,
+// or would start a run here, as queue-all-runs does.
 var (
 	workspaceSettings = strings.Fields(`description execution-mode engine terraform-version working-directory plugin-directory
-		auto-apply auto-apply-run-trigger allow-destroy-plan speculative-enabled file-triggers-enabled queue-all-runs
+		auto-apply auto-apply-run-trigger allow-destroy-plan speculative-enabled file-triggers-enabled
 		structured-run-output-enabled global-remote-state project-remote-state source-name source-url plan-timeout apply-timeout
 		trigger-prefixes trigger-patterns auto-apply-as-reviewed apply-before-merge assessments-enabled assessment-interval required-approvals`)
 	organizationRights = strings.Fields(`read-workspaces manage-workspaces read-projects manage-projects manage-membership manage-teams
@@ -165,8 +166,11 @@ func (s *Server) Workspace(ctx context.Context, name string) (*Workspace, error)
 	} else {
 		r.leave("connections", r.optional(ctx, "connections", at+"/connections"))
 	}
-	if len(attributes.pick("auto-destroy-at", "auto-destroy-activity-duration")) > 0 {
+	if destroysItself(found) {
 		r.notes = append(r.notes, "automatic destruction is not copied, so that two servers do not both destroy: set it again")
+	}
+	if setting[bool](attributes, "locked") && !lockedFor(found, movedReason) {
+		r.notes = append(r.notes, "it is locked at the source, where a run may be changing its state")
 	}
 	w.Notes = r.notes
 	return w, r.err

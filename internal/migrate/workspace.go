@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 )
@@ -23,10 +22,21 @@ func (m *migration) copyWorkspace(ctx context.Context, r *Result) (err error) {
 	if err := t.compare(ctx); err != nil {
 		return err
 	}
+	if r.placed.ID != "" && len(t.held) == 0 && len(t.source) > 0 {
+		if destroysItself(r.placed) {
+			return fmt.Errorf("%s/%s exists and is set to destroy its resources, so it gets no state: call off its auto-destroy, or use --prefix", m.Organization, r.placed.name())
+		}
+		r.note("it exists here with no state, and keeps the settings that it has")
+	}
 	if m.LockSource && !m.DryRun {
 		if err := m.source.(Locker).Lock(ctx, r.Name); err != nil {
 			return fmt.Errorf("locking the source: %w", err)
 		}
+		defer func() {
+			if err != nil {
+				r.note("it stays locked at the source")
+			}
+		}()
 		if err := t.compare(ctx); err != nil {
 			return err
 		}
@@ -78,7 +88,15 @@ func (m *migration) createWorkspace(ctx context.Context, r *Result) (err error) 
 		}
 	}
 	m.report.count("workspace")
-	return nil
+	if !destroysItself(r.placed) {
+		return nil
+	}
+	r.note("its project here destroys idle workspaces, and this one is exempted: set inherits-project-auto-destroy to include it")
+	return change(ctx, m, http.MethodPatch, "workspaces/"+r.placed.ID, resource{Attributes: Settings{"inherits-project-auto-destroy": encode(false)}})
+}
+
+func destroysItself(w resource) bool {
+	return len(w.Attributes.pick("auto-destroy-at", "auto-destroy-activity-duration")) > 0
 }
 
 func (m *migration) ensureShared(ctx context.Context, c *collection, wanted resource) (resource, error) {
@@ -153,66 +171,4 @@ func (m *migration) copyConfiguration(ctx context.Context, r *Result) error {
 		return err
 	}
 	return m.to.call(ctx, http.MethodPut, upload.RequestURI(), archive.reader(), func(io.Reader) error { return nil })
-}
-
-// link ties a workspace to others, and last to its repository, which may start runs.
-// arrived has the identifiers of this migration's workspaces, and "" for those that failed.
-func (m *migration) link(ctx context.Context, r *Result, arrived map[string]string) error {
-	at := "workspaces/" + r.placed.ID
-	each := func(what string, names []string, tie func(id string) error) error {
-		for _, name := range names {
-			id, taken := arrived[name]
-			if !taken {
-				earlier, err := m.findWorkspace(ctx, name)
-				if err != nil {
-					return err
-				}
-				id = earlier.ID
-			}
-			if id == "" {
-				r.note("%s %s is left out until both are migrated", what, name)
-			} else if err := tie(id); err != nil {
-				return fmt.Errorf("%s %s: %w", what, name, err)
-			}
-		}
-		return nil
-	}
-	triggers := &collection{m: m, kind: "run trigger", path: at + "/run-triggers", filter: "?filter%5Brun-trigger%5D%5Btype%5D=inbound", identity: byRelation("sourceable")}
-	err := each("the run trigger from", r.workspace.TriggeredBy, func(id string) error {
-		_, err := triggers.ensure(ctx, resource{Relationships: relations{}.set("sourceable", id)})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	err = each("sharing state with", r.workspace.Consumers, func(id string) error {
-		return change(ctx, m, http.MethodPost, at+"/relationships/remote-state-consumers", []resource{{ID: id}})
-	})
-	if err != nil {
-		return err
-	}
-	return m.follow(ctx, r)
-}
-
-func (m *migration) follow(ctx context.Context, r *Result) error {
-	repository := r.workspace.Repository
-	if repository == nil {
-		return nil
-	}
-	key := gitHolder + repository.Connection
-	token, known := m.Secrets.take(key)
-	switch {
-	case setting[Settings](r.placed.Attributes, "vcs-repo") != nil:
-		return nil
-	case !known:
-		m.report.need(key, "the ot-... identifier of a Git connection here")
-		r.note("it does not follow %s until %s is given", repository.Settings.text("identifier"), key)
-		return nil
-	}
-	settings := Settings{"oauth-token-id": encode(token)}
-	maps.Copy(settings, repository.Settings)
-	if err := change(ctx, m, http.MethodPatch, "workspaces/"+r.placed.ID, resource{Attributes: Settings{"vcs-repo": encode(settings)}}); err != nil {
-		return fmt.Errorf("following %s: %w", settings.text("identifier"), err)
-	}
-	return nil
 }
