@@ -16,7 +16,7 @@ import (
 
 // This file is the matrix of the routes that take no caller's token.
 
-var publicRoutes = []string{"GET /.well-known/terraform.json", "GET /api/v2/ping", "/api/"}
+var publicRoutes = []string{"GET /.well-known/terraform.json", "GET /.well-known/openid-configuration", "GET /.well-known/jwks", "GET /api/v2/ping", "/api/"}
 
 // signedMatrix has each signed route's grant, and the name of its subject.
 var signedMatrix = map[string]struct {
@@ -31,6 +31,7 @@ var signedMatrix = map[string]struct {
 
 	"GET /api/signed/mirrored-provider/{signature}":            {readMirroredProvider, "package"},
 	"GET /api/v2/signed/mirrored-module/{signature}/{file}":    {readMirroredModule, "mirroredmodule"},
+	"PUT /api/signed/policy-set/{signature}":                   {uploadPolicySet, "policyversion"},
 	"PUT /api/signed/module/{signature}":                       {uploadModule, "moduleversion"},
 	"GET /api/v2/signed/module-archive/{signature}/{file}":     {readModule, "moduleversion"},
 	"PUT /api/signed/provider-sums-upload/{signature}":         {uploadSums, "providerversion"},
@@ -43,22 +44,24 @@ var signedMatrix = map[string]struct {
 
 // agentMatrix has the one role whose token opens each route of the agents.
 var agentMatrix = map[string]role{
-	"PUT /api/agent/agents/{agent}":        agentToken,
-	"POST /api/agent/agents/{agent}/claim": agentToken,
-	"DELETE /api/agent/agents/{agent}":     agentToken,
-	"POST /api/agent/job/start":            runToken,
-	"POST /api/agent/job/heartbeat":        runToken,
-	"GET /api/agent/job/configuration":     runToken,
-	"GET /api/agent/job/directory":         runToken,
-	"GET /api/agent/job/state":             runToken,
-	"PUT /api/agent/job/log/{offset}":      runToken,
-	"PUT /api/agent/job/ledger/{position}": runToken,
-	"PUT /api/agent/job/states/{number}":   runToken,
-	"PUT /api/agent/job/artifacts/{name}":  runToken,
-	"GET /api/agent/job/supplies/{id}":     runToken,
-	"POST /api/agent/job/providers":        runToken,
-	"POST /api/agent/job/engine":           runToken,
-	"POST /api/agent/job/finish":           runToken,
+	"PUT /api/agent/agents/{agent}":                  agentToken,
+	"POST /api/agent/agents/{agent}/claim":           agentToken,
+	"POST /api/agent/agents/{agent}/errands":         agentToken,
+	"PUT /api/agent/agents/{agent}/errands/{errand}": agentToken,
+	"DELETE /api/agent/agents/{agent}":               agentToken,
+	"POST /api/agent/job/start":                      runToken,
+	"POST /api/agent/job/heartbeat":                  runToken,
+	"GET /api/agent/job/configuration":               runToken,
+	"GET /api/agent/job/directory":                   runToken,
+	"GET /api/agent/job/state":                       runToken,
+	"PUT /api/agent/job/log/{offset}":                runToken,
+	"PUT /api/agent/job/ledger/{position}":           runToken,
+	"PUT /api/agent/job/states/{number}":             runToken,
+	"PUT /api/agent/job/artifacts/{name}":            runToken,
+	"GET /api/agent/job/supplies/{id}":               runToken,
+	"POST /api/agent/job/providers":                  runToken,
+	"POST /api/agent/job/engine":                     runToken,
+	"POST /api/agent/job/finish":                     runToken,
 }
 
 type routeList []string
@@ -99,6 +102,7 @@ func TestOnlyItsOwnSignatureOpensASignedRoute(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		withMirroredProvider(w)
 		withMirroredModule(w)
+		withPolicies(w)
 		for route, rule := range signedMatrix {
 			subject, later := w.ids[rule.subject], time.Now().Add(time.Hour)
 			signed := func(signature string) string { return strings.Replace(route, "{signature}", signature, 1) }
@@ -123,7 +127,7 @@ func TestOnlyItsOwnSignatureOpensASignedRoute(t *testing.T) {
 
 func TestOnlyItsOwnTokenOpensAnAgentRoute(t *testing.T) {
 	eachWorld(t, func(shared *world) {
-		(&agentapi.API{Fleet: shared.api.Fleet, Runs: shared.api.Runs, Mirror: shared.api.Mirror, Supply: shared.api.Supply, Log: shared.api.Log}).Register(shared.mux)
+		(&agentapi.API{Fleet: shared.api.Fleet, Runs: shared.api.Runs, Mirror: shared.api.Mirror, Supply: shared.api.Supply, Connections: shared.api.Connections, Log: shared.api.Log}).Register(shared.mux)
 		for route, own := range agentMatrix {
 			body := ""
 			if strings.HasSuffix(route, "/claim") {

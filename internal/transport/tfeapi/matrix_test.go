@@ -3,6 +3,7 @@ package tfeapi
 import (
 	"maps"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -53,6 +54,14 @@ type rule struct {
 	id, query, body string
 	// prepare adds what would be too slow for every world.
 	prepare func(*world)
+}
+
+func (r rule) newWorld(s *site) *world {
+	w := s.newWorld()
+	if r.prepare != nil {
+		r.prepare(w)
+	}
+	return w
 }
 
 const aUser = `{"data": [{"id": "$user"}]}`
@@ -392,17 +401,17 @@ func refusals(r role, route string) []int {
 func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		s := newSite(t, database)
-		routes, shared := slices.Sorted(maps.Keys(s.api.routes())), s.newWorld()
+		routes := slices.Sorted(maps.Keys(s.api.routes()))
+		unchanged := map[uintptr]*world{} // by what prepared them
 		if listed := slices.Sorted(maps.Keys(matrix)); !slices.Equal(routes, listed) {
 			missing := slices.DeleteFunc(slices.Clone(routes), func(route string) bool { return slices.Contains(listed, route) })
 			t.Fatalf("there are %d routes and %d rules; these have none: %q", len(routes), len(listed), missing)
 		}
 		for _, route := range routes {
-			rule, shared, changing := matrix[route], shared, (*world)(nil)
-			if rule.prepare != nil {
-				shared, changing = s.newWorld(), s.newWorld()
-				rule.prepare(shared)
-				rule.prepare(changing)
+			rule, changing := matrix[route], (*world)(nil)
+			kind := reflect.ValueOf(rule.prepare).Pointer()
+			if unchanged[kind] == nil {
+				unchanged[kind] = rule.newWorld(s)
 			}
 			request := strings.NewReplacer("{set}/relationships/vars/{var}", "$set/relationships/vars/$setvar", "{set}", "$set", "{actions}/{delete}", "actions/delete",
 				"{host}/{namespace}/{type}", "registry.test/$unique/thing", "{file}", "1.0.0.json", "{version}/{platform}", "1.0.0/linux_amd64",
@@ -410,13 +419,15 @@ func TestEveryRouteAdmitsWhomItShouldAndNobodyElse(t *testing.T) {
 				"{engine}", "terraform", "{namespace}", "$org", "{provider}", "aws", "{version}", "1.0.0", "{os}", "linux", "{arch}", "amd64",
 				"{org}", "$org", "{name}", "app", "{var}", "$var", "{target}", "$ws", "{id}", "$"+rule.id).Replace(route) + rule.query
 			for _, r := range everyone {
-				w, allowed := shared, slices.Contains(rule.allowed, r)
+				w, allowed := unchanged[kind], slices.Contains(rule.allowed, r)
 				// What succeeds may change the world, and what deletes uses it up.
 				if allowed && !strings.HasPrefix(route, "GET") {
+					// Its SQL is the same whoever sends it, so one role will do on the slower database.
+					if strings.HasSuffix(t.Name(), "postgres") && r != rule.allowed[len(rule.allowed)-1] {
+						continue
+					}
 					if changing == nil || strings.HasPrefix(route, "DELETE") || strings.Contains(route, "delete") || strings.HasSuffix(route, "}/authentication-token") {
-						if changing = s.newWorld(); rule.prepare != nil {
-							rule.prepare(changing)
-						}
+						changing = rule.newWorld(s)
 					}
 					w = changing
 				}
