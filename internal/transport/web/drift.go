@@ -55,7 +55,7 @@ func showOrganizationDrift(v *visit) error {
 
 func checkForDrift(v *visit) (result, error) {
 	_, err := v.Drift.Check(v.ctx, v.caller, v.ws.ID)
-	return result{to: v.wsURL("drift"), notice: "The check is queued."}, err
+	return result{to: v.wsURL("drift"), notice: "A check was started."}, err
 }
 
 func resolveDrift(remedy drift.Remedy) deed {
