@@ -31,6 +31,9 @@ func collect(list []Attribute, n valuediff.Node, at Attribute) []Attribute {
 		return list
 	case n.Unknown:
 		at.Before, at.After = n.Before, unknown
+	case n.Kind == valuediff.Reshaped && slices.ContainsFunc(n.Children, func(c valuediff.Node) bool { return c.Unknown }):
+		// Its members are not being removed.
+		at.Before, at.After = "(its present content)", unknown
 	case n.Kind == valuediff.Object, n.Kind == valuediff.List, n.Kind == valuediff.JSON, n.Kind == valuediff.Reshaped:
 		return collectChildren(list, n, at)
 	case n.Kind == valuediff.Text:

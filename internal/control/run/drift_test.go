@@ -111,9 +111,9 @@ func TestAComputedValueThatAnUpdateLeavesUnknownIsNoDrift(t *testing.T) {
 		w := newWorld(t, database)
 		w.settled()
 		r := w.assess(`{
-			"resource_drift": [{"address": "a.b", "change": {"actions": ["update"], "before": {"size": 1, "etag": "x"}, "after": {"size": 1, "etag": "y"}}}],
+			"resource_drift": [{"address": "a.b", "change": {"actions": ["update"], "before": {"size": 1, "at": 1, "status": {"etag": "x"}}, "after": {"size": 1, "at": 2, "status": {"etag": "y"}}}}],
 			"resource_changes": [{"address": "a.b", "mode": "managed", "change": {"actions": ["update"],
-				"before": {"size": 1, "etag": "y"}, "after": {"size": 2}, "after_unknown": {"etag": true}}}]}`)
+				"before": {"size": 1, "at": 2, "status": {"etag": "y"}}, "after": {"size": 2}, "after_unknown": {"at": true, "status": true}}}]}`)
 		if r.Drifted() || r.Details.Resources[0].Kind != drift.Unapplied {
 			t.Errorf("the check found %+v", r.Details)
 		}
