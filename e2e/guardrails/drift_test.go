@@ -133,7 +133,9 @@ check "open" {
 	d.kubectl("patch", "-p", `{"data": {"colour": "red"}}`)
 	d.drift("enable", "--every", "soon").Exits(1).Has("assessment-interval", `"6h"`)
 	d.drift("enable").Exits(0)
-	lab.Eventually(t, "the first check", func() bool { return server.Request(http.MethodGet, d.Path("current-assessment-result"), nil).Succeeded() })
+	lab.Eventually(t, "the first check", func() bool {
+		return server.Request(http.MethodGet, d.Path("current-assessment-result"), nil).Succeeded()
+	})
 	d.drift("disable").Exits(0)
 	// This one is the last, whether it starts a check or joins the schedule's.
 	d.drift("check").Exits(2).Has("1 resource drifted, 1 check failing", "check.open: fail", "The light is not green.")

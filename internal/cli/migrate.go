@@ -148,10 +148,10 @@ func (c *migrateCommand) pack(workspace string) (*os.File, error) {
 }
 
 func (c *migrateCommand) openSource(destination *client.Client, organization string) (migrate.Source, error) {
-	switch scheme, _, _ := strings.Cut(c.Source, "://"); {
-	case scheme == c.Source:
+	switch scheme, _, _ := strings.Cut(c.Source, "://"); scheme {
+	case c.Source:
 		return migrate.OpenFolder(c.Source)
-	case scheme == "s3":
+	case "s3":
 		return migrate.OpenBucket(c.Source, c.WorkspaceKeyPrefix)
 	}
 	address, err := client.ResolveAddress(c.Source)

@@ -99,6 +99,7 @@ func (r *Result) Summary() string {
 		return "The check failed"
 	case Canceled:
 		return "The check did not count"
+	case Finished:
 	}
 	parts := []string{"No drift"}
 	if r.Drifted() {

@@ -19,11 +19,12 @@ func (m message) payload(c *Configuration) ([]byte, error) {
 		return m.slack()
 	case Teams:
 		return m.teams()
+	default:
+		if m.Assessment != nil {
+			return m.genericAssessment(c)
+		}
+		return m.generic(c)
 	}
-	if m.Assessment != nil {
-		return m.genericAssessment(c)
-	}
-	return m.generic(c)
 }
 
 // nullable is a string that is sent as null if it is empty.
