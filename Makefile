@@ -24,7 +24,7 @@ SUITE ?= cli
 # The test cache cannot see that a suite builds and runs the binary.
 E2E := go test -count=1 -timeout=20m
 
-.PHONY: build demo demo-stop test lint generated e2e bench dist
+.PHONY: build demo demo-stop test lint generated e2e bench fuzz dist
 
 build:
 	go build -o bin/headland ./cmd/headland
@@ -69,6 +69,9 @@ bench:
 	@echo "BenchmarkCrowd: 200 Workspace objects, from the first manifest until all are ready. It needs Linux and root."
 	@echo "  lag-ms       from the end of a run until its object is ready"
 	@go test -run='^$$' -bench=. -benchtime=1x ./e2e/operator
+
+fuzz:
+	@scripts/fuzz.sh
 
 dist:
 	@scripts/dist.sh

@@ -1,22 +1,27 @@
 #!/bin/sh
-# Builds an archive for each platform into dist/, with their checksums.
+# Builds an archive for each platform, with their checksums. VERSION, PLATFORMS
+# and DIST, the directory, override the defaults.
 set -eu
 cd "$(dirname "$0")/.."
 
 version=${VERSION:-$(git describe --tags --always --dirty 2>/dev/null || echo dev)}
+dist=${DIST:-dist}
 
-rm -rf dist
-for platform in linux/amd64 linux/arm64 darwin/amd64 darwin/arm64; do
-	os=${platform%/*} arch=${platform#*/}
-	name=headland_${version}_${os}_${arch}
-	echo "Building dist/$name.tar.gz"
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags='-s -w' -o "dist/$name/" ./cmd/headland ./cmd/headland-operator
-	cp LICENSE README.md "dist/$name"
-	tar -czf "dist/$name.tar.gz" -C dist "$name"
-	rm -r "dist/$name"
-done
+mkdir -p "$dist"
+rm -rf "$dist"/headland_* "$dist/SHA256SUMS"
+for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64}; do (
+	name=headland_${version}_${platform%/*}_${platform#*/}
+	echo "Building $dist/$name.tar.gz"
+	export CGO_ENABLED=0 GOOS="${platform%/*}" GOARCH="${platform#*/}"
+	go build -trimpath -ldflags="-s -w -X $(go list -m)/internal/buildinfo.release=$version" -o "$dist/$name/" ./cmd/headland
+	scripts/notices.sh ./cmd/headland >"$dist/$name/NOTICES"
+	# What Git knows of, so that no state or cache of a local trial is shipped.
+	git ls-files -z LICENSE README.md CONTRIBUTING.md docs deploy examples | tar -c --null -T - | tar -x -C "$dist/$name"
+	tar -czf "$dist/$name.tar.gz" -C "$dist" "$name"
+	rm -r "${dist:?}/$name"
+); done
 
-cd dist
+cd "$dist"
 if command -v sha256sum >/dev/null; then
 	sha256sum -- *.tar.gz
 else

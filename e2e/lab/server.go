@@ -26,6 +26,8 @@ type ServerConfig struct {
 	Args     []string // after `headland server`
 	Env      []string
 	Postgres bool // instead of SQLite
+	// Binary is another build than the one under test.
+	Binary string
 	// Wrapper is a command line, such as unshare's, to which the server's is added.
 	Wrapper []string
 
@@ -118,7 +120,7 @@ func newServer(t testing.TB, config ServerConfig) *Server {
 		in.Token = rand.Text()
 		env = append(env, "HEADLAND_ADMIN_TOKEN="+in.Token)
 	}
-	line := slices.Concat(config.Wrapper, []string{Binary()}, args, config.Args)
+	line := slices.Concat(config.Wrapper, []string{cmp.Or(config.Binary, Binary())}, args, config.Args)
 	in.command = Command{Path: line[0], Dir: home, Args: line[1:], Env: append(env, config.Env...)}
 	checkUpstreams(t, in.command.Env)
 	return &Server{t: t, instance: in}

@@ -92,9 +92,7 @@ func dispatch(args []string) error {
 	case name == "--version":
 		args = []string{"version"}
 	}
-	parser, err := kong.New(new(commands), kong.Name("headland"), kong.Description("A self-hosted control plane for OpenTofu and Terraform."),
-		kong.PostBuild(scopeVariables), kong.DefaultEnvars("HEADLAND"), kong.ValueFormatter(describeFlag), kong.Vars{"statuses": runStatuses},
-		kong.BindFor(context.Background()), kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}))
+	parser, err := newParser()
 	if err != nil {
 		return err
 	}
@@ -114,6 +112,14 @@ func dispatch(args []string) error {
 		return fmt.Errorf("%w; get a new token with `headland login`, or check HEADLAND_TOKEN and TFE_TOKEN", err)
 	}
 	return err
+}
+
+//go:generate go test -count=1 -run=Reference . -update
+
+func newParser() (*kong.Kong, error) {
+	return kong.New(new(commands), kong.Name("headland"), kong.Description("A self-hosted control plane for OpenTofu and Terraform."),
+		kong.PostBuild(scopeVariables), kong.DefaultEnvars("HEADLAND"), kong.ValueFormatter(describeFlag), kong.Vars{"statuses": runStatuses},
+		kong.BindFor(context.Background()), kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}))
 }
 
 // stopSignals returns contexts that end at the first and at the second signal to stop.

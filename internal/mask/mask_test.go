@@ -226,3 +226,20 @@ func BenchmarkMasker(b *testing.B) {
 		})
 	}
 }
+
+func FuzzMask(f *testing.F) {
+	f.Add("hunter2-hunter2", "password = \"", "\"\n", uint8(3))
+	f.Add(key, "\x1b[1m│ ", "\x1b[0", uint8(1))
+	f.Fuzz(func(t *testing.T, secret, before, after string, piece uint8) {
+		const marker = "Zq7Xw9Kv"
+		secret = marker + secret
+		m, text := mask.New(secret), before+"\n"+secret+after
+		whole := m.String(text)
+		if pieces := stream(m, text, int(piece)+1); pieces != whole {
+			t.Errorf("whole it is %q, and in pieces %q", whole, pieces)
+		}
+		if strings.Contains(whole, secret) && !strings.Contains(before+after, marker) {
+			t.Errorf("the secret is in %q", whole)
+		}
+	})
+}

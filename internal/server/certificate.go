@@ -52,3 +52,5 @@ func (c *certificate) refresh() error {
 func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	return c.current.Load(), nil
 }
+
+func (c *certificate) expiry() time.Time { return c.current.Load().Leaf.NotAfter }

@@ -2,34 +2,43 @@ package server
 
 import (
 	"cmp"
-	"context"
-	"log/slog"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/run"
-	"github.com/headland-iac/headland/internal/transport/edge"
+	"github.com/headland-iac/headland/internal/platform/db"
 )
 
+// metrics are what one server counts itself. They need no token, so their labels hold no names.
 type metrics struct {
-	registry *prometheus.Registry
-	requests *prometheus.HistogramVec
+	registry                *prometheus.Registry
+	requests, waits, phases *prometheus.HistogramVec
+	lost                    *prometheus.CounterVec
 }
 
-func newMetrics(runs *run.Service) *metrics {
-	m := &metrics{registry: prometheus.NewRegistry(), requests: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "headland_http_request_duration_seconds", Help: "Time taken to answer requests, held ones included.",
-		Buckets: []float64{0.005, 0.025, 0.1, 0.5, 2.5, 30},
-	}, []string{"route", "status"})}
-	m.registry.MustRegister(
-		m.requests, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		census{runs, prometheus.NewDesc("headland_runs", "Unfinished runs by status.", []string{"status"}, nil)},
-	)
+func newMetrics() *metrics {
+	histogram := func(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
+		return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
+	}
+	m := &metrics{
+		registry: prometheus.NewRegistry(),
+		requests: histogram("headland_http_request_duration_seconds", "Time taken to answer requests, held ones included.",
+			[]float64{0.005, 0.025, 0.1, 0.5, 2.5, 30}, "route", "status"),
+		waits: histogram("headland_queue_wait_seconds", "Time for which jobs waited for an agent.",
+			[]float64{0.1, 1, 5, 15, 60, 300, 1800}, "pool", "phase"),
+		phases: histogram("headland_phase_duration_seconds", "Time that plans and applies took.",
+			[]float64{1, 5, 15, 60, 300, 900, 3600, 14400}, "phase", "outcome"),
+		lost: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "headland_jobs_lost_total", Help: "Jobs whose agent went silent or died."}, []string{"phase"}),
+	}
+	// An alert on an increase misses the first, unless the series starts at zero.
+	m.lost.WithLabelValues(string(agentproto.Plan))
+	m.lost.WithLabelValues(string(agentproto.Apply))
+	m.registry.MustRegister(m.requests, m.waits, m.phases, m.lost, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
@@ -37,34 +46,17 @@ func (m *metrics) handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
-// observe counts and logs requests by their routes. Paths can hold signatures.
-func (m *metrics) observe(next http.Handler, log *slog.Logger) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		began, answer := time.Now(), &edge.Recorder{ResponseWriter: w}
-		next.ServeHTTP(answer, r)
-		status, took := cmp.Or(answer.Status, http.StatusOK), time.Since(began)
-		m.requests.WithLabelValues(r.Pattern, strconv.Itoa(status)).Observe(took.Seconds())
-		log.DebugContext(r.Context(), "request", "route", r.Pattern, "status", status, "duration", took, "client", r.UserAgent())
-	})
+func poolLabel(poolID db.Ref) string { return cmp.Or(string(poolID), "built-in") }
+
+// Started is part of run.Meter.
+func (m *metrics) Started(poolID db.Ref, phase agentproto.Phase, waited time.Duration) {
+	m.waits.WithLabelValues(poolLabel(poolID), string(phase)).Observe(waited.Seconds())
 }
 
-// census counts runs in the database, so that every server reports the same.
-type census struct {
-	runs *run.Service
-	desc *prometheus.Desc
+// Ended is part of run.Meter.
+func (m *metrics) Ended(phase agentproto.Phase, status run.PhaseStatus, took time.Duration) {
+	m.phases.WithLabelValues(string(phase), string(status)).Observe(took.Seconds())
 }
 
-func (c census) Describe(out chan<- *prometheus.Desc) { out <- c.desc }
-
-func (c census) Collect(out chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	counts, err := c.runs.Census(ctx)
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(c.desc, err)
-		return
-	}
-	for status, count := range counts {
-		out <- prometheus.MustNewConstMetric(c.desc, prometheus.GaugeValue, float64(count), string(status))
-	}
-}
+// Lost is part of run.Meter.
+func (m *metrics) Lost(phase agentproto.Phase) { m.lost.WithLabelValues(string(phase)).Inc() }

@@ -104,7 +104,7 @@ func (s *Server) Run(ctx, stopping context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	serving, stopServing := context.WithCancel(ctx)
 	defer stopServing()
-	handler := services.handler(s.Log)
+	handler := services.handler(s.Log, certificate)
 	group.Go(func() error { return s.serve(serving, private, handler, nil) })
 	group.Go(func() error { return s.serve(serving, public, handler, certificate) })
 	group.Go(func() error { services.keepUp(serving, s.Log, certificate); return nil })

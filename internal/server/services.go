@@ -37,9 +37,10 @@ const (
 // services is the control layer, and the storage beneath it.
 type services struct {
 	tfeapi.API
-	pages web.App
-	db    *db.DB
-	blobs *blob.Store
+	pages   web.App
+	db      *db.DB
+	blobs   *blob.Store
+	metrics *metrics
 }
 
 func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*services, error) {
@@ -69,6 +70,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 	if err != nil {
 		return nil, err
 	}
+	metrics := newMetrics()
 	api := tfeapi.API{
 		Services: control.New(database, blobs, keys, control.Config{
 			URL: site.url.String(), Guard: outbound.Guard{Allow: s.OutboundAllow}, Relay: relay, IdentityKeyRotation: s.IdentityKeyRotation,
@@ -81,7 +83,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 			Runs: run.Config{
 				Lease: s.Lease, PlanTimeout: s.PlanTimeout, ApplyTimeout: s.ApplyTimeout, CancelGrace: s.CancelGrace, ServerHosts: site.hosts, Offline: s.Offline,
 				// A plan holds its configuration, and its state several times over.
-				MaxLog: s.MaxLogSize, MaxArtifact: s.MaxUnpackedSize + 4*s.MaxStateSize,
+				Meter: metrics, MaxLog: s.MaxLogSize, MaxArtifact: s.MaxUnpackedSize + 4*s.MaxStateSize,
 			},
 		}),
 		Keys: keys, Log: s.Log, URL: s.URL, MaxRequest: s.MaxRequestSize, MaxState: s.MaxStateSize, MaxArchive: s.MaxArchiveSize,
@@ -91,16 +93,17 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 		api.Requests = throttle.New(float64(s.RateLimit), s.RateLimit)
 	}
 	pages := web.App{Services: api.Services, Log: s.Log, URL: s.URL, CAFile: s.caFile(), MaxRequest: s.MaxRequestSize, Requests: api.Requests}
-	return &services{API: api, pages: pages, db: database, blobs: blobs}, nil
+	return &services{API: api, pages: pages, db: database, blobs: blobs, metrics: metrics}, nil
 }
 
-func (s *services) handler(log *slog.Logger) http.Handler {
-	mux, metrics := http.NewServeMux(), newMetrics(s.Runs)
+func (s *services) handler(log *slog.Logger, certificate *certificate) http.Handler {
+	mux := http.NewServeMux()
+	s.metrics.registry.MustRegister(census{s.Runs, s.db, certificate})
 	s.Register(mux)
 	s.pages.Register(mux)
 	(&agentapi.API{Fleet: s.Fleet, Runs: s.Runs, Mirror: s.Mirror, Supply: s.Supply, Connections: s.Connections, Log: log}).Register(mux)
 	webhook.Register(mux, s.VCS, log)
-	mux.Handle("GET /metrics", metrics.handler())
+	mux.Handle("GET /metrics", s.metrics.handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		for part, ping := range map[string]func(context.Context) error{"database": s.db.Ping, "blob store": s.blobs.Ping} {
@@ -112,7 +115,7 @@ func (s *services) handler(log *slog.Logger) http.Handler {
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	return metrics.observe(mux, log)
+	return s.metrics.observe(mux, log)
 }
 
 // keepUp does the periodic work until ctx ends. Each task finds whatever is due,
@@ -153,7 +156,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(time.Hour, "identity keys", func(ctx context.Context) error { return s.Issuer.Upkeep(ctx, time.Now()) })
 	every(time.Hour, "sign-ins", s.SignIn.Forget)
 	if certificate != nil {
-		every(10*time.Minute, "certificate", func(context.Context) error { return certificate.refresh() })
+		every(10*time.Second, "certificate", func(context.Context) error { return certificate.refresh() })
 	}
 	loops.Wait()
 }

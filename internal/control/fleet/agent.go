@@ -214,6 +214,16 @@ func StaffedPools(ctx context.Context, r db.Reader, now db.Time) ([]db.Ref, erro
 	return db.All[db.Ref](ctx, r, `SELECT DISTINCT a.agent_pool_id FROM agents a`, new(db.Filter).Where(Live, LiveSince(now)), "1")
 }
 
+// CountLive counts the live agents of each pool that has some.
+func CountLive(ctx context.Context, r db.Reader, now db.Time) (map[db.Ref]int, error) {
+	pools, err := db.All[db.Ref](ctx, r, `SELECT a.agent_pool_id FROM agents a`, new(db.Filter).Where(Live, LiveSince(now)), "1")
+	counts := map[db.Ref]int{}
+	for _, poolID := range pools {
+		counts[poolID]++
+	}
+	return counts, err
+}
+
 // LiveAgents returns the agents of a pool that can be expected to claim work.
 func LiveAgents(ctx context.Context, r db.Reader, now db.Time, poolID db.Ref) ([]Agent, error) {
 	return db.All[Agent](ctx, r, `SELECT * FROM agents a`, new(db.Filter).Where(Live, LiveSince(now)).Where("coalesce(a.agent_pool_id, '') = ?", string(poolID)), "a.id")

@@ -73,7 +73,7 @@ type ProjectFilter struct {
 	Sort db.Sort
 }
 
-// Projects lists an organization's projects by name.
+// Projects lists an organization's projects. Without a sort the newest is first, as go-tfe's tests expect.
 func (s *Service) Projects(ctx context.Context, caller *access.Caller, organization string, f ProjectFilter, page db.Page) (db.List[Project], error) {
 	o, err := Authorize(ctx, s.db, caller, organization, access.BrowseOrganization)
 	if err != nil {
@@ -93,7 +93,7 @@ func (s *Service) Projects(ctx context.Context, caller *access.Caller, organizat
 	for _, tag := range f.Tags {
 		filter.Where(`EXISTS (SELECT 1 FROM project_tags t WHERE t.project_id = p.id AND t.key = ? AND ? IN (t.value, ''))`, tag.Key, tag.Value)
 	}
-	order := f.Sort.Order(map[string]string{"name": "lower(p.name)"}, "lower(p.name)")
+	order := f.Sort.Order(map[string]string{"name": "lower(p.name)"}, "p.created_at DESC, p.id")
 	list, err := db.Paged[Project](ctx, s.db, selectProjects, filter, order, page)
 	if err != nil {
 		return list, err

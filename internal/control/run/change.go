@@ -22,12 +22,13 @@ type change struct {
 	caller        *access.Caller
 	notifications *notify.Service
 	conductor     Conductor
+	meter         Meter
 	evaluations   effects.Kind[string]
 }
 
 // begin starts a change to a workspace that tx has acquired.
 func (s *Service) begin(tx *db.Tx, w *workspace.Workspace, caller *access.Caller) *change {
-	return &change{tx: tx, ws: w, caller: caller, notifications: s.Notifications, conductor: s.conductor, evaluations: s.evaluations}
+	return &change{tx: tx, ws: w, caller: caller, notifications: s.Notifications, conductor: s.conductor, evaluations: s.evaluations, meter: s.config.Meter}
 }
 
 // change runs work with the workspace held, then moves its queue along.
@@ -72,6 +73,8 @@ func (c *change) move(ctx context.Context, r *Run, event Event, note string) err
 	if !ok {
 		return errs.New(errs.Conflict, "cannot %s run %s, because it is %s", event, r.ID, r.describe())
 	}
+	phase := r.phase()
+	before := r.Progress(phase)
 	action, entered := string(event)+"_requested", next != r.Status
 	if entered {
 		r.Status, r.Times.V[next], action = next, c.tx.Now, string(next)
@@ -82,6 +85,7 @@ func (c *change) move(ctx context.Context, r *Run, event Event, note string) err
 			return err
 		}
 	}
+	c.measure(r, phase, before)
 	c.tx.Announce(r.topic())
 	if err := errs.First(runs.Update(ctx, c.tx, r), c.remember(ctx, r, action, note)); err != nil || !entered {
 		return err

@@ -119,6 +119,9 @@ func (w *Sweeper) Sweep(ctx context.Context, now time.Time) error {
 // lose deals with a job whose agent is gone. What has changed nothing is tried
 // again. An apply that started never is, and holds its workspace.
 func (c *change) lose(ctx context.Context, r *Run, j *job, cause string) error {
+	if c.meter != nil {
+		c.tx.OnCommit(func() { c.meter.Lost(j.Phase) })
+	}
 	switch {
 	case r.Status == Applying:
 		reason := fmt.Sprintf("The apply was lost: agent %q went silent. %s The workspace is held until the agent reports, or until you acknowledge the run.",

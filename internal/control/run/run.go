@@ -150,6 +150,8 @@ type Config struct {
 	MaxLog, MaxArtifact size.Bytes
 	// ServerHosts are the names by which configurations know this server.
 	ServerHosts []string
+	// Meter may be nil.
+	Meter Meter
 }
 
 // Service manages runs and jobs.

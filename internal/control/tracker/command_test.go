@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,4 +43,26 @@ func TestTagsSortAsVersions(t *testing.T) {
 	if !slices.IsSortedFunc(ascending, func(a, b string) int { return strings.Compare(versionOrder(a), versionOrder(b)) }) {
 		t.Errorf("%v is not taken to ascend", ascending)
 	}
+}
+
+func FuzzParseCommand(f *testing.F) {
+	for _, body := range []string{"headland apply -w a --workspace=b", "`/Headland allow ABC`\r\nthanks", "headland plan -x `@all`"} {
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		c, err := parseCommand(body)
+		if err != nil {
+			// It goes into one line of a comment.
+			if _, isRefusal := errors.AsType[refusal](err); !isRefusal || strings.ContainsAny(err.Error(), "\r\n") {
+				t.Errorf("the answer is %q", err)
+			}
+			return
+		}
+		if c != nil && (!slices.Contains([]string{"plan", "apply", "unlock", "allow"}, c.verb) || slices.Contains(c.workspaces, "")) {
+			t.Errorf("it was taken for %+v", c)
+		}
+		if quoted, _ := parseCommand("> " + body); quoted != nil {
+			t.Errorf("quoted, it was taken for %+v", quoted)
+		}
+	})
 }

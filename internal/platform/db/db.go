@@ -26,6 +26,7 @@ type DB struct {
 	reader, writer *pool
 	postgres       bool
 	clock          clock
+	transactions   transactionCount
 }
 
 // OpenSQLite opens the database in the file at path, creating it if need be.

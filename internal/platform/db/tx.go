@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jmoiron/sqlx"
@@ -22,12 +23,14 @@ type Tx struct {
 	postgres bool
 	topics   []events.Topic
 	pool     *pool
+	onCommit []func()
 	// unprepared lists the queries that the pool had no statement for.
 	unprepared []string
 }
 
 // Write runs work in a transaction, and commits it if work succeeds.
 func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
+	defer d.transactions.add(time.Now())
 	begun, err := d.writer.BeginTxx(ctx, nil)
 	if err != nil {
 		return fmt.Errorf("beginning a transaction: %w", err)
@@ -41,6 +44,9 @@ func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
 		return raced(fmt.Errorf("committing: %w", err))
 	}
 	d.Events.Publish(tx.topics...)
+	for _, then := range tx.onCommit {
+		then()
+	}
 	for _, query := range tx.unprepared {
 		d.writer.prepare(ctx, query)
 	}
@@ -78,6 +84,9 @@ func Change[T any](ctx context.Context, d *DB, work func(*Tx) (T, error)) (T, er
 func (tx *Tx) Announce(topic events.Topic) {
 	tx.topics = append(tx.topics, topic)
 }
+
+// OnCommit calls then if the transaction commits. It is for what may be lost in a crash, such as a count.
+func (tx *Tx) OnCommit(then func()) { tx.onCommit = append(tx.onCommit, then) }
 
 // Lock keeps other transactions that lock the same row waiting until this one
 // ends. SQLite has one writer at a time, so there it has nothing to do.

@@ -15,7 +15,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
-	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/logs"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
 
@@ -101,8 +101,8 @@ func Explain(log *slog.Logger, r *http.Request, err error) Failure {
 		log.WarnContext(r.Context(), "request gave way to another", "route", r.Pattern, "error", err)
 		return Failure{Status: http.StatusServiceUnavailable, Message: db.ErrDeadlock.Error()}
 	}
-	reference := id.New("error")
-	log.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "reference", reference, "error", err)
+	reference := logs.RequestID(r.Context())
+	log.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "error", err)
 	cause := "the server failed"
 	if errors.Is(err, syscall.ENOSPC) {
 		cause = "the server's disk is full"

@@ -23,7 +23,7 @@ var engineOptions = []ui.Option{
 }
 
 func (v *visit) projectOptions() ([]ui.Option, error) {
-	projects, err := items(v.Organizations.Projects(v.ctx, v.caller, v.org.Name, org.ProjectFilter{}, everything))
+	projects, err := items(v.Organizations.Projects(v.ctx, v.caller, v.org.Name, org.ProjectFilter{Sort: db.Sort{Key: "name"}}, everything))
 	return options(projects, func(p *org.Project) ui.Option { return ui.Option{Value: p.ID, Label: p.Name} }), err
 }
 

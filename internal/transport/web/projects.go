@@ -3,11 +3,12 @@ package web
 import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
 func showProjects(v *visit) error {
-	list, err := v.Organizations.Projects(v.ctx, v.caller, v.org.Name, org.ProjectFilter{}, v.page())
+	list, err := v.Organizations.Projects(v.ctx, v.caller, v.org.Name, org.ProjectFilter{Sort: db.Sort{Key: "name"}}, v.page())
 	if err != nil {
 		return err
 	}

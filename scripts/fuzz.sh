@@ -1,0 +1,10 @@
+#!/bin/sh
+# Runs each fuzz target in turn, for FUZZTIME (30s). Go runs only one at once.
+set -eu
+cd "$(dirname "$0")/.."
+
+git grep -E --only-matching '^func Fuzz[A-Za-z]+' -- '*_test.go' | while IFS=: read -r file declaration; do
+	target=${declaration#func }
+	echo "$target in $(dirname "$file")"
+	go test -run='^$' -fuzz="^$target\$" -fuzztime="${FUZZTIME:-30s}" "./$(dirname "$file")"
+done
