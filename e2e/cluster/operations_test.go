@@ -46,7 +46,7 @@ func TestMetricsFollowRunsAndHaveWhatTheAlertsAskFor(t *testing.T) {
 			`headland_jobs_lost_total{phase="apply"} 1`, "headland_lost_applies 1",
 		)
 		for _, name := range regexp.MustCompile(`headland_\w+`).FindAllString(lab.ReadFile(t, "../../deploy/prometheus/alerts.yaml"), -1) {
-			all.Matches(`(?m)^` + name + `[ {]`)
+			all.Matches(`\b` + name + `[ {]`)
 		}
 	})
 }

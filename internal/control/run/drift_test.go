@@ -11,6 +11,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/drift"
+	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/variable"
@@ -18,6 +19,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/id"
 )
 
 // settled applies the workspace's configuration, which leaves a state.
@@ -212,6 +214,9 @@ func TestScheduledChecksAreSpreadAndYield(t *testing.T) {
 			t.Errorf("the metrics count %d checks as runs", counted)
 		}
 
+		// Its free slots are of no use to a plan.
+		applier := fleet.Credentials{AgentID: id.New("agent"), Token: w.agent.Token}
+		check(w.Fleet.Announce(w.ctx, applier, agentproto.Presence{Name: "applier", Profile: agentproto.Profile{Slots: 8, Accept: []agentproto.Phase{agentproto.Apply}}}))
 		ahead := must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{PlanOnly: true}))
 		j := w.start()
 		if j.RunID != ahead.ID {

@@ -3,8 +3,10 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -12,28 +14,39 @@ import (
 
 const jobsOfPools = ` FROM jobs j JOIN runs r ON r.id = j.run_id JOIN workspaces w ON w.id = j.workspace_id`
 
-// occupancy is how a pool's slots are used.
-type occupancy struct {
-	slots  int
-	Jobs   int `db:"jobs"`
-	Checks int `db:"checks"`
-}
+// occupancy is how a pool's slots are used. Those of agents that only apply are left out, as no plan can have them.
+type occupancy struct{ slots, jobs, checks int }
 
-func (s *Service) occupancy(ctx context.Context, poolID db.Ref) (occupancy, error) {
-	o, err := db.Get[occupancy](ctx, s.DB, `SELECT count(*) AS jobs, count(*) FILTER (WHERE `+isAssessment+`) AS checks`+jobsOfPools+`
+func (s *Service) occupancy(ctx context.Context, poolID db.Ref) (o occupancy, _ error) {
+	type lease struct {
+		AgentID string `db:"agent_id"`
+		Source  string `db:"source"`
+	}
+	leases, err := db.Select[lease](ctx, s.DB, `SELECT j.agent_id, r.source`+jobsOfPools+`
 		WHERE j.lease_expires_at > 0 AND coalesce(w.agent_pool_id, '') = $1`, string(poolID))
 	if err != nil {
 		return o, err
 	}
 	agents, err := fleet.LiveAgents(ctx, s.DB, s.DB.Now(), poolID)
+	onlyApplies := map[string]bool{}
 	for _, a := range agents {
-		o.slots += a.Profile.V.Slots
+		if onlyApplies[a.ID] = slices.Equal(a.Profile.V.Accept, []agentproto.Phase{agentproto.Apply}); !onlyApplies[a.ID] {
+			o.slots += a.Profile.V.Slots
+		}
+	}
+	for _, l := range leases {
+		if !onlyApplies[l.AgentID] {
+			o.jobs++
+		}
+		if l.Source == AssessmentSource {
+			o.checks++
+		}
 	}
 	return o, err
 }
 
 // admitsCheck leaves half of a pool to people. A pool of one slot relies on GiveWay.
-func (o occupancy) admitsCheck() bool { return o.Checks < max(o.slots/2, 1) }
+func (o occupancy) admitsCheck() bool { return o.checks < max(o.slots/2, 1) }
 
 // GiveWay stops a check for drift in each full pool for which someone's job is waiting.
 func (s *Service) GiveWay(ctx context.Context, now time.Time) error {
@@ -48,7 +61,7 @@ func (s *Service) GiveWay(ctx context.Context, now time.Time) error {
 }
 
 func (s *Service) giveWay(ctx context.Context, poolID db.Ref) error {
-	if o, err := s.occupancy(ctx, poolID); err != nil || o.Checks == 0 || o.Jobs < o.slots {
+	if o, err := s.occupancy(ctx, poolID); err != nil || o.checks == 0 || o.jobs < o.slots {
 		return err
 	}
 	latest, err := db.Find[job](ctx, s.DB, `SELECT j.*`+jobsOfPools+`
