@@ -13,6 +13,11 @@ type adminCommands struct {
 	Token     adminTokenCommand `cmd:"" help:"Print a new API token for a user."`
 	Promote   promoteCommand    `cmd:"" help:"Make a user a site administrator, creating or unsuspending them if need be."`
 	RotateKey rotateKeyCommand  `cmd:"" help:"Replace the master key."`
+
+	Backup  backupCommand  `cmd:"" help:"Write all rows and blobs to one file, while the server runs."`
+	Restore restoreCommand `cmd:"" help:"Fill a new data directory, or a new database and bucket, from a backup."`
+	Verify  verifyCommand  `cmd:"" help:"Check that every blob is there, and matches its row's checksum."`
+	Move    moveCommand    `cmd:"" help:"Move a stopped server's data from SQLite and disk to PostgreSQL and S3."`
 }
 
 // hostUser is the user whom a command on the server's host is for.

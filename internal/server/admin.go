@@ -20,11 +20,11 @@ import (
 
 func hostAdministrator() *access.Caller { return &access.Caller{ID: "system", Name: "headland admin"} }
 
-func (s Storage) openExisting(ctx context.Context) (*db.DB, error) {
+func (s Storage) openExisting(ctx context.Context, options ...db.Option) (*db.DB, error) {
 	if s.DatabaseURL == "" && !exists(s.sqlitePath()) && !exists(filepath.Join(s.DataDir, postgresMark)) {
 		return nil, fmt.Errorf("%s holds no Headland database: pass the server's --data-dir, and its --database-url if it has one", s.DataDir)
 	}
-	return s.openDatabase(ctx)
+	return s.openDatabase(ctx, options...)
 }
 
 // RotateKey replaces the master key with the one in the file at newKey or, if

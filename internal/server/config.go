@@ -34,10 +34,15 @@ func (s Storage) masterKey() string {
 
 func (s Storage) sqlitePath() string { return filepath.Join(s.DataDir, "headland.db") }
 
+// Data is Storage with the place of the blobs.
+type Data struct {
+	Storage
+	BlobURL string `placeholder:"URL" help:"Where states, logs and archives are kept (DIR/blobs): file:///DIR, or s3://BUCKET/PREFIX?endpoint=URL&region=NAME. Needs --master-key-file."`
+}
+
 // Config is a server's settings.
 type Config struct {
-	Storage
-	BlobURL    string `placeholder:"URL" help:"Where states, logs and archives are kept (DIR/blobs): file:///DIR, or s3://BUCKET/PREFIX?endpoint=URL&region=NAME. Needs --master-key-file."`
+	Data
 	Listen     string `default:"127.0.0.1:8443" placeholder:"ADDR" help:"The address to listen on (${default})."`
 	URL        string `placeholder:"URL" help:"The address at which users reach the server. Required if --listen is a wildcard."`
 	AdminToken string `placeholder:"TOKEN" help:"The administrator's token. Without it, the first start generates one and shows it once."`
@@ -120,11 +125,11 @@ func (c *Config) check() error {
 
 func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }
 
-func (c *Config) blobs() (blob.Location, error) {
-	if c.BlobURL == "" {
-		return blob.Location{Dir: filepath.Join(c.DataDir, "blobs")}, nil
+func (d Data) blobs() (blob.Location, error) {
+	if d.BlobURL == "" {
+		return blob.Location{Dir: filepath.Join(d.DataDir, "blobs")}, nil
 	}
-	location, err := blob.ParseLocation(c.BlobURL)
+	location, err := blob.ParseLocation(d.BlobURL)
 	if err != nil {
 		return location, fmt.Errorf("--blob-url: %w", err)
 	}

@@ -41,10 +41,10 @@ func (s Storage) claimDirectory() (agentDir string, lock *os.File, err error) {
 	}
 }
 
-func (s Storage) openDatabase(ctx context.Context) (*db.DB, error) {
+func (s Storage) openDatabase(ctx context.Context, options ...db.Option) (*db.DB, error) {
 	mark := filepath.Join(s.DataDir, postgresMark)
 	if s.DatabaseURL != "" {
-		database, err := db.OpenPostgres(ctx, s.DatabaseURL)
+		database, err := db.OpenPostgres(ctx, s.DatabaseURL, options...)
 		if err == nil && !exists(s.sqlitePath()) {
 			_ = os.WriteFile(mark, nil, 0o600) // it only guards against a slip
 		}
@@ -53,7 +53,7 @@ func (s Storage) openDatabase(ctx context.Context) (*db.DB, error) {
 	if exists(mark) {
 		return nil, fmt.Errorf("the data in %s belongs to a PostgreSQL database, and would look lost without it: pass --database-url", s.DataDir)
 	}
-	return db.OpenSQLite(ctx, s.sqlitePath())
+	return db.OpenSQLite(ctx, s.sqlitePath(), options...)
 }
 
 func exists(path string) bool {

@@ -11,9 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 
-	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/id"
 	"github.com/headland-iac/headland/internal/platform/seal"
 )
@@ -28,6 +28,9 @@ type shelf interface {
 	// write stores what fill writes, whole and durably, or else nothing.
 	write(ctx context.Context, key Key, fill func(io.Writer) error) error
 	open(ctx context.Context, key Key) (io.ReadCloser, error)
+	// fetch is open that gives the size too, and fs.ErrNotExist for what is missing.
+	fetch(ctx context.Context, key Key) (io.ReadCloser, int64, error)
+	list(ctx context.Context) iter.Seq2[Object, error]
 	// remove succeeds if there is nothing to remove.
 	remove(ctx context.Context, keyOrOwner Key) error
 }
@@ -106,33 +109,4 @@ func (s *Store) Ping(ctx context.Context) error {
 	key, err := s.Put(ctx, "health", strings.NewReader("ok"))
 	s.Abandon(ctx, key)
 	return err
-}
-
-// Trash marks for removal one blob, or all of an owner's, if tx commits.
-func Trash(ctx context.Context, tx *db.Tx, keyOrOwner string) error {
-	if keyOrOwner == "" {
-		return nil
-	}
-	return tx.Exec(ctx, `INSERT INTO blob_trash VALUES ($1) ON CONFLICT DO NOTHING`, keyOrOwner)
-}
-
-// EmptyTrash removes what Trash marked.
-func (s *Store) EmptyTrash(ctx context.Context, database *db.DB) error {
-	prefixes, err := db.Select[Key](ctx, database, `SELECT prefix FROM blob_trash LIMIT 1000`)
-	if err != nil || len(prefixes) == 0 {
-		return err
-	}
-	for _, prefix := range prefixes {
-		if err := s.shelf.remove(ctx, prefix); err != nil {
-			return err
-		}
-	}
-	return database.Write(ctx, func(tx *db.Tx) error {
-		for _, prefix := range prefixes {
-			if err := tx.Exec(ctx, `DELETE FROM blob_trash WHERE prefix = $1`, string(prefix)); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }

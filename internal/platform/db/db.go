@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
@@ -30,7 +31,7 @@ type DB struct {
 }
 
 // OpenSQLite opens the database in the file at path, creating it if need be.
-func OpenSQLite(ctx context.Context, path string) (*DB, error) {
+func OpenSQLite(ctx context.Context, path string, options ...Option) (*DB, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -54,11 +55,11 @@ func OpenSQLite(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	return start(ctx, &DB{reader: reader, writer: writer})
+	return start(ctx, &DB{reader: reader, writer: writer}, options)
 }
 
 // OpenPostgres opens the database at a postgres:// URL.
-func OpenPostgres(ctx context.Context, address string) (*DB, error) {
+func OpenPostgres(ctx context.Context, address string, options ...Option) (*DB, error) {
 	if !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
 		return nil, errors.New("the database URL must start with postgres://; leave it out to use SQLite")
 	}
@@ -66,7 +67,7 @@ func OpenPostgres(ctx context.Context, address string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, &DB{reader: both, writer: both, postgres: true})
+	return start(ctx, &DB{reader: both, writer: both, postgres: true}, options)
 }
 
 func openPool(driver, dsn string, connections int) (*pool, error) {
@@ -83,11 +84,17 @@ func openPool(driver, dsn string, connections int) (*pool, error) {
 	return p, nil
 }
 
-func start(ctx context.Context, d *DB) (*DB, error) {
+func start(ctx context.Context, d *DB, options []Option) (*DB, error) {
 	if err := d.writer.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("connecting to the database: %w", err), d.Close())
 	}
-	if err := d.migrate(ctx); err != nil {
+	if err := d.refuseNewer(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the database: %w", err), d.Close())
+	}
+	if slices.Contains(options, Unmigrated) {
+		return d, nil
+	}
+	if err := d.Migrate(ctx, Latest()); err != nil {
 		return nil, errors.Join(fmt.Errorf("migrating the database: %w", err), d.Close())
 	}
 	return d, nil

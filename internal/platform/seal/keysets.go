@@ -74,6 +74,12 @@ func Load(ctx context.Context, database *db.DB, path string) (*Keys, error) {
 	return &keys, nil
 }
 
+// Check reports whether the master key in the file at path unwraps the keysets that tx sees.
+func Check(ctx context.Context, tx *db.Tx, path string) error {
+	_, err := unlock(ctx, tx, path)
+	return err
+}
+
 // Rotate replaces the master key and adds a new key to each keyset for what is
 // written from now on. Older keys stay, so nothing has to be encrypted again.
 //
