@@ -22,23 +22,28 @@ const startTimeout = 2 * time.Minute
 
 // guardian runs PostgreSQL until its own standard input closes, then removes
 // the scratch directory. The kernel closes that pipe however the test process
-// ends, so this holds after a panic, a time-out or SIGKILL too.
+// ends, so this holds after a panic, a time-out or SIGKILL too. A line ends
+// PostgreSQL as well, and if the file "again" exists, the next line restarts it.
 const guardian = `
 bin=$1 dir=$2 port=$3
 trap '' PIPE
 trap 'cd / && rm -rf "$dir"' EXIT
 "$bin/initdb" -D "$dir/data" -U postgres -A trust -E UTF8 --locale=C --no-sync || exit
-"$bin/postgres" -D "$dir/data" -h 127.0.0.1 -p "$port" -k '' -c max_connections=400 \
-	-c fsync=off -c full_page_writes=off -c log_min_messages=fatal &
-postgres=$!
 exec 3<&0
-{ read -r _ <&3; kill -QUIT $postgres; } >/dev/null 2>&1 &
-wait $postgres
+while :; do
+	"$bin/postgres" -D "$dir/data" -h 127.0.0.1 -p "$port" -k '' -c max_connections=400 \
+		-c fsync=off -c full_page_writes=off -c log_min_messages=fatal &
+	postgres=$!
+	{ read -r _ <&3; kill -QUIT $postgres; } >/dev/null 2>&1 &
+	wait $postgres
+	rm "$dir/again" 2>/dev/null && read -r _ <&3 || exit
+done
 `
 
 type server struct {
 	port     int
-	lifeline io.Closer
+	dir      string
+	lifeline io.WriteCloser
 	exited   chan struct{}
 	output   bytes.Buffer // to be read only after exited is closed
 }
@@ -52,7 +57,7 @@ func start() (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{port: port, exited: make(chan struct{})}
+	s := &server{port: port, dir: site.dir, exited: make(chan struct{})}
 	if err := s.launch(site); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(site.dir))
 	}

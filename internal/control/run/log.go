@@ -3,6 +3,7 @@ package run
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -125,14 +126,12 @@ type LogRange struct {
 func (s *Service) ReadLog(ctx context.Context, runID string, phase agentproto.Phase, want LogRange, w io.Writer) error {
 	var length int64
 	var ended bool
-	err := s.DB.Events.Await(ctx, events.Topic(runID), events.Hold, func() (bool, error) {
-		r, err := load(ctx, s.DB, runID)
-		if err != nil {
-			return false, err
+	err := s.DB.Events.Await(ctx, events.Topic(runID), events.Hold, func() (done bool, err error) {
+		length, ended, err = s.logExtent(ctx, runID, phase)
+		// A CLI gives up at the first read that fails, but not at an empty one.
+		if _, outage := errors.AsType[*errs.Outage](err); outage && want.Limit > 0 {
+			return false, nil
 		}
-		// In this order, since a phase ends only after its last chunk is written.
-		ended = r.Progress(phase).Status.Final()
-		length, err = logLength(ctx, s.DB, runID, phase)
 		return ended || want.Limit == 0 || length > max(want.Offset-1, 0), err
 	})
 	if err != nil {
@@ -154,6 +153,16 @@ func (s *Service) ReadLog(ctx context.Context, runID string, phase agentproto.Ph
 		_, err = w.Write([]byte{logEnd})
 	}
 	return err
+}
+
+func (s *Service) logExtent(ctx context.Context, runID string, phase agentproto.Phase) (length int64, ended bool, err error) {
+	// In this order, since a phase ends only after its last chunk is written.
+	r, err := load(ctx, s.DB, runID)
+	if err != nil {
+		return 0, false, err
+	}
+	length, err = logLength(ctx, s.DB, runID, phase)
+	return length, err == nil && r.Progress(phase).Status.Final(), err
 }
 
 // Log is a phase's log as it stood at one moment, without its framing.

@@ -7,6 +7,7 @@ package blob
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,9 +67,11 @@ func (s *Store) PutChecked(ctx context.Context, owner string, content io.Reader,
 		if err != nil {
 			return err
 		}
-		passing := io.TeeReader(content, sealed)
-		if err := check(passing); err != nil {
-			return err
+		out := &watched{Writer: sealed}
+		passing := io.TeeReader(content, out)
+		// Check sees a failure to write as one to read, and may blame the content.
+		if err := check(passing); err != nil || out.err != nil {
+			return cmp.Or(out.err, err)
 		}
 		if _, err := io.Copy(io.Discard, passing); err != nil {
 			return err
@@ -79,6 +82,18 @@ func (s *Store) PutChecked(ctx context.Context, owner string, content io.Reader,
 		return "", fmt.Errorf("storing a blob: %w", err)
 	}
 	return key, nil
+}
+
+// watched remembers a write that failed.
+type watched struct {
+	io.Writer
+	err error
+}
+
+func (w *watched) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
 }
 
 // Open streams a blob. A read fails if the blob was altered.

@@ -6,8 +6,10 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -17,6 +19,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
 const (
@@ -64,7 +68,14 @@ func (b *bucket) explain(err error) error {
 		return nil
 	}
 	var advice string
-	switch minio.ToErrorResponse(err).Code {
+	answer := minio.ToErrorResponse(err)
+	if _, silent := errors.AsType[net.Error](err); silent || answer.StatusCode >= http.StatusInternalServerError {
+		err = &errs.Outage{Message: "the server cannot reach its blob store", Cause: err}
+	}
+	if answer.StatusCode == http.StatusInsufficientStorage || strings.Contains(answer.Code, "QuotaExceeded") {
+		err = &errs.Outage{Message: "the blob store is full", Cause: answer, Full: true}
+	}
+	switch answer.Code {
 	case minio.NoSuchBucket:
 		advice = " Create it, or correct --blob-url."
 	case minio.AccessDenied, minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch:

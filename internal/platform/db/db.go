@@ -10,9 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	_ "github.com/jackc/pgx/v5/stdlib" // registers "pgx"
 	"github.com/jmoiron/sqlx"
 	_ "modernc.org/sqlite" // registers "sqlite"
 
@@ -28,6 +26,8 @@ type DB struct {
 	postgres       bool
 	clock          clock
 	transactions   transactionCount
+	// relay is nil on SQLite.
+	relay *relay
 }
 
 // OpenSQLite opens the database in the file at path, creating it if need be.
@@ -47,41 +47,25 @@ func OpenSQLite(ctx context.Context, path string, options ...Option) (*DB, error
 	dsn := (&url.URL{Scheme: "file", Path: path}).String() +
 		"?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"
 	// One connection writes, so writers queue here and not in SQLite's busy loop.
-	writer, err := openPool("sqlite", dsn+"&_txlock=immediate", 1)
+	writer, err := openSQLitePool(dsn+"&_txlock=immediate", 1)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := openPool("sqlite", dsn+"&_pragma=query_only(1)", 4)
+	reader, err := openSQLitePool(dsn+"&_pragma=query_only(1)", 4)
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
 	return start(ctx, &DB{reader: reader, writer: writer}, options)
 }
 
-// OpenPostgres opens the database at a postgres:// URL.
-func OpenPostgres(ctx context.Context, address string, options ...Option) (*DB, error) {
-	if !strings.HasPrefix(address, "postgres://") && !strings.HasPrefix(address, "postgresql://") {
-		return nil, errors.New("the database URL must start with postgres://; leave it out to use SQLite")
-	}
-	both, err := openPool("pgx", address, 16)
-	if err != nil {
-		return nil, err
-	}
-	return start(ctx, &DB{reader: both, writer: both, postgres: true}, options)
-}
-
-func openPool(driver, dsn string, connections int) (*pool, error) {
-	opened, err := sqlx.Open(driver, dsn)
+func openSQLitePool(dsn string, connections int) (*pool, error) {
+	opened, err := sqlx.Open("sqlite", dsn)
 	if err != nil {
 		return nil, err
 	}
 	opened.SetMaxOpenConns(connections)
 	opened.SetMaxIdleConns(connections)
-	p := &pool{DB: opened}
-	if driver == "sqlite" {
-		p.statements = map[string]*sqlx.Stmt{}
-	}
-	return p, nil
+	return &pool{DB: opened, statements: map[string]*sqlx.Stmt{}}, nil
 }
 
 func start(ctx context.Context, d *DB, options []Option) (*DB, error) {
@@ -90,6 +74,9 @@ func start(ctx context.Context, d *DB, options []Option) (*DB, error) {
 	}
 	if err := d.refuseNewer(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the database: %w", err), d.Close())
+	}
+	if err := d.SetClock(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("reading the database's clock: %w", err), d.Close())
 	}
 	if slices.Contains(options, Unmigrated) {
 		return d, nil

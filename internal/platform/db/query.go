@@ -27,7 +27,7 @@ func Get[T any](ctx context.Context, r Reader, query string, args ...any) (T, er
 	if err := checkText(args); err != nil {
 		return row, err
 	}
-	err := sqlx.GetContext(ctx, r.session(ctx, query), &row, query, args...)
+	err := read(r, func() error { return sqlx.GetContext(ctx, r.session(ctx, query), &row, query, args...) })
 	return row, err
 }
 
@@ -59,7 +59,7 @@ func Select[T any](ctx context.Context, r Reader, query string, args ...any) ([]
 		return nil, err
 	}
 	var rows []T
-	err := sqlx.SelectContext(ctx, r.session(ctx, query), &rows, query, args...)
+	err := read(r, func() error { return sqlx.SelectContext(ctx, r.session(ctx, query), &rows, query, args...) })
 	return rows, err
 }
 

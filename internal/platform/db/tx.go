@@ -33,7 +33,7 @@ func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
 	defer d.transactions.add(time.Now())
 	begun, err := d.writer.BeginTxx(ctx, nil)
 	if err != nil {
-		return fmt.Errorf("beginning a transaction: %w", err)
+		return fmt.Errorf("beginning a transaction: %w", outage(err))
 	}
 	defer func() { _ = begun.Rollback() }()
 	tx := &Tx{Now: d.Now(), tx: begun, pool: d.writer, postgres: d.postgres}
@@ -41,9 +41,10 @@ func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
 		return raced(err)
 	}
 	if err := begun.Commit(); err != nil {
-		return raced(fmt.Errorf("committing: %w", err))
+		return raced(fmt.Errorf("committing: %w", outageOr(err, unconfirmed)))
 	}
 	d.Events.Publish(tx.topics...)
+	d.relay.post(tx.topics)
 	for _, then := range tx.onCommit {
 		then()
 	}
@@ -80,7 +81,7 @@ func Change[T any](ctx context.Context, d *DB, work func(*Tx) (T, error)) (T, er
 	return result, err
 }
 
-// Announce wakes the topic's waiters if the transaction commits.
+// Announce wakes the topic's waiters, on every server, if the transaction commits.
 func (tx *Tx) Announce(topic events.Topic) {
 	tx.topics = append(tx.topics, topic)
 }
@@ -97,13 +98,21 @@ func (tx *Tx) Lock(ctx context.Context, table, id string) error {
 	return tx.Exec(ctx, `SELECT 1 FROM `+table+` WHERE id = $1 FOR NO KEY UPDATE`, id)
 }
 
+// LockName is Lock for something that has no row yet.
+func (tx *Tx) LockName(ctx context.Context, name string) error {
+	if !tx.postgres {
+		return nil
+	}
+	return tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, name)
+}
+
 // Exec runs a statement that returns no rows.
 func (tx *Tx) Exec(ctx context.Context, query string, args ...any) error {
 	if err := checkText(args); err != nil {
 		return err
 	}
 	_, err := tx.session(ctx, query).ExecContext(ctx, query, args...)
-	return err
+	return outage(err)
 }
 
 // Table names the columns of a row type, so that whole rows are written

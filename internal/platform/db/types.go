@@ -43,12 +43,20 @@ func (t *Time) UnmarshalJSON(data []byte) error {
 // clock never repeats itself, so that rows sort in the order of their making.
 type clock struct {
 	last atomic.Int64
+	// offset is how far the database's clock is ahead of this host's.
+	offset atomic.Int64
+}
+
+// set takes in a time that the database told between two of this host's. It moves
+// the clock only as far as that proves it wrong, so a slow answer does no harm.
+func (c *clock) set(told, asked, answered Time) {
+	c.offset.Store(min(max(c.offset.Load(), int64(told-answered)), int64(told-asked)))
 }
 
 func (c *clock) now() Time {
 	for {
 		last := c.last.Load()
-		next := max(time.Now().UnixMicro(), last+1)
+		next := max(time.Now().UnixMicro()+c.offset.Load(), last+1)
 		if c.last.CompareAndSwap(last, next) {
 			return Time(next)
 		}

@@ -103,11 +103,22 @@ func Explain(log *slog.Logger, r *http.Request, err error) Failure {
 	}
 	reference := logs.RequestID(r.Context())
 	log.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "error", err)
-	cause := "the server failed"
-	if errors.Is(err, syscall.ENOSPC) {
-		cause = "the server's disk is full"
+	status, cause := blame(err)
+	return Failure{Status: status, Message: fmt.Sprintf("%s; its log has the cause under %s", cause, reference)}
+}
+
+// blame says as much of an internal error as a client may know.
+func blame(err error) (status int, cause string) {
+	switch outage, ok := errors.AsType[*errs.Outage](err); {
+	case ok && outage.Full:
+		return http.StatusInsufficientStorage, outage.Message + ": try again once the server has room"
+	case ok:
+		return http.StatusServiceUnavailable, outage.Message + ": try again once the server has recovered"
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return http.StatusInsufficientStorage, "the server's disk is full: try again once it has room"
+	default:
+		return http.StatusInternalServerError, "the server failed"
 	}
-	return Failure{Status: http.StatusInternalServerError, Message: fmt.Sprintf("%s; its log has the cause under %s", cause, reference)}
 }
 
 func status(code errs.Code) int {
