@@ -52,6 +52,7 @@ type Config struct {
 	TLSKey        string         `group:"Network" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
 	TLSSAN        []string       `group:"Network" name:"tls-san" placeholder:"NAME" help:"More names or addresses for the generated certificate."`
 	PlainHTTP     bool           `group:"Network" help:"Serve HTTP, behind a proxy that ends TLS."`
+	TrustedProxy  []netip.Prefix `group:"Network" placeholder:"CIDR" help:"Load balancers and proxies whose X-Forwarded-For names the client, for limits and the audit trail."`
 	Offline       bool           `group:"Network" help:"The server never downloads engines, providers or modules. It still sends notifications. What runs fetch is up to the provider_installation of their agent."`
 	OutboundAllow []netip.Prefix `group:"Network" placeholder:"CIDR" help:"Loopback, link-local or cloud metadata ranges that the server may call at a URL that a user gave, such as a notification's."`
 

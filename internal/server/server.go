@@ -26,6 +26,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/events"
 	"github.com/headland-iac/headland/internal/platform/localsock"
+	"github.com/headland-iac/headland/internal/transport/edge"
 )
 
 // shutdownGrace is how long requests under way may take once the server stops.
@@ -104,7 +105,7 @@ func (s *Server) Run(ctx, stopping context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	serving, stopServing := context.WithCancel(ctx)
 	defer stopServing()
-	handler := services.handler(s.Log, certificate)
+	handler := edge.BehindProxies(s.TrustedProxy, services.handler(s.Log, certificate))
 	group.Go(func() error { return s.serve(serving, private, handler, nil) })
 	group.Go(func() error { return s.serve(serving, public, handler, certificate) })
 	group.Go(func() error { services.keepUp(serving, s.Log, certificate); return nil })

@@ -41,6 +41,8 @@ type services struct {
 	db      *db.DB
 	blobs   *blob.Store
 	metrics *metrics
+	// masterKey is the path of its file.
+	masterKey string
 }
 
 func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*services, error) {
@@ -93,7 +95,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 		api.Requests = throttle.New(float64(s.RateLimit), s.RateLimit)
 	}
 	pages := web.App{Services: api.Services, Log: s.Log, URL: s.URL, CAFile: s.caFile(), MaxRequest: s.MaxRequestSize, Requests: api.Requests}
-	return &services{API: api, pages: pages, db: database, blobs: blobs, metrics: metrics}, nil
+	return &services{API: api, pages: pages, db: database, blobs: blobs, metrics: metrics, masterKey: s.masterKey()}, nil
 }
 
 func (s *services) handler(log *slog.Logger, certificate *certificate) http.Handler {
@@ -139,12 +141,22 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 		})
 	}
 	loops.Go(func() { s.Queue.Run(ctx, log) })
+	loops.Go(func() { s.db.Relay(ctx, log) })
+	every(10*time.Second, "clock", s.db.SetClock)
+	every(2*time.Second, "keys", func(ctx context.Context) error {
+		fresh, err := s.Keys.Refresh(ctx, s.db, s.masterKey)
+		if fresh {
+			log.InfoContext(ctx, "the rotated keys are loaded")
+		}
+		return err
+	})
+	now := func() time.Time { return s.db.Now().Time() } // on which all servers agree
 	sweeper := s.Runs.NewSweeper()
-	every(sweeper.Interval(), "leases", func(ctx context.Context) error { return sweeper.Sweep(ctx, time.Now()) })
-	every(5*time.Second, "auto-destroy", func(ctx context.Context) error { return s.Runs.AutoDestroy(ctx, time.Now()) })
-	every(5*time.Second, "drift schedule", func(ctx context.Context) error { return s.Drift.Schedule(ctx, time.Now()) })
+	every(sweeper.Interval(), "leases", func(ctx context.Context) error { return sweeper.Sweep(ctx, now()) })
+	every(5*time.Second, "auto-destroy", func(ctx context.Context) error { return s.Runs.AutoDestroy(ctx, now()) })
+	every(5*time.Second, "drift schedule", func(ctx context.Context) error { return s.Drift.Schedule(ctx, now()) })
 	every(time.Second, "drift checks", func(ctx context.Context) error {
-		return errors.Join(s.Runs.GiveWay(ctx, time.Now()), s.Drift.Settle(ctx, time.Now()))
+		return errors.Join(s.Runs.GiveWay(ctx, now()), s.Drift.Settle(ctx, now()))
 	})
 	every(10*time.Second, "trash", func(ctx context.Context) error { return s.blobs.EmptyTrash(ctx, s.db) })
 	every(s.VCS.UpkeepInterval(), "repositories", s.VCS.Upkeep)
@@ -153,7 +165,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(time.Hour, "feed", s.Workspaces.ForgetChanges)
 	every(time.Hour, "agents", s.Fleet.ForgetAgents)
 	every(time.Hour, "connections", s.Connections.WatchExpiry)
-	every(time.Hour, "identity keys", func(ctx context.Context) error { return s.Issuer.Upkeep(ctx, time.Now()) })
+	every(time.Hour, "identity keys", func(ctx context.Context) error { return s.Issuer.Upkeep(ctx, now()) })
 	every(time.Hour, "sign-ins", s.SignIn.Forget)
 	if certificate != nil {
 		every(10*time.Second, "certificate", func(context.Context) error { return certificate.refresh() })

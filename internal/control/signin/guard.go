@@ -6,26 +6,16 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/audit"
+	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
-	"github.com/headland-iac/headland/internal/platform/id"
-	"github.com/headland-iac/headland/internal/platform/throttle"
 )
 
-// guard slows down guessing. Only failures count. The tightest limit is on one
-// address trying one account, so that a stranger cannot easily shut its user out.
+// guard bounds the memory that passwords take, and the guesses in flight.
 type guard struct {
-	pairs, accounts, addresses *throttle.Throttle
-	// hashing bounds the memory that passwords take, and the guesses in flight.
 	hashing chan struct{}
 }
 
-func newGuard() *guard {
-	const perMinute = 1.0 / 60
-	return &guard{
-		pairs: throttle.New(perMinute, 10), accounts: throttle.New(4*perMinute, 50), addresses: throttle.New(30*perMinute, 100),
-		hashing: make(chan struct{}, 4),
-	}
-}
+func newGuard() *guard { return &guard{hashing: make(chan struct{}, 4)} }
 
 // attempt is one try at signing in. Account is empty unless a password is tried.
 type attempt struct {
@@ -35,13 +25,39 @@ type attempt struct {
 	userID string
 }
 
-func (g *guard) each(a attempt, ask func(*throttle.Throttle, string) time.Duration) time.Duration {
-	wait := ask(g.addresses, a.address)
+// allowance is how often someone may fail: burst times, and then once in each interval.
+// The count is a row, so it holds across servers and restarts.
+type allowance struct {
+	id       string
+	interval time.Duration
+	burst    int
+}
+
+// allowances slow down guessing. The tightest is on one address trying one account,
+// so that a stranger cannot easily shut its user out.
+func (s *Service) allowances(a attempt) []allowance {
+	// A keyed hash, since what was typed as the name is often a password.
+	key := func(who string) string { return s.Keys.Sign("sign-in failures of "+who, "", time.Unix(0, 0)) }
+	all := []allowance{{key("address " + a.address), 2 * time.Second, 100}}
 	if a.account == "" {
-		return wait
+		return all
 	}
-	account := id.Hash(a.account) // of a fixed size, whatever was typed
-	return max(wait, ask(g.accounts, account), ask(g.pairs, account+a.address))
+	return append(all, allowance{key("account " + a.account), 15 * time.Second, 50}, allowance{key("pair " + a.address + " " + a.account), time.Minute, 10})
+}
+
+// wait is the time until the allowance has room for another failure.
+func (l allowance) wait(ctx context.Context, database *db.DB) (time.Duration, error) {
+	forgiven, err := db.Find[db.Time](ctx, database, `SELECT forgiven_at FROM sign_in_failures WHERE id = $1`, l.id)
+	if forgiven == nil {
+		return 0, err
+	}
+	return forgiven.Time().Sub(database.Now().Time()) - time.Duration(l.burst-1)*l.interval, nil
+}
+
+func (l allowance) spend(ctx context.Context, tx *db.Tx) error {
+	return tx.Exec(ctx, `INSERT INTO sign_in_failures AS f (id, forgiven_at) VALUES ($1, $2) ON CONFLICT (id)
+		DO UPDATE SET forgiven_at = CASE WHEN f.forgiven_at + $3 > $2 THEN f.forgiven_at + $3 ELSE $2 END`,
+		l.id, tx.Now.Add(l.interval), l.interval.Microseconds())
 }
 
 // hash runs work once there is room for it.
@@ -57,15 +73,31 @@ func (g *guard) hash(ctx context.Context, work func() error) error {
 
 // try makes an attempt unless there have been too many, and records its failure.
 func (s *Service) try(ctx context.Context, a attempt, prove func() error) error {
-	if wait := s.guard.each(a, (*throttle.Throttle).Peek); wait > 0 {
+	allowances := s.allowances(a)
+	var wait time.Duration
+	for _, l := range allowances {
+		own, err := l.wait(ctx, s.DB)
+		if err != nil {
+			return err
+		}
+		wait = max(wait, own)
+	}
+	if wait > 0 {
 		return errs.New(errs.TooOften, "there have been too many failed attempts to sign in: try again in %s", wait.Truncate(time.Second)+time.Second)
 	}
 	err := prove()
 	if !errs.Is(err, errs.Unauthenticated) {
 		return err
 	}
-	s.guard.each(a, (*throttle.Throttle).Take)
+	ctx = context.WithoutCancel(ctx) // or a guesser could hang up to go uncounted
 	// What was typed as the name is left out, since it is often a password.
 	entry := audit.Entry{Action: "sign-in.refuse", ResourceID: a.userID, Detail: errs.Scrub("by " + string(a.method) + ": " + err.Error())}
-	return errs.First(audit.Note(ctx, s.DB, &access.Caller{Name: "anonymous", Address: a.address}, entry), err)
+	return errs.First(s.DB.Write(ctx, func(tx *db.Tx) error {
+		for _, l := range allowances {
+			if err := l.spend(ctx, tx); err != nil {
+				return err
+			}
+		}
+		return audit.Record(ctx, tx, &access.Caller{Name: "anonymous", Address: a.address}, entry)
+	}), err)
 }

@@ -111,6 +111,10 @@ func (s *Service) SignOut(ctx context.Context, caller *access.Caller, session *S
 // Forget removes the sessions and tickets that have expired.
 func (s *Service) Forget(ctx context.Context) error {
 	return s.DB.Write(ctx, func(tx *db.Tx) error {
-		return errors.Join(tx.Exec(ctx, `DELETE FROM browser_sessions WHERE expires_at < $1`, tx.Now), tx.Exec(ctx, `DELETE FROM tickets WHERE expires_at < $1`, tx.Now))
+		return errors.Join(
+			tx.Exec(ctx, `DELETE FROM browser_sessions WHERE expires_at < $1`, tx.Now),
+			tx.Exec(ctx, `DELETE FROM tickets WHERE expires_at < $1`, tx.Now),
+			tx.Exec(ctx, `DELETE FROM sign_in_failures WHERE forgiven_at < $1`, tx.Now),
+		)
 	})
 }

@@ -18,6 +18,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/headland-iac/headland/internal/platform/filelock"
 )
 
 // CAFile is the name of the authority's certificate, the file for clients to trust.
@@ -38,14 +40,17 @@ const (
 )
 
 // Ensure returns a certificate for hosts, which are DNS names or IP addresses,
-// making in dir whatever is missing or no longer fits. Calls on one directory
-// must not overlap.
+// making in dir whatever is missing or no longer fits.
 func Ensure(dir string, hosts []string, now time.Time) (tls.Certificate, error) {
 	if len(hosts) == 0 || slices.Contains(hosts, "") {
 		return tls.Certificate{}, fmt.Errorf("a certificate needs host names or addresses, got %q", hosts)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return tls.Certificate{}, fmt.Errorf("making the certificate directory: %w", err)
+	}
+	// Servers may share the directory. Where it cannot be locked, as on NFS, one alone still works.
+	if lock, err := filelock.Directory(dir); err == nil {
+		defer lock.Close()
 	}
 	caFiles := pair{filepath.Join(dir, CAFile), filepath.Join(dir, caKeyFile), 0o644}
 	leafFiles := pair{filepath.Join(dir, leafFile), filepath.Join(dir, leafKeyFile), 0o600}

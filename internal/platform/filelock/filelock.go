@@ -12,6 +12,18 @@ import (
 // ErrHeld means that another process has the lock.
 var ErrHeld = errors.New("locked by another process")
 
+// Directory waits for the lock on a directory, which lasts until the file is closed.
+func Directory(path string) (*os.File, error) {
+	dir, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, errors.Join(fmt.Errorf("locking %s: %w", path, err), dir.Close())
+	}
+	return dir, nil
+}
+
 // Try takes the lock on path, creating the file if need be. The lock lasts
 // until the file is closed here and in every child that inherited it.
 func Try(path string) (*os.File, error) {

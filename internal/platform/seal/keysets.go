@@ -52,26 +52,39 @@ const nextSuffix = ".next"
 // Load unwraps the database's keysets with the master key in the file at path.
 // For a new database it makes the keysets, and the file too if there is none.
 func Load(ctx context.Context, database *db.DB, path string) (*Keys, error) {
+	keys := new(Keys)
 	sets, err := db.Change(ctx, database, func(tx *db.Tx) (keysets, error) {
 		if err := initialize(ctx, tx, path); err != nil {
 			return nil, err
 		}
-		return unlock(ctx, tx, path)
+		sets, err := unlock(ctx, tx, path)
+		if err == nil {
+			keys.loaded, err = edition(ctx, tx)
+		}
+		return sets, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	var keys Keys
-	if keys.columns, err = aead.New(sets[forColumns]); err != nil {
+	if keys.writing, err = sets.primitives(); err != nil {
 		return nil, err
 	}
-	if keys.streams, err = streamingaead.New(sets[forStreams]); err != nil {
+	keys.reading.Store(keys.writing)
+	return keys, nil
+}
+
+func (sets keysets) primitives() (_ *primitives, err error) {
+	var p primitives
+	if p.columns, err = aead.New(sets[forColumns]); err != nil {
 		return nil, err
 	}
-	if keys.urls, err = mac.New(sets[forURLs]); err != nil {
+	if p.streams, err = streamingaead.New(sets[forStreams]); err != nil {
 		return nil, err
 	}
-	return &keys, nil
+	if p.urls, err = mac.New(sets[forURLs]); err != nil {
+		return nil, err
+	}
+	return &p, nil
 }
 
 // Check reports whether the master key in the file at path unwraps the keysets that tx sees.
@@ -125,6 +138,10 @@ func promoteNext(path string) error {
 }
 
 func initialize(ctx context.Context, tx *db.Tx, path string) error {
+	// Or servers that start together would each write a master key over the others'.
+	if err := tx.LockName(ctx, "keysets"); err != nil {
+		return err
+	}
 	if stored, err := db.Get[int](ctx, tx, `SELECT count(*) FROM keysets`); err != nil || stored > 0 {
 		return err
 	}
@@ -184,14 +201,14 @@ func unlock(ctx context.Context, tx *db.Tx, path string) (keysets, error) {
 	return sets, err
 }
 
-func unwrap(ctx context.Context, tx *db.Tx, path string) (keysets, error) {
+func unwrap(ctx context.Context, r db.Reader, path string) (keysets, error) {
 	master, err := readMaster(path)
 	if err != nil {
 		return nil, err
 	}
 	sets := keysets{}
 	for _, u := range uses {
-		wrapped, err := db.Get[[]byte](ctx, tx, `SELECT sealed_keys FROM keysets WHERE id = $1`, string(u))
+		wrapped, err := db.Get[[]byte](ctx, r, `SELECT sealed_keys FROM keysets WHERE id = $1`, string(u))
 		if err != nil {
 			return nil, fmt.Errorf("reading the keyset for %s: %w", u, err)
 		}

@@ -12,6 +12,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tink-crypto/tink-go/v2/tink"
@@ -19,6 +20,14 @@ import (
 
 // Keys holds the unwrapped keysets.
 type Keys struct {
+	writing *primitives
+	// reading has the keys of writing, and any that Refresh has found since.
+	reading atomic.Pointer[primitives]
+	// loaded and refused are the editions that were last unwrapped, and last could not be.
+	loaded, refused string
+}
+
+type primitives struct {
 	columns tink.AEAD
 	streams tink.StreamingAEAD
 	urls    tink.MAC
@@ -30,13 +39,13 @@ func Value[T any](k *Keys, owner string, value T) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return k.columns.Encrypt(plain, []byte(owner))
+	return k.writing.columns.Encrypt(plain, []byte(owner))
 }
 
 // Open reverses Value.
 func Open[T any](k *Keys, owner string, sealed []byte) (T, error) {
 	var value T
-	plain, err := k.columns.Decrypt(sealed, []byte(owner))
+	plain, err := k.reading.Load().columns.Decrypt(sealed, []byte(owner))
 	if err != nil {
 		return value, fmt.Errorf("decrypting %s: %w", owner, err)
 	}
@@ -46,19 +55,19 @@ func Open[T any](k *Keys, owner string, sealed []byte) (T, error) {
 
 // Writer encrypts a stream into w. It is complete only once it is closed.
 func (k *Keys) Writer(owner string, w io.Writer) (io.WriteCloser, error) {
-	return k.streams.NewEncryptingWriter(w, []byte(owner))
+	return k.writing.streams.NewEncryptingWriter(w, []byte(owner))
 }
 
 // Reader decrypts a stream, and fails on one that was altered or cut short.
 func (k *Keys) Reader(owner string, r io.Reader) (io.Reader, error) {
-	return k.streams.NewDecryptingReader(r, []byte(owner))
+	return k.reading.Load().streams.NewDecryptingReader(r, []byte(owner))
 }
 
 // Sign returns a path segment that grants purpose on subject until expiry.
 func (k *Keys) Sign(purpose, subject string, expiry time.Time) string {
 	claim := subject + "." + strconv.FormatInt(expiry.Unix(), 36)
 	// An HMAC cannot fail, and a missing tag would only fail to verify.
-	tag, _ := k.urls.ComputeMAC([]byte(purpose + " " + claim))
+	tag, _ := k.writing.urls.ComputeMAC([]byte(purpose + " " + claim))
 	return claim + "." + base64.RawURLEncoding.EncodeToString(tag)
 }
 
@@ -70,7 +79,7 @@ func (k *Keys) Verify(purpose, signed string, now time.Time) (subject string, ok
 		return "", false
 	}
 	tag, err := base64.RawURLEncoding.DecodeString(parts[2])
-	if err != nil || k.urls.VerifyMAC(tag, []byte(purpose+" "+parts[0]+"."+parts[1])) != nil {
+	if err != nil || k.reading.Load().urls.VerifyMAC(tag, []byte(purpose+" "+parts[0]+"."+parts[1])) != nil {
 		return "", false
 	}
 	expiry, err := strconv.ParseInt(parts[1], 36, 64)

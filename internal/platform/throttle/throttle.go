@@ -29,12 +29,7 @@ func New(perSecond float64, burst int) *Throttle {
 }
 
 // Take counts one deed, or returns how long the sender must wait to do it.
-func (t *Throttle) Take(sender string) (wait time.Duration) { return t.reserve(sender, true) }
-
-// Peek is Take that counts nothing, for deeds that count only if they fail.
-func (t *Throttle) Peek(sender string) (wait time.Duration) { return t.reserve(sender, false) }
-
-func (t *Throttle) reserve(sender string, count bool) (wait time.Duration) {
+func (t *Throttle) Take(sender string) (wait time.Duration) {
 	if t == nil {
 		return 0
 	}
@@ -52,7 +47,7 @@ func (t *Throttle) reserve(sender string, count bool) (wait time.Duration) {
 		t.senders[sender] = rate.NewLimiter(t.limit, t.burst)
 	}
 	reservation := t.senders[sender].ReserveN(now, 1)
-	if wait = reservation.DelayFrom(now); wait > 0 || !count {
+	if wait = reservation.DelayFrom(now); wait > 0 {
 		reservation.CancelAt(now)
 	}
 	return wait
