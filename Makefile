@@ -4,6 +4,7 @@ export CGO_ENABLED := 0
 # What each end-to-end suite needs from scripts/tools.sh.
 TOOLS_cli := tofu terraform providers postgres gitea
 TOOLS_faults := $(TOOLS_cli) kubernetes ssh minio
+TOOLS_cluster := tofu terraform providers postgres minio
 TOOLS_vcs := $(TOOLS_cli)
 TOOLS_conformance := tofu terraform providers
 TOOLS_offline := tofu terraform old-engines terraform-0.13 providers postgres
@@ -13,6 +14,7 @@ TOOLS_guardrails := tofu terraform providers kubernetes kubectl minio $(if $(QUI
 TOOLS_browser := tofu terraform providers postgres chromium
 
 # What QUICK=1 keeps of the suites that do not fit into CI whole.
+QUICK_cluster := ADozenRuns|AnyReplica|AFullDisk
 QUICK_vcs := ForgeContract|TwoRegionsApplyAfter|HaltsWhatDependsOnIt
 QUICK_offline := NothingToReach|OldestEnginesAreFetched|ALaptopInstalls|APrivateModuleIs|LockFilesAreHonoured
 QUICK_operator := FromCreationToDeletion|AFailureIsExplained|ScalesFromZero|ServerAndAgentDoARun

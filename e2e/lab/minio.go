@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/minio/minio-go/v7"
@@ -19,7 +20,17 @@ type ObjectStore struct {
 	// URL is a --blob-url, and Env the credentials that go with it.
 	Bucket, URL string
 	Env         []string
+
+	process *Process
 }
+
+// URLOf returns a --blob-url for another part of the bucket.
+func (s *ObjectStore) URLOf(prefix string) string {
+	return strings.Replace(s.URL, "/blobs?", "/"+prefix+"?", 1)
+}
+
+// Kill ends MinIO.
+func (s *ObjectStore) Kill() { s.process.kill() }
 
 // StartObjectStore starts one for this test alone, with further settings in env.
 func StartObjectStore(t testing.TB, env ...string) *ObjectStore {
@@ -38,7 +49,7 @@ func StartObjectStore(t testing.TB, env ...string) *ObjectStore {
 		return err == nil && answer.Body.Close() == nil && answer.StatusCode == http.StatusOK
 	})
 	s := &ObjectStore{
-		Bucket: "headland", URL: "s3://headland/blobs?endpoint=http://" + address,
+		Bucket: "headland", URL: "s3://headland/blobs?endpoint=http://" + address, process: process,
 		Env: []string{"AWS_ACCESS_KEY_ID=" + minioUser, "AWS_SECRET_ACCESS_KEY=" + minioPassword},
 	}
 	s.Client, err = minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(minioUser, minioPassword, "")})

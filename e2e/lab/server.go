@@ -148,12 +148,7 @@ var (
 // the same address, and waits until it listens.
 func (s *Server) Start() {
 	s.t.Helper()
-	command := s.Command()
-	command.Args = append(command.Args, "--listen", s.Host)
-	started, err := spawn(command)
-	Check(s.t, err)
-	s.child = started
-
+	s.launch()
 	Check(s.t, s.child.await("its address", listening.MatchString))
 	address := listening.FindStringSubmatch(s.child.output())
 	s.URL, s.Host = address[1], address[2]
@@ -170,6 +165,15 @@ func (s *Server) Start() {
 		Timeout:   patience,
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, MaxIdleConnsPerHost: 32},
 	}
+}
+
+func (s *Server) launch() {
+	s.t.Helper()
+	command := s.Command()
+	command.Args = append(command.Args, "--listen", s.Host)
+	started, err := spawn(command)
+	Check(s.t, err)
+	s.child = started
 }
 
 // Command returns a copy of the server's command line, less its --listen flag.
