@@ -31,7 +31,7 @@ func restartEverything(t *testing.T, runs int) {
 	// One apply stands in the middle of its log from before the first fault until after the last.
 	l.gate.AwaitArrival()
 
-	var saved *backup
+	var saved *loadBackup
 	faults := []func(){
 		c.Replicas[0].Kill,
 		func() { c.Replicas[1].Kill(); c.Replicas[0].Start() },

@@ -46,7 +46,7 @@ func TestAnyReplicaMayBeAsked(t *testing.T) {
 	other.Post("/sign-in", url.Values{"login": {"admin"}, "password": {"not the password"}}).Page.Lacks("too many")
 
 	// After a rotation, one replica restarts and writes with keys that the others did not start with.
-	(&backup{t: t, cluster: c}).admin([]string{"--database-url", c.Postgres.URL, "--master-key-file", c.KeyFile}, "rotate-key")
+	c.Admin([]string{"--database-url", c.Postgres.URL, "--master-key-file", c.KeyFile}, "rotate-key")
 	for _, r := range c.Replicas {
 		lab.Eventually(t, "a replica to load the keys", func() bool { return strings.Contains(r.Output().String(), "the rotated keys are loaded") })
 	}

@@ -77,6 +77,12 @@ func (c *ReplicaSet) Storage() []string {
 	return []string{"--database-url", c.Postgres.URL, "--blob-url", c.Store.URL, "--master-key-file", c.KeyFile}
 }
 
+// Admin runs a `headland admin` command that must succeed, on a host that can reach the bucket.
+func (c *ReplicaSet) Admin(storage []string, args ...string) Result {
+	c.t.Helper()
+	return HeadlandAlone(c.t, nil, c.Store.Env...).OK(slices.Concat([]string{"admin"}, args, storage)...)
+}
+
 // RoundTrip is the balancer's choice of a replica. A request that has been sent is never
 // repeated, so one that a dying replica drops is its client's to deal with.
 func (c *ReplicaSet) RoundTrip(request *http.Request) (*http.Response, error) {

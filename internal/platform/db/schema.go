@@ -23,7 +23,7 @@ type Column struct {
 // Schema returns the tables of a version. It runs the migrations in memory, so it
 // misses none of Headland's, and has none of another program's that shares a database.
 func Schema(ctx context.Context, version int64) ([]Layout, error) {
-	memory, err := openPool("sqlite", ":memory:", 1)
+	memory, err := openSQLitePool(":memory:", 1)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ package cluster_test
 
 import (
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/hashicorp/go-tfe"
@@ -13,8 +12,8 @@ import (
 	"github.com/headland-iac/headland/internal/testpg"
 )
 
-// A backup is one that was taken under load.
-type backup struct {
+// A loadBackup is a backup that was taken under load.
+type loadBackup struct {
 	t       *testing.T
 	cluster *lab.ReplicaSet
 	file    string
@@ -22,9 +21,9 @@ type backup struct {
 	applied map[string]int
 }
 
-func backUp(t *testing.T, c *lab.ReplicaSet, l *load) *backup {
+func backUp(t *testing.T, c *lab.ReplicaSet, l *load) *loadBackup {
 	t.Helper()
-	b := &backup{t: t, cluster: c, file: filepath.Join(lab.TempDir(t), "backup"), applied: map[string]int{}}
+	b := &loadBackup{t: t, cluster: c, file: filepath.Join(lab.TempDir(t), "backup"), applied: map[string]int{}}
 	lab.Eventually(t, "a run to have ended", func() bool {
 		for _, w := range l.workspaces {
 			for i, run := range w.runs {
@@ -35,27 +34,18 @@ func backUp(t *testing.T, c *lab.ReplicaSet, l *load) *backup {
 		}
 		return len(b.applied) > 0
 	})
-	b.admin(c.Storage(), "backup", b.file)
+	c.Admin(c.Storage(), "backup", b.file)
 	return b
 }
 
-func (b *backup) admin(storage []string, args ...string) {
-	b.t.Helper()
-	home := lab.TempDir(b.t)
-	lab.Command{
-		Path: lab.Binary(), Args: slices.Concat([]string{"admin"}, args, storage), Dir: home,
-		Env: append(lab.Environment(b.t, home, ""), b.cluster.Store.Env...),
-	}.Run(b.t).Exits(0)
-}
-
 // restores brings it back into another database and prefix, and reads it through a server there.
-func (b *backup) restores(l *load) {
+func (b *loadBackup) restores(l *load) {
 	t, c := b.t, b.cluster
 	t.Helper()
-	b.admin(c.Storage(), "verify")
+	c.Admin(c.Storage(), "verify")
 	storage := []string{"--database-url", testpg.URL(t), "--blob-url", c.Store.URLOf("restored"), "--master-key-file", c.KeyFile}
-	b.admin(storage, "restore", b.file)
-	b.admin(storage, "verify")
+	c.Admin(storage, "restore", b.file)
+	c.Admin(storage, "verify")
 
 	server := lab.StartServer(t, lab.ServerConfig{Args: storage, Env: c.Store.Env})
 	org := &lab.Org{Server: server, API: server.TFE(), Name: l.pool.Org.Name}
