@@ -82,7 +82,7 @@ func TestAFullDiskIsNamedLosesNothingAndPasses(t *testing.T) {
 		}
 		acknowledged = append(acknowledged, name)
 	}
-	lab.Equal(t, "the serial that is read meanwhile", pushed.State().Serial, 1)
+	lab.Equal(t, "the serial that is read meanwhile", server.Get(pushed.Path("current-state-version")).Attributes["serial"], 1.0)
 
 	free()
 	run.Await(tfe.RunApplied).Apply.Log().Has("after", "Apply complete")

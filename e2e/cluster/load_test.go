@@ -34,19 +34,18 @@ func restartEverything(t *testing.T, runs int) {
 	var saved *loadBackup
 	faults := []func(){
 		c.Replicas[0].Kill,
-		func() { c.Replicas[1].Kill(); c.Replicas[0].Start() },
-		func() { c.Replicas[1].Start(); saved = backUp(t, c, l) },
 		func() {
+			c.Replicas[0].Start()
 			c.Postgres.Crash()
 			for _, r := range c.Replicas {
 				r.Request(http.MethodGet, "account/details", nil).Refused(http.StatusServiceUnavailable).Has("cannot reach its database")
 			}
 			c.Postgres.Resume()
 		},
+		func() { saved = backUp(t, c, l) },
+		func() { c.Replicas[1].Kill(); c.Replicas[2].Kill() },
 		func() {
-			for _, r := range c.Replicas {
-				r.Kill()
-			}
+			c.Replicas[0].Kill()
 			for _, r := range c.Replicas {
 				r.Start()
 			}

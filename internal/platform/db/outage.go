@@ -43,7 +43,7 @@ func outageOr(err error, lost string) error {
 		o.Message = "the database is read-only, as a standby is"
 	case reshaped(err):
 		o.Message = "the database has just been upgraded"
-	case strings.HasPrefix(state, "08"), strings.HasPrefix(state, "57P"), disconnected(err):
+	case disconnected(err):
 		o.Message = lost
 	default:
 		return err
@@ -69,6 +69,9 @@ func disconnected(err error) bool {
 	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
 		return true
 	}
+	if state := sqlState(err); state != "" {
+		return strings.HasPrefix(state, "08") || strings.HasPrefix(state, "57P")
+	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return false
 	}
@@ -83,13 +86,26 @@ func reshaped(err error) bool {
 	return ok && e.Code == "0A000" && e.Routine == "RevalidateCachedQuery"
 }
 
-// read runs a query, and outside a transaction repeats it for as long as it is reshaped.
-func read(r Reader, query func() error) error {
-	err := query()
-	if _, alone := r.(*DB); alone {
-		for tries := 0; reshaped(err) && tries < postgresConnections; tries++ {
-			err = query()
-		}
+// stale reports whether err is that of one connection, so that another may do better.
+// After PostgreSQL restarts, each that was idle fails once.
+func stale(err error) bool {
+	_, refused := errors.AsType[*pgconn.ConnectError](err)
+	return err != nil && !refused && (reshaped(err) || disconnected(err))
+}
+
+// persist makes a call that changes nothing, and repeats it past the pool's stale connections.
+func persist(call func() error) error {
+	err := call()
+	for tries := 0; stale(err) && tries < postgresConnections; tries++ {
+		err = call()
 	}
 	return outage(err)
+}
+
+// read runs a query. In a transaction there is no second try.
+func read(r Reader, query func() error) error {
+	if _, alone := r.(*DB); alone {
+		return persist(query)
+	}
+	return outage(query())
 }

@@ -87,6 +87,23 @@ func TestAnOutageIsNamedAndPasses(t *testing.T) {
 	}
 }
 
+func TestConnectionsThatWereEndedCostNoRequest(t *testing.T) {
+	t.Parallel()
+	servers := together(t, testpg.URL(t), 2)
+	for _, use := range []func() error{
+		func() error { return servers[0].Ping(t.Context()) },
+		func() error { return servers[0].Write(t.Context(), func(*db.Tx) error { return nil }) },
+	} {
+		// The driver looks at a connection only if it has been idle for a second.
+		before := use()
+		_, err := db.Select[bool](t.Context(), servers[1], `SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity
+			WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+		if err := errors.Join(before, err, use()); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func TestAServerOutlivesANewerOnesColumns(t *testing.T) {
 	t.Parallel()
 	old := together(t, testpg.URL(t), 1)[0]

@@ -31,9 +31,13 @@ type Tx struct {
 // Write runs work in a transaction, and commits it if work succeeds.
 func (d *DB) Write(ctx context.Context, work func(*Tx) error) error {
 	defer d.transactions.add(time.Now())
-	begun, err := d.writer.BeginTxx(ctx, nil)
+	var begun *sqlx.Tx
+	err := persist(func() (err error) {
+		begun, err = d.writer.BeginTxx(ctx, nil)
+		return err
+	})
 	if err != nil {
-		return fmt.Errorf("beginning a transaction: %w", outage(err))
+		return fmt.Errorf("beginning a transaction: %w", err)
 	}
 	defer func() { _ = begun.Rollback() }()
 	tx := &Tx{Now: d.Now(), tx: begun, pool: d.writer, postgres: d.postgres}
