@@ -32,6 +32,7 @@ func (c census) Collect(out chan<- prometheus.Metric) {
 	report.gauge("headland_database_up", "Whether the database answered this scrape.", float64(up))
 
 	stats := c.db.Stats()
+	report.counter("headland_database_reads_total", "Queries made outside transactions.", float64(c.db.Reads()))
 	report.counter("headland_database_transactions_total", "Transactions that may write.", float64(stats.Transactions))
 	report.counter("headland_database_transaction_seconds_total", "Time that they took, waits included.", stats.TransactionTime.Seconds())
 	for name, pool := range stats.Pools {

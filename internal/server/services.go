@@ -13,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/archive"
 	"github.com/headland-iac/headland/internal/control"
 	"github.com/headland-iac/headland/internal/control/configuration"
+	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/vcs"
@@ -163,6 +164,7 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(time.Hour, "clones", s.VCS.Prune)
 	every(time.Hour, "commits", s.Configurations.TrashCommits)
 	every(time.Hour, "feed", s.Workspaces.ForgetChanges)
+	every(fleet.PresenceInterval, "presence", s.Fleet.RecordPresence)
 	every(time.Hour, "agents", s.Fleet.ForgetAgents)
 	every(time.Hour, "connections", s.Connections.WatchExpiry)
 	every(time.Hour, "identity keys", func(ctx context.Context) error { return s.Issuer.Upkeep(ctx, now()) })

@@ -27,7 +27,7 @@ func (s *Service) TakeErrand(ctx context.Context, credentials fleet.Credentials,
 	if err != nil {
 		return nil, err
 	}
-	err = s.DB.Events.Await(ctx, errandTopic(agent.PoolID), events.Hold, func() (done bool, err error) {
+	err = s.DB.Events.AwaitTurn(ctx, events.Place{Topic: errandTopic(agent.PoolID)}, events.Hold, func() (done bool, err error) {
 		next, err := nextErrand(ctx, s.DB, s.DB.Now(), agent, ask)
 		if next == "" {
 			return false, err
@@ -64,7 +64,7 @@ func nextErrand(ctx context.Context, r db.Reader, now db.Time, agent *fleet.Agen
 func (s *Service) handOver(ctx context.Context, agent *fleet.Agent, ask agentproto.ErrandRequest, connectionID string) (*agentproto.Errand, error) {
 	return db.Change(ctx, s.DB, func(tx *db.Tx) (*agentproto.Errand, error) {
 		if engaged, err := agent.Engage(ctx, tx); !engaged || agent.ExitedAt != 0 {
-			return nil, err
+			return nil, errs.First(err, events.ErrIneligible)
 		}
 		c, err := s.acquire(ctx, tx, connectionID)
 		if c == nil || err != nil {

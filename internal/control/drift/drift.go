@@ -211,7 +211,9 @@ func (s *Service) Troubled(ctx context.Context, caller *access.Caller, organizat
 	if err != nil {
 		return db.List[Result]{}, err
 	}
-	filter := workspace.Visible(caller, o.ID).Where("a.is_current AND a.troubled AND NOT " + isOutdated)
+	// Worded so that the search starts from the few results in trouble, and not from every workspace.
+	filter := new(db.Filter).Where("a.is_current AND a.troubled AND NOT "+isOutdated).
+		Exists(`SELECT 1 FROM workspaces w`, workspace.Visible(caller, o.ID).Where("w.id = a.workspace_id"))
 	return db.Paged[Result](ctx, s.DB, selectResults, filter, "lower(w.name)", page)
 }
 

@@ -132,6 +132,9 @@ func (s *Service) Announce(ctx context.Context, c Credentials, presence agentpro
 		return errs.New(errs.Conflict, "agent %s belongs to another pool", c.AgentID)
 	case known.LastSeenAt.Add(seenPrecision) > s.db.Now():
 		return nil
+	case known.canWait(s.db.Now(), c.Address, presence.Profile):
+		s.roll.note(known.ID)
+		return nil
 	}
 	return s.db.Write(ctx, func(tx *db.Tx) error {
 		if known == nil {

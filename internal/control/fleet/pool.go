@@ -52,6 +52,7 @@ type PoolSettings struct {
 type Service struct {
 	db           *db.DB
 	builtInToken string
+	roll         roll
 }
 
 // NewService returns a Service.

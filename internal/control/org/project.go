@@ -156,6 +156,12 @@ func (s *Service) UpdateProject(ctx context.Context, caller *access.Caller, proj
 		if err := p.configure(ctx, tx, o, settings, projects.Update); err != nil {
 			return nil, err
 		}
+		if p.Name != before.Name {
+			// Lists sort by this copy.
+			if err := tx.Exec(ctx, `UPDATE workspaces SET project_name = $2 WHERE project_id = $1`, p.ID, p.Name); err != nil {
+				return nil, err
+			}
+		}
 		if p.Execution != before.Execution || p.DestroyWhenIdle != before.DestroyWhenIdle {
 			// Or the right to rename a project would be the right to destroy all that is in it.
 			if err := caller.Check(access.ManageWorkspace, p.Scope()); err != nil {

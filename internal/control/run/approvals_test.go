@@ -76,7 +76,7 @@ func TestAPlanSaysWhatItWaitsForOnceFewerApprovalsAreRequired(t *testing.T) {
 }
 
 func TestAWorkspacesRightToOverrideCountsOnlyForADelegate(t *testing.T) {
-	r := &run.Run{WorkspaceID: "ws", Surroundings: run.Surroundings{OrganizationID: "org"}}
+	r := &run.Run{WorkspaceID: "ws", OrganizationID: "org"}
 	here := access.WorkspaceLevel(access.Custom)
 	here.Workspace.PolicyOverrides = true
 	for name, c := range map[string]struct {

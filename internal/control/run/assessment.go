@@ -86,7 +86,8 @@ func (s *Service) StartAssessment(ctx context.Context, tx *db.Tx, w *workspace.W
 			return err
 		}
 		r := &Run{
-			ID: runID, WorkspaceID: w.ID, ConfigurationID: f.version.ID, Status: Pending, Message: "Checking for drift", Source: AssessmentSource, PlanOnly: true,
+			ID: runID, OrganizationID: w.OrganizationID, WorkspaceID: w.ID, ConfigurationID: f.version.ID,
+			Status: Pending, Message: "Checking for drift", Source: AssessmentSource, PlanOnly: true,
 			Engine: w.Engine, EngineVersion: w.EngineVersion, WorkingDirectory: f.run.WorkingDirectory, PluginDirectory: f.run.PluginDirectory,
 			CreatedByID: c.caller.ID, CreatedAt: tx.Now,
 		}

@@ -111,11 +111,22 @@ func (r *Run) describe() string {
 // retire lets go of what a run held. A job that is still at work is fenced.
 func (c *change) retire(ctx context.Context, r *Run) error {
 	c.release(r)
+	if r.ID == c.ws.CurrentRunID {
+		c.makeCurrent(r)
+	}
 	return errs.First(c.endJobs(ctx, r), trashDirectories(ctx, c.tx, r.ID))
 }
 
 func (c *change) hold(r *Run, reason string) {
-	c.ws.Lock, c.ws.CurrentRunID = workspace.Lock{HolderID: r.ID, HolderName: r.ID, Reason: reason}, r.ID
+	c.ws.Lock = workspace.Lock{HolderID: r.ID, HolderName: r.ID, Reason: reason}
+	c.makeCurrent(r)
+}
+
+func (c *change) makeCurrent(r *Run) {
+	c.ws.CurrentRunID, c.ws.CurrentRunOutcome = r.ID, ""
+	if r.Status.Final() {
+		c.ws.CurrentRunOutcome = string(r.Status)
+	}
 }
 
 func (c *change) release(r *Run) {
@@ -142,7 +153,7 @@ func (c *change) advance(ctx context.Context) error {
 	case c.ws.Locked() && c.ws.HolderID != next.ID:
 		// The CLI explains a manual lock only if the current run is the one that waits.
 		if !c.ws.HeldByRun() {
-			c.ws.CurrentRunID = next.ID
+			c.makeCurrent(next)
 		}
 		return nil
 	default:

@@ -35,12 +35,16 @@ func (s *Service) Claim(ctx context.Context, credentials fleet.Credentials, clai
 		return nil, errs.Field("token", "must start with %s and have at least %d characters", agentproto.JobTokenPrefix, minTokenLength)
 	}
 	var j *job
-	err = s.DB.Events.Await(ctx, poolTopic(agent.PoolID), events.Hold, func() (done bool, err error) {
+	held := false
+	err = s.DB.Events.AwaitTurn(ctx, placeOf(agent, claim.Accept), events.Hold, func() (done bool, err error) {
 		if j, err = findJobByToken(ctx, s.DB, claim.Token); j != nil || err != nil || len(claim.Accept) == 0 {
 			return true, err
 		}
 		// Again each time, so that a revoked token gets no job from a held call.
-		if agent, err = s.Fleet.Authenticate(ctx, credentials); err != nil || agent.ExitedAt != 0 {
+		if held {
+			agent, err = s.Fleet.Authenticate(ctx, credentials)
+		}
+		if held = true; err != nil || agent.ExitedAt != 0 {
 			return true, err
 		}
 		j, err = s.leaseNext(ctx, agent, claim)
@@ -59,20 +63,26 @@ func (s *Service) leaseNext(ctx context.Context, agent *fleet.Agent, claim agent
 			return nil, err
 		}
 		var leased *job
-		var engaged bool
-		err = s.touchJob(ctx, next, func(tx *db.Tx, j *job) (err error) {
-			if engaged, err = agent.Engage(ctx, tx); engaged && j.Status == jobQueued {
-				j.Status, j.AgentID, j.AgentName, leased = jobClaimed, agent.ID, agent.Name, j
-				j.TokenHash, j.LeaseExpiresAt = db.Ref(id.Hash(claim.Token)), tx.Now.Add(s.config.Lease)
+		err = s.touchJob(ctx, &next.job, func(tx *db.Tx, j *job) error {
+			switch engaged, err := agent.Engage(ctx, tx); {
+			case !engaged:
+				return errs.First(err, events.ErrIneligible)
+			case j.Status != jobQueued:
+				return nil
 			}
-			return err
+			j.Status, j.AgentID, j.AgentName, leased = jobClaimed, agent.ID, agent.Name, j
+			j.TokenHash, j.LeaseExpiresAt = db.Ref(id.Hash(claim.Token)), tx.Now.Add(s.config.Lease)
+			tx.Announce(agentTopic(agent.ID)) // this call may be dead, and a repeat of it waiting
+			return next.noteTurn(ctx, tx, agent)
 		})
 		switch {
 		case db.IsDuplicate(err): // a repeat of this claim got there first
 			return findJobByToken(ctx, s.DB, claim.Token)
 		case errs.Is(err, errs.NotFound):
-		case leased != nil || !engaged || err != nil:
-			return leased, err
+		case err != nil:
+			return nil, err
+		case leased != nil:
+			return leased, nil
 		}
 	}
 }

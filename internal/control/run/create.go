@@ -180,7 +180,7 @@ func (s *Service) insert(ctx context.Context, c *change, runID string, version *
 		return err
 	}
 	r := &Run{
-		ID: runID, WorkspaceID: c.ws.ID, ConfigurationID: version.ID, Status: Pending,
+		ID: runID, OrganizationID: c.ws.OrganizationID, WorkspaceID: c.ws.ID, ConfigurationID: version.ID, Status: Pending,
 		Message: q.message(), Source: q.Source, PlanOnly: q.PlanOnly, SavePlan: q.SavePlan, AutoApply: c.ws.AutoApply,
 		Engine: c.ws.Engine, EngineVersion: cmp.Or(q.EngineVersion, c.ws.EngineVersion), WorkingDirectory: c.ws.WorkingDirectory, PluginDirectory: c.ws.PluginDirectory,
 		CreatedByID: c.caller.ID, CreatedAt: c.tx.Now, Part: q.part,

@@ -15,8 +15,6 @@ type Filter struct {
 	// Operations are keys of operations, and Group one of groups.
 	Operations []string
 	Group      string
-	// Current keeps the runs that are their workspaces' current ones.
-	Current bool
 	// Search is a part of a run's identifier or message.
 	Search string
 	// User is a part of the name of the user who started a run.
@@ -54,16 +52,17 @@ func (f Filter) narrow(filter *db.Filter) error {
 	if !slices.Contains(f.Sources, AssessmentSource) {
 		filter.Where("NOT " + isAssessment)
 	}
-	for _, in := range []struct {
-		column string
-		values []string
-	}{{"r.status", f.Statuses}, {"r.source", f.Sources}, {"w.name", f.Workspaces}, {"p.name", f.Pools}} {
-		if len(in.values) > 0 {
-			db.In(filter, in.column, in.values)
-		}
+	if len(f.Statuses) > 0 {
+		db.In(filter, "r.status", f.Statuses)
 	}
-	if f.Current {
-		filter.Where("r.id = w.current_run_id")
+	if len(f.Sources) > 0 {
+		db.In(filter, "r.source", f.Sources)
+	}
+	if len(f.Workspaces) > 0 {
+		filter.Among("r.workspace_id", `SELECT w.id FROM workspaces w`, db.In(new(db.Filter), "w.name", f.Workspaces))
+	}
+	if len(f.Pools) > 0 {
+		filter.Among("r.workspace_id", `SELECT w.id FROM workspaces w JOIN agent_pools p ON p.id = w.agent_pool_id`, db.In(new(db.Filter), "p.name", f.Pools))
 	}
 	if f.Search != "" {
 		filter.Match("r.id || ' ' || r.message", "*"+f.Search+"*")

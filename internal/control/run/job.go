@@ -146,6 +146,8 @@ func (s *Service) touchJob(ctx context.Context, j *job, work func(*db.Tx, *job) 
 
 func poolTopic(poolID db.Ref) events.Topic { return events.Topic("jobs of " + poolID) }
 
+func agentTopic(agentID string) events.Topic { return events.Topic("jobs for " + agentID) }
+
 // enqueue puts a run's next phase before the agents.
 func (c *change) enqueue(ctx context.Context, r *Run) error {
 	if err := errs.First(c.move(ctx, r, enqueue, ""), c.addJob(ctx, r, 1)); err != nil {
@@ -167,6 +169,7 @@ func (c *change) addJob(ctx context.Context, r *Run, fence int) error {
 			return err
 		}
 		j.PreferredAgentID = plan.PreferredAgentID
+		c.tx.Announce(agentTopic(j.PreferredAgentID))
 	}
 	c.tx.Announce(poolTopic(c.ws.PoolID))
 	c.tx.Announce(fleet.DemandTopic(c.ws.PoolID))

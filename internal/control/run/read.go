@@ -57,14 +57,44 @@ func (s *Service) ListOrganization(ctx context.Context, caller *access.Caller, o
 	if err != nil {
 		return db.List[Run]{}, err
 	}
-	return s.newestFirst(ctx, workspace.Visible(caller, o.ID), f, page)
+	return s.newestFirst(ctx, visible(caller, o.ID), f, page)
+}
+
+// Recent returns the newest of an organization's finished runs, without counting the rest.
+func (s *Service) Recent(ctx context.Context, caller *access.Caller, organization string, count int) ([]Run, error) {
+	o, err := org.Authorize(ctx, s.DB, caller, organization, access.BrowseOrganization)
+	if err != nil {
+		return nil, err
+	}
+	return listing.Items(ctx, s.DB, visible(caller, o.ID).Where("r.finished_at > 0 AND NOT "+isAssessment), newest, db.Page{Number: 1, Size: count})
+}
+
+// Failures returns an organization's errored runs whose place no other has taken, newest first.
+func (s *Service) Failures(ctx context.Context, caller *access.Caller, organization string, page db.Page) (db.List[Run], error) {
+	o, err := org.Authorize(ctx, s.DB, caller, organization, access.BrowseOrganization)
+	if err != nil {
+		return db.List[Run]{}, err
+	}
+	failed := workspace.Visible(caller, o.ID).Where("w.current_run_outcome = ?", Errored)
+	return s.paged(ctx, new(db.Filter).Among("r.id", `SELECT w.current_run_id FROM workspaces w`, failed), newest, page)
+}
+
+const newest = "r.created_at DESC"
+
+// visible is a filter on runs r: those of an organization that the caller may see.
+func visible(caller *access.Caller, organizationID string) *db.Filter {
+	filter := new(db.Filter).Where("r.organization_id = ?", organizationID)
+	if workspace.SeesAll(caller, organizationID) {
+		return filter
+	}
+	return filter.Among("r.workspace_id", `SELECT w.id FROM workspaces w`, workspace.Visible(caller, organizationID))
 }
 
 func (s *Service) newestFirst(ctx context.Context, filter *db.Filter, f Filter, page db.Page) (db.List[Run], error) {
 	if err := f.narrow(filter); err != nil {
 		return db.List[Run]{}, err
 	}
-	return s.paged(ctx, filter, "r.created_at DESC", page)
+	return s.paged(ctx, filter, newest, page)
 }
 
 // Queue returns an organization's runs that have or need an agent, oldest first.
@@ -73,12 +103,12 @@ func (s *Service) Queue(ctx context.Context, caller *access.Caller, organization
 	if err != nil {
 		return db.List[Run]{}, err
 	}
-	filter := workspace.Visible(caller, o.ID).Where("r.finished_at = 0 AND NOT " + isAssessment)
+	filter := visible(caller, o.ID).Where("r.finished_at = 0 AND NOT " + isAssessment)
 	return s.paged(ctx, db.In(filter, "r.status", []Status{PlanQueued, Planning, ApplyQueued, Applying}), "r.created_at", page)
 }
 
 func (s *Service) paged(ctx context.Context, filter *db.Filter, order string, page db.Page) (db.List[Run], error) {
-	list, err := db.Paged[Run](ctx, s.DB, selectRuns, filter, order, page)
+	list, err := listing.Page(ctx, s.DB, filter, order, page)
 	if err != nil {
 		return list, err
 	}
@@ -99,7 +129,7 @@ func (s *Service) Capacity(ctx context.Context, caller *access.Caller, organizat
 	}
 	return db.Get[Capacity](ctx, s.DB, fmt.Sprintf(`SELECT
 		count(*) FILTER (WHERE r.status IN ('%s', '%s')) AS pending, count(*) FILTER (WHERE r.status IN ('%s', '%s')) AS running
-		FROM runs r JOIN workspaces w ON w.id = r.workspace_id WHERE r.finished_at = 0 AND w.organization_id = $1 AND NOT `+isAssessment,
+		FROM runs r WHERE r.finished_at = 0 AND r.organization_id = $1 AND NOT `+isAssessment,
 		PlanQueued, ApplyQueued, Planning, Applying), o.ID)
 }
 

@@ -32,6 +32,7 @@ import (
 // Run is one plan, and the apply that may follow it.
 type Run struct {
 	ID              string `db:"id"`
+	OrganizationID  string `db:"organization_id"`
 	WorkspaceID     string `db:"workspace_id"`
 	ConfigurationID string `db:"configuration_version_id"`
 	Status          Status `db:"status"`
@@ -87,9 +88,8 @@ type Run struct {
 
 // Surroundings are what a run shows of the rows around it.
 type Surroundings struct {
-	OrganizationID string `db:"organization_id"`
-	ProjectID      string `db:"project_id"`
-	Workspace      string `db:"workspace"`
+	ProjectID string `db:"project_id"`
+	Workspace string `db:"workspace"`
 	// Author is the name of the user or team that started the run, if one did and still exists.
 	Author              string               `db:"author"`
 	PoolID              db.Ref               `db:"agent_pool_id"`
@@ -101,16 +101,18 @@ type Surroundings struct {
 	Ingress db.JSON[configuration.Ingress] `db:"ingress"`
 }
 
-var runs = db.NewTable[Run]("runs", `id workspace_id configuration_version_id status status_reason status_times message source
+var runs = db.NewTable[Run]("runs", `id organization_id workspace_id configuration_version_id status status_reason status_times message source
 	options plan_only save_plan auto_apply engine working_directory plugin_directory engine_version engine_pin base_state_id plan_job_id has_changes
 	planned_changes applied_changes cancel_requested_at force_canceled_at created_by_id confirmed_by_id created_at finished_at
 	rollout_id request_id reviewed_run_id comparison withheld verdict approvers apply_requested`)
 
 const selectRuns = `SELECT r.*, w.name AS workspace,
 	coalesce((SELECT username FROM users WHERE id = r.created_by_id), (SELECT 'team ' || name FROM teams WHERE id = r.created_by_id), '') AS author,
-	w.organization_id, w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, w.required_approvals, c.status AS configuration_status, c.ingress
+	w.project_id, w.agent_pool_id, p.name AS pool, w.lock_holder_id, w.required_approvals, c.status AS configuration_status, c.ingress
 	FROM runs r JOIN workspaces w ON w.id = r.workspace_id JOIN configuration_versions c ON c.id = r.configuration_version_id
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
+
+var listing = db.Listing[Run]{Table: "runs r", Key: "r.id", Select: selectRuns}
 
 // Scope is the run as the subject of a permission.
 func (r *Run) Scope() access.Scope {

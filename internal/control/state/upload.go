@@ -145,7 +145,7 @@ func (u *Upload) keep(ctx context.Context, tx *db.Tx, w *workspace.Workspace, v 
 		return nil
 	}
 	if v.Status == Finalized {
-		w.CurrentStateID, w.ResourceCount = v.ID, v.ResourceCount
+		w.CurrentStateID, w.ResourceCount, w.ChangedAt = v.ID, v.ResourceCount, max(w.UpdatedAt, v.CreatedAt)
 		if err := errs.First(w.Save(ctx, tx), DiscardPending(ctx, tx, w.ID)); err != nil {
 			return err
 		}

@@ -30,7 +30,7 @@ func (s *Service) Inherit(ctx context.Context, tx *db.Tx, caller *access.Caller,
 			return err
 		}
 		before := *w
-		w.UpdatedAt = tx.Now
+		w.UpdatedAt, w.ChangedAt = tx.Now, tx.Now
 		if err := errs.First(Settings{}.applyInheritable(w, project, tx.Now), w.Save(ctx, tx)); err != nil {
 			return err
 		}

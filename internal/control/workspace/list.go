@@ -55,60 +55,52 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 		filter.Where(effectiveValue+` IS NULL`, key, key)
 	}
 	if len(f.RunStatuses) > 0 {
-		db.In(filter, "(SELECT status FROM runs WHERE id = w.current_run_id)", f.RunStatuses)
+		unfinished := db.In(new(db.Filter).Where("organization_id = ? AND finished_at = 0", o.ID), "status", f.RunStatuses)
+		filter.Either(db.In(new(db.Filter).Where("w.current_run_outcome <> ''"), "w.current_run_outcome", f.RunStatuses),
+			new(db.Filter).Among("w.current_run_id", `SELECT id FROM runs`, unfinished))
 	}
-	order := f.Sort.Order(map[string]string{
-		"name": "lower(w.name)", "created-at": "w.created_at", "current-run.created-at": "(SELECT created_at FROM runs WHERE id = w.current_run_id)",
-		"project": "lower(j.name)",
-		ChangedAt: "coalesce((SELECT created_at FROM state_versions WHERE id = w.current_state_id AND created_at > w.updated_at), w.updated_at)",
-	}, "lower(w.name)")
-	return s.paged(ctx, selectWorkspaces, filter, order, page)
+	return s.paged(ctx, filter, order(f.Sort), page)
+}
+
+const byName = "lower(w.name)"
+
+// order has no NULLS LAST where there are no nulls, since that would keep an index from use.
+func order(sort db.Sort) string {
+	column, known := map[string]string{"name": byName, "created-at": "w.created_at", "project": "lower(w.project_name)", ChangedAt: "w.changed_at"}[sort.Key]
+	switch {
+	case !known:
+		return sort.Order(map[string]string{"current-run.created-at": "(SELECT created_at FROM runs WHERE id = w.current_run_id)"}, byName)
+	case sort.Descending:
+		column += " DESC"
+	}
+	if sort.Key == "name" {
+		return column
+	}
+	return column + ", " + byName
+}
+
+// SeesAll reports whether the caller may see every workspace of an organization.
+func SeesAll(caller *access.Caller, organizationID string) bool {
+	return caller.Can(access.SeeWorkspace, access.Scope{OrganizationID: organizationID})
 }
 
 // Visible is a filter on workspaces w: those of an organization that the caller may see.
 func Visible(caller *access.Caller, organizationID string) *db.Filter {
 	filter := new(db.Filter).Where("w.organization_id = ?", organizationID)
-	if caller.Can(access.SeeWorkspace, access.Scope{OrganizationID: organizationID}) {
+	if SeesAll(caller, organizationID) {
 		return filter
 	}
 	// Any access of a team's, however narrow, lets it see a workspace and its runs.
-	return filter.Exists(`SELECT 1 FROM team_access a`,
-		db.In(new(db.Filter).Where("a.workspace_id = w.id OR a.project_id = w.project_id"), "a.team_id", caller.Teams))
+	granted := func(column, target string) *db.Filter {
+		return new(db.Filter).Among(column, `SELECT `+target+` FROM team_access`, db.In(new(db.Filter).Where(target+" IS NOT NULL"), "team_id", caller.Teams))
+	}
+	return filter.Either(granted("w.project_id", "project_id"), granted("w.id", "workspace_id"))
 }
 
-func (s *Service) paged(ctx context.Context, query string, filter *db.Filter, order string, page db.Page) (db.List[Workspace], error) {
-	list, err := db.Paged[Workspace](ctx, s.db, query, filter, order, page)
+func (s *Service) paged(ctx context.Context, filter *db.Filter, order string, page db.Page) (db.List[Workspace], error) {
+	list, err := listing.Page(ctx, s.db, filter, order, page)
 	if err != nil {
 		return list, err
 	}
 	return list, describe(ctx, s.db, list.Pointers()...)
-}
-
-// describe fills in the tags and summaries of workspaces.
-func describe(ctx context.Context, r db.Reader, workspaces ...*Workspace) error {
-	type row struct {
-		ID string `db:"id"`
-		Summary
-	}
-	byID, ids := db.Index(workspaces, func(w *Workspace) string { return w.ID })
-	rows, err := db.All[row](ctx, r, `SELECT w.id, (SELECT count(*) FROM runs WHERE workspace_id = w.id AND source <> 'headland-assessment') AS run_count,
-		(SELECT id FROM assessments WHERE workspace_id = w.id AND is_current) AS assessment_id,
-		(SELECT id FROM configuration_versions WHERE workspace_id = w.id AND status IN ('uploaded', 'pending') AND NOT speculative AND NOT provisional
-			ORDER BY status = 'pending', created_at DESC LIMIT 1) AS configuration_id
-		FROM workspaces w`, db.In(new(db.Filter), "w.id", ids), "w.id")
-	if err != nil {
-		return err
-	}
-	for _, row := range rows {
-		byID[row.ID].Summary = row.Summary
-	}
-	type variable struct{ ID, Workspace string }
-	variables, err := db.All[variable](ctx, r, `SELECT id, workspace_id AS workspace FROM variables`, db.In(new(db.Filter), "workspace_id", ids), "created_at")
-	if err != nil {
-		return err
-	}
-	for _, v := range variables {
-		byID[v.Workspace].VariableIDs = append(byID[v.Workspace].VariableIDs, v.ID)
-	}
-	return loadTags(ctx, r, workspaces...)
 }

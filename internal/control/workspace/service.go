@@ -125,7 +125,8 @@ func (w *Workspace) checkUpdate(ctx context.Context, tx *db.Tx, caller *access.C
 
 // unplaced returns the workspace without what any move changes, for comparison.
 func (w Workspace) unplaced() Workspace {
-	w.ProjectID, w.Project, w.InheritedTags, w.UpdatedAt, w.Summary = "", "", nil, 0, Summary{}
+	w.ProjectID, w.Project, w.ListedUnder, w.InheritedTags = "", "", "", nil
+	w.UpdatedAt, w.ChangedAt, w.Summary = 0, 0, Summary{}
 	// Clients send an empty list for none.
 	w.TriggerPrefixes.V, w.TriggerPatterns.V = slices.Concat(w.TriggerPrefixes.V), slices.Concat(w.TriggerPatterns.V)
 	return w
@@ -173,7 +174,7 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 			return nil, err
 		}
 	}
-	w.UpdatedAt = tx.Now
+	w.UpdatedAt, w.ChangedAt, w.ListedUnder = tx.Now, tx.Now, project.Name
 	if err := write(ctx, tx, w); err != nil {
 		return nil, db.Taken(err, "name", w.Name)
 	}

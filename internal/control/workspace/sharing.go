@@ -19,7 +19,7 @@ func (s *Service) Consumers(ctx context.Context, caller *access.Caller, workspac
 	if !w.GlobalRemoteState {
 		filter.Where("w.id IN (SELECT consumer_id FROM state_consumers WHERE workspace_id = ?)", w.ID)
 	}
-	return s.paged(ctx, selectWorkspaces, filter, "lower(w.name)", page)
+	return s.paged(ctx, filter, byName, page)
 }
 
 // ChangeConsumers changes which workspaces may read a workspace's state while

@@ -57,10 +57,13 @@ func loadTags(ctx context.Context, r db.Reader, workspaces ...*Workspace) error 
 	_, projectIDs := db.Index(workspaces, func(w *Workspace) string { return w.ProjectID })
 	above, err := org.ProjectTags.Load(ctx, r, projectIDs...)
 	for _, w := range workspaces {
-		w.Tags = own[w.ID]
-		w.InheritedTags = slices.DeleteFunc(slices.Clone(above[w.ProjectID]), func(tag Tag) bool {
-			return slices.ContainsFunc(w.Tags, func(mine Tag) bool { return mine.Key == tag.Key })
-		})
+		w.setTags(own[w.ID], above[w.ProjectID])
 	}
 	return err
+}
+
+func (w *Workspace) setTags(own, ofProject []Tag) {
+	w.Tags, w.InheritedTags = own, slices.DeleteFunc(slices.Clone(ofProject), func(tag Tag) bool {
+		return slices.ContainsFunc(own, func(mine Tag) bool { return mine.Key == tag.Key })
+	})
 }

@@ -74,6 +74,10 @@ type Workspace struct {
 	CreatedAt    db.Time       `db:"created_at"`
 	// UpdatedAt follows the settings only: operators rewrite a workspace when it moves.
 	UpdatedAt db.Time `db:"updated_at"`
+	// ChangedAt is when the settings or the state last changed.
+	ChangedAt db.Time `db:"changed_at"`
+	// ListedUnder is a copy of the project's name, which an index can sort by.
+	ListedUnder string `db:"project_name"`
 	Activity
 
 	Organization string `db:"organization"`
@@ -91,20 +95,22 @@ type Workspace struct {
 
 // Summary is what a workspace shows of the rows within it.
 type Summary struct {
-	RunCount int `db:"run_count"`
+	RunCount int
 	// ConfigurationID is the version that a run uses if it names none or, before
 	// the first upload, the one that is awaited.
-	ConfigurationID db.Ref   `db:"configuration_id"`
-	VariableIDs     []string `db:"-"`
+	ConfigurationID db.Ref
+	VariableIDs     []string
 	// AssessmentID is the latest result of a check for drift.
-	AssessmentID db.Ref `db:"assessment_id"`
+	AssessmentID db.Ref
 }
 
 // Activity is the part of a workspace that runs and state writes change.
 type Activity struct {
 	Lock
-	CurrentRunID   string `db:"current_run_id"`
-	CurrentStateID string `db:"current_state_id"`
+	CurrentRunID string `db:"current_run_id"`
+	// CurrentRunOutcome is the status of that run once it is final.
+	CurrentRunOutcome string `db:"current_run_outcome"`
+	CurrentStateID    string `db:"current_state_id"`
 	// ResourceCount is UnknownCount for a state that Headland cannot read.
 	ResourceCount int `db:"resource_count"`
 }
@@ -148,7 +154,7 @@ var table = db.NewTable[Workspace]("workspaces", `id organization_id project_id 
 	auto_destroy_inherited auto_destroy_idle auto_destroy_at auto_destroy_armed auto_destroy_outcome
 	repository_id repository_spelling branch tag_pattern submodules apply_as_reviewed apply_before_merge
 	seen_commit seen_tags vcs_trouble held_by_request held_by_name assessments_enabled assessment_interval
-	lock_holder_id lock_holder_name lock_reason current_run_id current_state_id resource_count`)
+	lock_holder_id lock_holder_name lock_reason current_run_id current_run_outcome current_state_id resource_count changed_at project_name`)
 
 const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project, p.name AS pool,
 	coalesce(repo.identifier, '') AS repository, coalesce(repo.web_url, '') AS repository_url, coalesce(repo.trouble, '') AS repository_trouble,
@@ -158,6 +164,8 @@ const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project,
 	JOIN organizations o ON o.id = w.organization_id JOIN projects j ON j.id = w.project_id
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id
 	LEFT JOIN repositories repo ON repo.id = w.repository_id LEFT JOIN vcs_connections conn ON conn.id = repo.connection_id`
+
+var listing = db.Listing[Workspace]{Table: "workspaces w", Key: "w.id", Select: selectWorkspaces}
 
 // Slug is ORGANIZATION/NAME.
 func (w *Workspace) Slug() string { return w.Organization + "/" + w.Name }

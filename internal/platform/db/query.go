@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,21 +108,34 @@ func (f *Filter) Exists(query string, inner *Filter) *Filter {
 	return f.Where("EXISTS ("+query+inner.clause()+")", inner.args...)
 }
 
+// Among adds the condition that column is in the rows of query, a SELECT up to its WHERE, that pass inner.
+func (f *Filter) Among(column, query string, inner *Filter) *Filter {
+	return f.Where(column+" IN ("+query+inner.clause()+")", inner.args...)
+}
+
 // Either adds the condition that a row passes a or b.
 func (f *Filter) Either(a, b *Filter) *Filter {
 	return f.Where(a.condition()+" OR "+b.condition(), slices.Concat(a.args, b.args)...)
 }
+
+// maxPadded is the longest list that In pads.
+const maxPadded = 256
 
 // In adds the condition that column is one of values.
 func In[T ~string](f *Filter, column string, values []T) *Filter {
 	if len(values) == 0 {
 		return f.Where("1 = 0")
 	}
-	args := make([]any, len(values))
-	for i, value := range values {
-		args[i] = string(value)
+	// Padding leaves few lengths, and so few statements to prepare and keep.
+	length := len(values)
+	if length <= maxPadded {
+		length = 1 << bits.Len(uint(length-1))
 	}
-	return f.Where(column+" IN (?"+strings.Repeat(", ?", len(values)-1)+")", args...)
+	args := make([]any, length)
+	for i := range args {
+		args[i] = string(values[min(i, len(values)-1)])
+	}
+	return f.Where(column+" IN (?"+strings.Repeat(", ?", length-1)+")", args...)
 }
 
 // Match adds the condition that column matches pattern, whatever the case.
@@ -155,6 +169,16 @@ func numbered(query string) string {
 // All returns the rows of query, a SELECT up to its WHERE, that pass f.
 func All[T any](ctx context.Context, r Reader, query string, f *Filter, order string) ([]T, error) {
 	return Select[T](ctx, r, numbered(query+f.clause()+" ORDER BY "+order), f.args...)
+}
+
+// With returns the rows of query, in which name is the rows of source, a SELECT up to its WHERE, that pass f.
+func With[T any](ctx context.Context, r Reader, name, source string, f *Filter, query string) ([]T, error) {
+	return Select[T](ctx, r, numbered("WITH "+name+" AS ("+source+f.clause()+") "+query), f.args...)
+}
+
+// ExecWhere runs a statement, given up to its WHERE with ? for each of args, on the rows that pass f.
+func (tx *Tx) ExecWhere(ctx context.Context, statement string, f *Filter, args ...any) error {
+	return tx.Exec(ctx, numbered(statement+f.clause()), slices.Concat(args, f.args)...)
 }
 
 // Page asks for one part of a list. Number starts at 1.
@@ -194,6 +218,6 @@ func Paged[T any](ctx context.Context, r Reader, query string, f *Filter, order 
 		return List[T]{}, err
 	}
 	query = numbered(query + f.clause() + " ORDER BY " + order + " LIMIT ? OFFSET ?")
-	items, err := Select[T](ctx, r, query, append(slices.Clone(f.args), page.Size, (page.Number-1)*page.Size)...)
+	items, err := Select[T](ctx, r, query, append(slices.Clone(f.args), page.Size, page.offset())...)
 	return List[T]{Items: items, Total: total}, err
 }

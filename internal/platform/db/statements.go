@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
 )
@@ -16,6 +17,8 @@ const maxStatements = 400
 // has a cache of its own.
 type pool struct {
 	*sqlx.DB
+	// reads counts the queries outside transactions.
+	reads atomic.Int64
 
 	mu sync.Mutex
 	// statements is nil if nothing is cached.
@@ -73,7 +76,11 @@ func (p prepared) ExecContext(ctx context.Context, _ string, args ...any) (sql.R
 	return p.Stmt.ExecContext(ctx, args...)
 }
 
+// Reads is how many queries have run outside transactions.
+func (d *DB) Reads() int64 { return d.reader.reads.Load() }
+
 func (d *DB) session(ctx context.Context, query string) session {
+	d.reader.reads.Add(1)
 	d.reader.prepare(ctx, query)
 	if statement := d.reader.cached(query); statement != nil {
 		return prepared{statement}

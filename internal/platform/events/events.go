@@ -24,6 +24,7 @@ type Topic string
 type Bus struct {
 	mu      sync.Mutex
 	waiters map[Topic]map[chan struct{}]struct{}
+	lines   lines
 }
 
 // Publish wakes everyone who waits on one of the topics.

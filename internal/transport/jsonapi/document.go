@@ -22,26 +22,26 @@ type Identifier struct {
 // Resource is one object of a document.
 type Resource struct {
 	Identifier
-	Attributes    json.Marshaler    `json:"attributes"`
+	Attributes    member            `json:"attributes"`
 	Relationships Relationships     `json:"relationships,omitempty"`
 	Links         map[string]string `json:"links,omitempty"`
 }
 
 // New returns a resource whose attributes are the fields of a struct.
 func New[A any](kind, id string, attributes A, relationships Relationships) Resource {
-	return Resource{Identifier: Identifier{kind, id}, Attributes: value[A]{attributes}, Relationships: relationships}
+	return Resource{Identifier: Identifier{kind, id}, Attributes: attributes, Relationships: relationships}
 }
 
-type value[T any] struct{ v T }
-
-func (v value[T]) MarshalJSON() ([]byte, error) { return json.Marshal(v.v) }
+// member is a value that this package has put in a document. It is no json.Marshaler,
+// since the encoder would parse the output of each again.
+type member any
 
 // Relationships are a resource's relationships by name.
 type Relationships map[string]Relationship
 
 // Relationship points to one resource, to none or to several.
 type Relationship struct {
-	Data json.Marshaler `json:"data"`
+	Data member `json:"data"`
 }
 
 // ToOne points to a resource, or to none if id is empty.
@@ -49,7 +49,7 @@ func ToOne[ID ~string](kind string, id ID) Relationship {
 	if id == "" {
 		return Relationship{}
 	}
-	return Relationship{value[Identifier]{Identifier{kind, string(id)}}}
+	return Relationship{Identifier{kind, string(id)}}
 }
 
 // ToMany points to several resources of one kind.
@@ -58,7 +58,7 @@ func ToMany(kind string, ids []string) Relationship {
 	for i, id := range ids {
 		identifiers[i] = Identifier{kind, id}
 	}
-	return Relationship{value[[]Identifier]{identifiers}}
+	return Relationship{identifiers}
 }
 
 // Include relates r to resources that the document will include, and returns them.
@@ -67,7 +67,7 @@ func (r Resource) Include(name string, related []Resource) []Resource {
 	for i, resource := range related {
 		identifiers[i] = resource.Identifier
 	}
-	r.Relationships[name] = Relationship{value[[]Identifier]{identifiers}}
+	r.Relationships[name] = Relationship{identifiers}
 	return related
 }
 

@@ -42,25 +42,29 @@ func (c concern) where(caller *access.Caller, applies bool, few int) concern {
 	return c
 }
 
+func (v *visit) concern(group statusGroup, page db.Page) (concern, error) {
+	if group.name == failed.name {
+		// A failure matters until another run takes its place.
+		list, err := v.Runs.Failures(v.ctx, v.caller, v.org.Name, page)
+		return concern{group, list, v.orgURL("workspaces") + "?status=" + group.name}, err
+	}
+	// The group lets the database pass over all finished runs.
+	list, err := v.Runs.ListOrganization(v.ctx, v.caller, v.org.Name, run.Filter{Statuses: texts(group.statuses), Group: "non_final"}, page)
+	return concern{group, list, v.orgURL("runs") + "?status=" + group.name}, err
+}
+
 func showHome(v *visit) error {
 	first := db.Page{Number: 1, Size: 8}
 	var h home
 	for _, group := range []statusGroup{awaiting, failed, running, waiting} {
-		// The group lets the database pass over all finished runs.
-		filter, all := run.Filter{Statuses: texts(group.statuses), Group: "non_final"}, v.orgURL("runs")
-		if group.name == failed.name {
-			// A failure matters until another run takes its place.
-			filter, all = run.Filter{Statuses: texts(group.statuses), Current: true}, v.orgURL("workspaces")
-		}
 		page, divided := first, group.name == awaiting.name && !v.can(access.ApplyRun)
 		if divided {
 			page = everything
 		}
-		list, err := v.Runs.ListOrganization(v.ctx, v.caller, v.org.Name, filter, page)
+		c, err := v.concern(group, page)
 		if err != nil {
 			return err
 		}
-		c := concern{group, list, all + "?status=" + group.name}
 		if divided {
 			c, h.others = c.where(v.caller, true, first.Size), c.where(v.caller, false, first.Size)
 			h.others.label = "Waiting for someone else's approval"
@@ -72,7 +76,7 @@ func showHome(v *visit) error {
 		return err
 	}
 	h.workspaces = workspaces.Total
-	if h.recent, err = items(v.Runs.ListOrganization(v.ctx, v.caller, v.org.Name, run.Filter{Group: "final"}, first)); err != nil {
+	if h.recent, err = v.Runs.Recent(v.ctx, v.caller, v.org.Name, first.Size); err != nil {
 		return err
 	}
 	if h.troubled, err = v.troubledConnections(); err != nil {
