@@ -59,11 +59,14 @@ e2e:
 	$(E2E) $(if $(QUIET),,-v) -run='$(or $(RUN),$(if $(QUICK),$(QUICK_$(SUITE))))' ./e2e/$(SUITE)
 
 bench:
-	@scripts/tools.sh tofu terraform providers kubernetes helm chromium
+	@scripts/tools.sh tofu terraform providers postgres kubernetes helm chromium
 	@echo "BenchmarkRun: ten terraform_data resources, median of 15 interleaved rounds."
 	@echo "  bare-ms      init, plan -out, show -json and apply, on local state"
 	@echo "  headland-ms  from POST /api/v2/runs until the run is applied"
 	@echo "BenchmarkProvider: the same with the kubernetes provider, from an unpacked mirror and from the agent's warm cache."
+	@echo "BenchmarkSize: requests at 1,000 workspaces and 20,000 runs (small), and at ten times that (large)."
+	@echo "BenchmarkState: the growth of the server's peak memory while 100 MB of state go up and down. It needs Linux."
+	@echo "BenchmarkFleet: from POST /api/v2/runs until one of 10, or of 1,000, idle agents has the job."
 	@echo "BenchmarkPage: from navigation until Chromium has painted the page."
 	@echo "  first-ms     after a restart of the server, with nothing cached"
 	@echo "  median-ms    of 15 later visits"

@@ -58,12 +58,26 @@ func (s *Server) RequestAs(token, method, target string, body any) Response {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
 
+	return s.send(req, target)
+}
+
+// Fetch is a GET with no headers but those given.
+func (s *Server) Fetch(target string, header http.Header) Response {
+	s.t.Helper()
+	req, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, s.resolve(target), nil)
+	Check(s.t, err)
+	req.Header = header
+	return s.send(req, target)
+}
+
+func (s *Server) send(req *http.Request, target string) Response {
+	s.t.Helper()
 	resp, err := s.http.Do(req)
 	Check(s.t, err)
 	defer resp.Body.Close()
 	content, err := io.ReadAll(resp.Body)
 	Check(s.t, err)
-	return Response{t: s.t, request: method + " " + target, Status: resp.StatusCode, Header: resp.Header, Body: content}
+	return Response{t: s.t, request: req.Method + " " + target, Status: resp.StatusCode, Header: resp.Header, Body: content}
 }
 
 func (s *Server) resolve(target string) string {
