@@ -88,7 +88,7 @@ func TestAFullDiskIsNamedLosesNothingAndPasses(t *testing.T) {
 	run.Await(tfe.RunApplied).Apply.Log().Has("after", "Apply complete")
 	lab.Equal(t, "the resources", applied.State().Addresses(), []string{"terraform_data.script"})
 	pushed.WriteState(later).OK()
-	lab.Equal(t, "the later state is whole", bytes.Equal(pushed.State().Raw, later.State.Raw), true)
+	lab.Equal(t, "the later state is whole", bytes.Equal(pushed.State().Raw, later.Raw), true)
 	server.RequestAs("", http.MethodPut, version.UploadURL, archive).OK()
 	for _, name := range acknowledged {
 		pool.Org.Workspace(name)
