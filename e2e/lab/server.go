@@ -195,6 +195,12 @@ func (s *Server) Stop() Result {
 func (s *Server) Restart(args ...string) {
 	s.t.Helper()
 	s.Stop()
+	s.StartWith(args...)
+}
+
+// StartWith is Start with more arguments.
+func (s *Server) StartWith(args ...string) {
+	s.t.Helper()
 	s.command.Args = append(s.command.Args, args...)
 	s.Start()
 }

@@ -48,6 +48,8 @@ type Config struct {
 	AdminToken string `placeholder:"TOKEN" help:"The administrator's token. Without it, the first start generates one and shows it once."`
 	Slots      *int   `placeholder:"N" help:"Jobs at once on the built-in agent; 0 turns it off (4 if --listen is loopback, else 0)."`
 
+	AcceptMissingBlobs bool `help:"Start although the blob store has none of the blobs that the database names."`
+
 	TLSCert       string         `group:"Network" name:"tls-cert" type:"path" placeholder:"FILE" help:"A certificate chain to serve, in place of one from the server's own CA."`
 	TLSKey        string         `group:"Network" name:"tls-key" type:"path" placeholder:"FILE" help:"The key of --tls-cert."`
 	TLSSAN        []string       `group:"Network" name:"tls-san" placeholder:"NAME" help:"More names or addresses for the generated certificate."`
@@ -62,6 +64,7 @@ type Config struct {
 	SignIn
 	Mirror
 	StartupPool
+	Retention
 
 	PlanTimeout     time.Duration `group:"Runs" default:"2h" help:"How long a plan may take, unless its workspace says otherwise."`
 	ApplyTimeout    time.Duration `group:"Runs" default:"24h" help:"How long an apply may take, unless its workspace says otherwise."`
@@ -121,7 +124,7 @@ func (c *Config) check() error {
 		return err
 	}
 	_, err = c.blobs()
-	return errors.Join(err, c.SignIn.check(), c.Check(), c.StartupPool.check(), c.CheckUpstreams())
+	return errors.Join(err, c.SignIn.check(), c.Check(), c.StartupPool.check(), c.Retention.check(), c.CheckUpstreams())
 }
 
 func (c *Config) relay() (*mailer.Relay, error) { return mailer.ParseRelay(c.SMTPURL, c.SMTPFrom) }

@@ -41,6 +41,7 @@ type services struct {
 	pages   web.App
 	db      *db.DB
 	blobs   *blob.Store
+	keep    run.Retention
 	metrics *metrics
 	// masterKey is the path of its file.
 	masterKey string
@@ -64,6 +65,9 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 		if err := blobs.Ping(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if err := s.checkBlobs(ctx, database, blobs); err != nil {
+		return nil, err
 	}
 	relay, err := s.relay()
 	if err != nil {
@@ -96,7 +100,7 @@ func (s *Server) newServices(ctx context.Context, database *db.DB, site site) (*
 		api.Requests = throttle.New(float64(s.RateLimit), s.RateLimit)
 	}
 	pages := web.App{Services: api.Services, Log: s.Log, URL: s.URL, CAFile: s.caFile(), MaxRequest: s.MaxRequestSize, Requests: api.Requests}
-	return &services{API: api, pages: pages, db: database, blobs: blobs, metrics: metrics, masterKey: s.masterKey()}, nil
+	return &services{API: api, pages: pages, db: database, blobs: blobs, keep: s.periods(), metrics: metrics, masterKey: s.masterKey()}, nil
 }
 
 func (s *services) handler(log *slog.Logger, certificate *certificate) http.Handler {
@@ -162,6 +166,10 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(10*time.Second, "trash", func(ctx context.Context) error { return s.blobs.EmptyTrash(ctx, s.db) })
 	every(s.VCS.UpkeepInterval(), "repositories", s.VCS.Upkeep)
 	every(time.Hour, "clones", s.VCS.Prune)
+	every(time.Hour, "retention", func(ctx context.Context) error {
+		return errors.Join(s.Runs.Expire(ctx, s.keep, time.Now()), s.Tracker.Forget(ctx, time.Now()))
+	})
+	every(time.Hour, "orphans", s.collectOrphans(log))
 	every(time.Hour, "commits", s.Configurations.TrashCommits)
 	every(time.Hour, "feed", s.Workspaces.ForgetChanges)
 	every(fleet.PresenceInterval, "presence", s.Fleet.RecordPresence)

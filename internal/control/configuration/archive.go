@@ -21,20 +21,26 @@ func (s *Service) Archive(ctx context.Context, caller *access.Caller, versionID 
 		if err != nil {
 			return err
 		}
-		if v, err = Load(ctx, tx, versionID); err != nil {
-			return err
-		}
-		if err := v.checkUnused(ctx, tx); err != nil {
-			return err
-		}
-		if v.CommitID == "" { // else the archive is shared, and is left to TrashCommits
-			if err := blob.Trash(ctx, tx, string(v.Archive)); err != nil {
-				return err
-			}
-		}
-		v.Status, v.Archive = Archived, ""
-		return errs.First(table.Update(ctx, tx, v), w.Record(ctx, tx, caller, "configuration-version.archive", v.ID, ""))
+		return Archive(ctx, tx, caller, w, versionID)
 	})
+}
+
+// Archive is the method of that name in a workspace that tx has acquired, with no check of permission.
+func Archive(ctx context.Context, tx *db.Tx, caller *access.Caller, w *workspace.Workspace, versionID string) error {
+	v, err := Load(ctx, tx, versionID)
+	if err != nil {
+		return err
+	}
+	if err := v.checkUnused(ctx, tx); err != nil {
+		return err
+	}
+	if v.CommitID == "" { // else the archive is shared, and is left to TrashCommits
+		if err := blob.Trash(ctx, tx, string(v.Archive)); err != nil {
+			return err
+		}
+	}
+	v.Status, v.Archive = Archived, ""
+	return errs.First(table.Update(ctx, tx, v), w.Record(ctx, tx, caller, "configuration-version.archive", v.ID, ""))
 }
 
 func (v *Version) checkUnused(ctx context.Context, tx *db.Tx) error {

@@ -154,6 +154,9 @@ func (s *Service) openArtifact(ctx context.Context, r *Run, name agentproto.Arti
 	if err != nil {
 		return nil, err
 	}
+	if key == nil && r.PlanRemoval() != "" {
+		return nil, errs.New(errs.NotFound, "run %s has no plan any more. %s", r.ID, r.PlanRemoval())
+	}
 	if key == nil || r.Progress(agentproto.Plan).Status != PhaseFinished && r.Status != PostPlanRunning {
 		return nil, errs.New(errs.NotFound, "run %s is %s, and its plan has no %s", r.ID, r.Status, name)
 	}

@@ -30,15 +30,19 @@ type inForce struct {
 	overrides []variable.Override
 }
 
-// inForce goes by the last run that began to apply, or found nothing at all to change.
+// lastInForce ends a query for the last run r that began to apply, or found nothing at all to change.
 // One that only refreshes does not count, since it may have come with any configuration.
+func lastInForce() string {
+	return `r.finished_at > 0 AND NOT r.plan_only AND NOT ` + operations["refresh_only"] + `
+		AND (r.status_times LIKE '%"applying"%' OR r.status = 'planned_and_finished' AND NOT r.save_plan AND r.options NOT LIKE '%"targets":[%')
+		ORDER BY r.finished_at DESC LIMIT 1`
+}
+
 func (s *Service) inForce(ctx context.Context, c *change) (f inForce, err error) {
 	if c.ws.Mode == workspace.Local {
 		return f, errs.New(errs.Invalid, `workspace %s only keeps state, since its execution-mode is "local", so the server cannot plan it`, c.ws.Slug())
 	}
-	f.run, err = db.Find[Run](ctx, c.tx, selectRuns+` WHERE r.workspace_id = $1 AND r.finished_at > 0 AND NOT r.plan_only AND NOT `+operations["refresh_only"]+`
-		AND (r.status_times LIKE '%"applying"%' OR r.status = 'planned_and_finished' AND NOT r.save_plan AND r.options NOT LIKE '%"targets":[%')
-		ORDER BY r.finished_at DESC LIMIT 1`, c.ws.ID)
+	f.run, err = db.Find[Run](ctx, c.tx, selectRuns+` WHERE r.workspace_id = $1 AND `+lastInForce(), c.ws.ID)
 	switch {
 	case err != nil:
 		return f, err

@@ -19,10 +19,10 @@ type Review struct {
 	run     *Run
 }
 
-// Review returns the plan of a run, or nil if it has none yet or never will.
+// Review returns the plan of a run, or nil if it has none, or none any more.
 func (s *Service) Review(ctx context.Context, caller *access.Caller, runID string) (*Review, error) {
 	r, err := s.authorize(ctx, caller, runID, access.ReadRuns)
-	if err != nil || r.Progress(agentproto.Plan).Status != PhaseFinished {
+	if err != nil || r.Progress(agentproto.Plan).Status != PhaseFinished || r.PlanRemovedAt != 0 {
 		return nil, err
 	}
 	// Others may be waiting for it, so it is read to the end even if this caller leaves.

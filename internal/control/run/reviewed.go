@@ -98,7 +98,7 @@ func (s *Service) difference(ctx context.Context, r *Run) (*Difference, error) {
 		return nil, err
 	}
 	plan, err := s.Review(ctx, Reader(r.WorkspaceID), r.ID)
-	if err != nil {
+	if plan == nil {
 		return nil, err
 	}
 	return &Difference{Departures: plan.DeparturesFrom(reviewed.Outline), Reviewed: reviewed, Plan: plan}, nil

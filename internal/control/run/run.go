@@ -79,6 +79,9 @@ type Run struct {
 	FinishedAt        db.Time `db:"finished_at"`
 	// ApplyFollowed is written by NoteFollower alone.
 	ApplyFollowed bool `db:"apply_followed"`
+	// These two are written by Expire alone.
+	LogRemovedAt  db.Time `db:"log_removed_at"`
+	PlanRemovedAt db.Time `db:"plan_removed_at"`
 
 	Part
 	Surroundings

@@ -97,8 +97,8 @@ func (p reporter) mark(ctx context.Context, m marking) error {
 			return fmt.Errorf("setting status %s: %w", status.Context, err)
 		}
 		err := p.DB.Write(ctx, func(tx *db.Tx) error {
-			return tx.Exec(ctx, `INSERT INTO commit_statuses (repository_id, commit_id, context, digest) VALUES ($1, $2, $3, $4)
-				ON CONFLICT (repository_id, commit_id, context) DO UPDATE SET digest = $4`, p.link.ID, m.commit, status.Context, digest)
+			return tx.Exec(ctx, `INSERT INTO commit_statuses (repository_id, commit_id, context, digest, posted_at) VALUES ($1, $2, $3, $4, $5)
+				ON CONFLICT (repository_id, commit_id, context) DO UPDATE SET digest = $4, posted_at = $5`, p.link.ID, m.commit, status.Context, digest, tx.Now)
 		})
 		if err != nil {
 			return err

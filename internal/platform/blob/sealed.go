@@ -46,6 +46,17 @@ func (s *Store) Unseal(key Key, sealed io.Reader) (io.Reader, error) {
 	return s.keys.Reader(string(key), sealed)
 }
 
+// Mark stores an empty blob under a key of the caller's choosing.
+func (s *Store) Mark(ctx context.Context, key Key) error {
+	return s.shelf.write(ctx, key, func(w io.Writer) error {
+		sealed, err := s.keys.Writer(string(key), w)
+		if err != nil {
+			return err
+		}
+		return sealed.Close()
+	})
+}
+
 // Remove deletes a blob at once, whatever holds there are. It is for those that no row ever names.
 func (s *Store) Remove(ctx context.Context, key Key) error { return s.shelf.remove(ctx, key) }
 

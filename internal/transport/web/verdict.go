@@ -65,6 +65,8 @@ func verdict(r runView) (ui.Tone, string) {
 		return ui.Warning, "The apply was stopped partway"
 	case r.Status == run.Canceled, r.Status == run.Discarded:
 		return ui.Neutral, look.label + ", with nothing changed"
+	case r.PlanRemoval() != "":
+		return look.tone, look.label
 	case r.plan == nil:
 		return look.tone, look.label + "…"
 	case !r.HasChanges:
