@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"hash"
 	"io"
 	"slices"
 
@@ -70,7 +69,7 @@ func (r reference) problem(fault string) Problem {
 
 // examine reads a ciphertext, and returns what is wrong with it, if anything.
 func (r reference) examine(store *blob.Store, sealed io.Reader) (fault string) {
-	var digest hash.Hash = sha256.New()
+	digest := sha256.New()
 	if r.column.md5 != "" {
 		digest = md5.New()
 	}

@@ -167,7 +167,7 @@ type watched struct {
 
 func (w *watched) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
-	if err != nil && err != io.EOF && w.err == nil { //nolint:errorlint // a wrapped EOF is a connection that broke
+	if err != nil && err != io.EOF && w.err == nil { // a wrapped EOF is a connection that broke
 		w.err = err
 	}
 	return n, err
