@@ -6,11 +6,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"regexp"
 
 	"github.com/headland-iac/headland/internal/enginezip"
 	"github.com/headland-iac/headland/internal/module"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 	"github.com/headland-iac/headland/internal/platform/size"
 	"github.com/headland-iac/headland/internal/provider"
 	"github.com/headland-iac/headland/internal/upstream"
@@ -103,7 +103,7 @@ type Item struct {
 	Proof upstream.Proof `json:"proof,omitzero"`
 }
 
-var sumForm = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var sumForm = lazyre.New(`^[0-9a-f]{64}$`)
 
 // IsSum reports whether text is a SHA-256 as a bundle spells it.
 func IsSum(text string) bool { return sumForm.MatchString(text) }

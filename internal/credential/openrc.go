@@ -2,18 +2,19 @@ package credential
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 var (
-	openrcLine = regexp.MustCompile(`(?m)^\s*(?:(?:export|declare\s+-x)\s+)?OS_\w+\s*=`)
-	assignment = regexp.MustCompile(`^([A-Za-z_]\w*)=`)
+	openrcLine = lazyre.New(`(?m)^\s*(?:(?:export|declare\s+-x)\s+)?OS_\w+\s*=`)
+	assignment = lazyre.New(`^([A-Za-z_]\w*)=`)
 	// reference is $NAME, ${NAME} or ${NAME:-PLAIN}.
-	reference = regexp.MustCompile(`^\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?:(:?[-=])"?([^{}$"'\x60\\]*)"?)?\})`)
+	reference = lazyre.New(`^\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?:(:?[-=])"?([^{}$"'\x60\\]*)"?)?\})`)
 	// loginSetting matches the variables that a login is made of, but for its secret.
-	loginSetting = regexp.MustCompile(`^OS_(AUTH_(URL|TYPE)|USER|PROJECT|TENANT|DOMAIN|DEFAULT_DOMAIN|REGION|INTERFACE|ENDPOINT_TYPE|CACERT|CERT|KEY|INSECURE|SYSTEM_SCOPE|TRUST_ID|APPLICATION_CREDENTIAL_(ID|NAME))`)
+	loginSetting = lazyre.New(`^OS_(AUTH_(URL|TYPE)|USER|PROJECT|TENANT|DOMAIN|DEFAULT_DOMAIN|REGION|INTERFACE|ENDPOINT_TYPE|CACERT|CERT|KEY|INSECURE|SYSTEM_SCOPE|TRUST_ID|APPLICATION_CREDENTIAL_(ID|NAME))`)
 )
 
 // word is one of a command, as a shell would pass it on.
@@ -186,7 +187,7 @@ func (s *script) word() (word, error) {
 	return w, nil
 }
 
-var gluedSign = regexp.MustCompile(`^[&|][^&|]`)
+var gluedSign = lazyre.New(`^[&|][^&|]`)
 
 // maxValue stops values that refer to each other from doubling with every line.
 const maxValue = 16 << 10

@@ -5,12 +5,12 @@ import (
 	"net"
 	"net/url"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Remote says where a repository is and how to sign in to it. The credentials
@@ -33,9 +33,9 @@ type address struct {
 }
 
 var (
-	scpLike  = regexp.MustCompile(`^(?:([^@/:]+)@)?(\[[0-9A-Fa-f:.]+\]|[^@/:\[\]]+):([^:].*)$`)
-	hostName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
-	commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+	scpLike  = lazyre.New(`^(?:([^@/:]+)@)?(\[[0-9A-Fa-f:.]+\]|[^@/:\[\]]+):([^:].*)$`)
+	hostName = lazyre.New(`^[\pL\pN_][\pL\pN_.-]*$`)
+	commitID = lazyre.New(`^[0-9a-f]{40}$`)
 
 	defaultPorts = map[string]string{"http": "80", "https": "443", "ssh": "22"}
 )

@@ -5,16 +5,16 @@ package module
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-version"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
-var sourceForm = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}\.[a-z0-9.-]{1,189}(:[0-9]{1,5})?(/[a-z0-9]([a-z0-9_-]{0,62}[a-z0-9])?){2}/[a-z0-9]{1,64}$`)
+var sourceForm = lazyre.New(`^[a-z0-9][a-z0-9-]{0,62}\.[a-z0-9.-]{1,189}(:[0-9]{1,5})?(/[a-z0-9]([a-z0-9_-]{0,62}[a-z0-9])?){2}/[a-z0-9]{1,64}$`)
 
 // Source is a module's full address, in lower case.
 type Source struct{ Host, Namespace, Name, System string }

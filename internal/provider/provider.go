@@ -5,16 +5,16 @@ package provider
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 var (
-	sourceForm   = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,252}(:[0-9]{1,5})?(/[a-z0-9][a-z0-9_-]{0,63}){2}$`)
-	versionForm  = regexp.MustCompile(`^[0-9]{1,10}(\.[0-9]{1,10}){2}(-[0-9A-Za-z.-]{1,64})?(\+[0-9A-Za-z.-]{1,64})?$`)
-	platformForm = regexp.MustCompile(`^[a-z0-9]{1,16}_[a-z0-9]{1,16}$`)
+	sourceForm   = lazyre.New(`^[a-z0-9][a-z0-9.-]{0,252}(:[0-9]{1,5})?(/[a-z0-9][a-z0-9_-]{0,63}){2}$`)
+	versionForm  = lazyre.New(`^[0-9]{1,10}(\.[0-9]{1,10}){2}(-[0-9A-Za-z.-]{1,64})?(\+[0-9A-Za-z.-]{1,64})?$`)
+	platformForm = lazyre.New(`^[a-z0-9]{1,16}_[a-z0-9]{1,16}$`)
 )
 
 // Source is a provider's full address, in lower case.

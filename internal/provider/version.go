@@ -1,16 +1,15 @@
 package provider
 
 import (
-	"regexp"
-
 	"github.com/apparentlymart/go-versions/versions"
 	"github.com/apparentlymart/go-versions/versions/constraints"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // longNumber is what the parsers of versions panic at.
-var longNumber = regexp.MustCompile(`[0-9]{19}`)
+var longNumber = lazyre.New(`[0-9]{19}`)
 
 // Newest returns the version that the engines would choose among some, or "" if none meets all of wanted.
 // A prerelease is chosen only if a constraint names it exactly.

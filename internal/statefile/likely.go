@@ -1,16 +1,17 @@
 package statefile
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)pass(word|wd|phrase)|secret|token|credential|sensitive|plaintext|bcrypt|authorization|` +
+	secretName = lazyre.New(`(?i)pass(word|wd|phrase)|secret|token|credential|sensitive|plaintext|bcrypt|authorization|` +
 		`connection.?string|kube.?(admin.?)?config|(private|api|access|auth|primary|secondary|master|shared|account|client|signing|license).?key`)
 	// aboutSecret matches the names of what only describes a secret.
-	aboutSecret = regexp.MustCompile(`(?i)[_-](arn|name|type|version|length|ttl)$`)
-	secretType  = regexp.MustCompile(`password|secret|sensitive|token|_key$|^random_bytes$|_ssm_parameter$`)
+	aboutSecret = lazyre.New(`(?i)[_-](arn|name|type|version|length|ttl)$`)
+	secretType  = lazyre.New(`password|secret|sensitive|token|_key$|^random_bytes$|_ssm_parameter$`)
 )
 
 // SecretName reports whether an attribute's name suggests that it is a secret.

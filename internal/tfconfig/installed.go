@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Installed is a module that an engine has installed, or found to be local.
@@ -24,7 +24,7 @@ type Installed struct {
 	Dir string
 }
 
-var commitID = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+var commitID = lazyre.New(`^[0-9a-f]{40,64}$`)
 
 // Commit returns the one that is checked out, or "" if the module is no Git clone. root is the root module's directory.
 func (m Installed) Commit(files fs.FS, root string) string {

@@ -14,7 +14,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/headland-iac/headland/internal/gitrepo"
 	"github.com/headland-iac/headland/internal/module"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
@@ -129,7 +129,7 @@ func (l *Location) receive(ctx context.Context, w io.Writer, limit size.Bytes) e
 	return nil
 }
 
-var commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+var commitID = lazyre.New(`^[0-9a-f]{40}$`)
 
 func (l *Location) export(ctx context.Context, w io.Writer, scratch string, means Means) error {
 	limits := gitrepo.Limits{Fetch: means.Limit, Unpacked: module.MaxUnpacked, Files: module.MaxFiles}

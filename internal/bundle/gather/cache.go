@@ -7,11 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/headland-iac/headland/internal/bundle"
 	"github.com/headland-iac/headland/internal/platform/durable"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 
 // The directory may have been given files of the user's own, which no sweep must touch.
 var (
-	cachedName  = regexp.MustCompile(`^headland-(archive|origin)-[0-9a-f]{64}$`)
-	scratchName = regexp.MustCompile(`^headland-[0-9]+\.tmp$`)
+	cachedName  = lazyre.New(`^headland-(archive|origin)-[0-9a-f]{64}$`)
+	scratchName = lazyre.New(`^headland-[0-9]+\.tmp$`)
 )
 
 // Cache keeps archives by their SHA-256, and believes none until it has hashed

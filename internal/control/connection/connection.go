@@ -5,7 +5,6 @@ package connection
 
 import (
 	"context"
-	"regexp"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
@@ -17,6 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 	"github.com/headland-iac/headland/internal/platform/seal"
 )
 
@@ -137,7 +137,7 @@ func (s *Service) Update(ctx context.Context, caller *access.Caller, connectionI
 }
 
 // A name becomes that of a context, a remote or a cloud, and of a file.
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
+var namePattern = lazyre.New(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
 
 func (c *Connection) configure(ctx context.Context, tx *db.Tx, caller *access.Caller, settings Settings) error {
 	switch db.Set(&c.Name, settings.Name); {

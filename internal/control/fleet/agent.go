@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"crypto/subtle"
-	"regexp"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // How long an agent may be silent. It announces itself every ten seconds.
@@ -109,7 +109,7 @@ func (s *Service) Authenticate(ctx context.Context, c Credentials) (*Agent, erro
 	return agent, err
 }
 
-var agentIDPattern = regexp.MustCompile(`^agent-[A-Za-z0-9]{16}$`)
+var agentIDPattern = lazyre.New(`^agent-[A-Za-z0-9]{16}$`)
 
 // Announce registers an agent, or notes that it still lives.
 func (s *Service) Announce(ctx context.Context, c Credentials, presence agentproto.Presence) error {

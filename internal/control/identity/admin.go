@@ -3,7 +3,6 @@ package identity
 import (
 	"context"
 	"net/mail"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 var users = db.NewTable[User]("users", `id username email site_admin suspended created_at`)
@@ -26,11 +26,11 @@ type UserSettings struct {
 	Suspended *bool   `json:"is-suspended"`
 }
 
-var usernamePattern = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+var usernamePattern = lazyre.New(`^[A-Za-z0-9][\w.-]*$`)
 
 const maxUsername = 64
 
-var identifierPattern = regexp.MustCompile(`(?i)^(ou|user|team|org|run)-[a-z0-9]{16}$`)
+var identifierPattern = lazyre.New(`(?i)^(ou|user|team|org|run)-[a-z0-9]{16}$`)
 
 // IsIdentifier reports whether text has the shape of the identifier of a membership,
 // or of anyone who can act. Where either is accepted, such text is never a name.

@@ -5,22 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // maxTokens bounds the signing that one job can ask for.
 const maxTokens = 100
 
 var (
-	switchPattern      = regexp.MustCompile(`^TFC_([A-Z]+)_PROVIDER_AUTH(?:_(.+))?$`)
-	audiencePattern    = regexp.MustCompile(`^TFC_WORKLOAD_IDENTITY_AUDIENCE(?:_(.+))?$`)
-	vaultBackedPattern = regexp.MustCompile(`^TFC_VAULT_BACKED_(?:AWS|GCP|AZURE)_AUTH(?:_.+)?$`)
-	tagPattern         = regexp.MustCompile(`^\w{0,100}$`)
+	switchPattern      = lazyre.New(`^TFC_([A-Z]+)_PROVIDER_AUTH(?:_(.+))?$`)
+	audiencePattern    = lazyre.New(`^TFC_WORKLOAD_IDENTITY_AUDIENCE(?:_(.+))?$`)
+	vaultBackedPattern = lazyre.New(`^TFC_VAULT_BACKED_(?:AWS|GCP|AZURE)_AUTH(?:_.+)?$`)
+	tagPattern         = lazyre.New(`^\w{0,100}$`)
 )
 
 // environment is a job's own environment variables. An empty one counts as not set.

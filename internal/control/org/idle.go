@@ -1,18 +1,18 @@
 package org
 
 import (
-	"regexp"
 	"strconv"
 	"time"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Idle is how long a workspace's state may stay unchanged before its resources
 // are destroyed, such as "14d" or "8h". Empty means for ever.
 type Idle string
 
-var idlePattern = regexp.MustCompile(`^([1-9][0-9]{0,3})([dh])$`)
+var idlePattern = lazyre.New(`^([1-9][0-9]{0,3})([dh])$`)
 
 // Check refuses text that is no such period.
 func (i Idle) Check() error {

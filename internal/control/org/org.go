@@ -3,7 +3,6 @@ package org
 
 import (
 	"context"
-	"regexp"
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
@@ -13,6 +12,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Organization owns projects, workspaces and agent pools.
@@ -94,7 +94,7 @@ func (s Settings) applyTo(o *Organization) error {
 		o.SessionTimeout.check("session-timeout"), o.SessionRemember.check("session-remember"))
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,90}$`)
+var namePattern = lazyre.New(`^[A-Za-z0-9_-]{1,90}$`)
 
 // CheckName refuses a name that could not stand in a URL or a cloud block.
 func CheckName(name string) error {

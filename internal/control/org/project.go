@@ -2,7 +2,6 @@ package org
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Project groups workspaces.
@@ -50,7 +50,7 @@ type ProjectSettings struct {
 	Tags *[]Tag `json:"-"`
 }
 
-var projectNamePattern = regexp.MustCompile(`^[\w-]([\w -]{0,38}[\w-])?$`)
+var projectNamePattern = lazyre.New(`^[\w-]([\w -]{0,38}[\w-])?$`)
 
 func (s ProjectSettings) applyTo(p *Project, o *Organization) error {
 	db.Set(&p.Name, s.Name)

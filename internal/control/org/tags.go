@@ -2,11 +2,11 @@ package org
 
 import (
 	"context"
-	"regexp"
 
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 const maxTags = 100
@@ -95,7 +95,7 @@ func (k Tagged) Edit(ctx context.Context, tx *db.Tx, organizationID, ownerID str
 	return stored[ownerID], err
 }
 
-var tagKeyPattern = regexp.MustCompile(`^[\pL\pN][\pL\pN .=+@:_/-]*$`)
+var tagKeyPattern = lazyre.New(`^[\pL\pN][\pL\pN .=+@:_/-]*$`)
 
 func (k Tagged) add(ctx context.Context, tx *db.Tx, organizationID, ownerID string, tag Tag) error {
 	if tag.Key == "" && tag.ID != "" {

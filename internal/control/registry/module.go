@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"regexp"
 	"slices"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -12,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Module is a module, with its versions.
@@ -84,8 +84,8 @@ type ModuleSettings struct {
 
 // The engines accept no other names in a source.
 var (
-	namePattern   = regexp.MustCompile(`^[0-9A-Za-z]([0-9A-Za-z_-]{0,62}[0-9A-Za-z])?$`)
-	systemPattern = regexp.MustCompile(`^[0-9a-z]{1,64}$`)
+	namePattern   = lazyre.New(`^[0-9A-Za-z]([0-9A-Za-z_-]{0,62}[0-9A-Za-z])?$`)
+	systemPattern = lazyre.New(`^[0-9a-z]{1,64}$`)
 )
 
 func (m *Module) check() error {

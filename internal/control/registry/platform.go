@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 	"github.com/headland-iac/headland/internal/release"
 )
 
@@ -53,8 +53,8 @@ func (v *ProviderVersion) Platform(os, arch string) (*Platform, error) {
 }
 
 var (
-	filenamePattern = regexp.MustCompile(`^[\w.-]{1,200}_([0-9a-z]+)_([0-9a-z]+)\.zip$`)
-	sumPattern      = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	filenamePattern = lazyre.New(`^[\w.-]{1,200}_([0-9a-z]+)_([0-9a-z]+)\.zip$`)
+	sumPattern      = lazyre.New(`^[0-9a-f]{64}$`)
 )
 
 // check ties a file to its platform by its name, which is signed.

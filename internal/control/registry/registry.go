@@ -5,7 +5,6 @@
 package registry
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Service manages the registries. Their blobs are owned by the organization, and go with it.
@@ -52,7 +52,7 @@ func (p Place) check(organization string) error {
 }
 
 // Build metadata is left out: the engines take 1.0.0+a and 1.0.0+b for one version.
-var numberPattern = regexp.MustCompile(`^(0|[1-9]\d{0,17})(\.(0|[1-9]\d{0,17})){2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$`)
+var numberPattern = lazyre.New(`^(0|[1-9]\d{0,17})(\.(0|[1-9]\d{0,17})){2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$`)
 
 // parseNumber returns a version's number as the registry spells it, with no v.
 func parseNumber(text string) (string, error) {

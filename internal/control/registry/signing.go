@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 	"github.com/headland-iac/headland/internal/platform/size"
 	"github.com/headland-iac/headland/internal/release"
 )
@@ -59,8 +59,8 @@ type ProviderVersionSettings struct {
 }
 
 var (
-	protocolPattern = regexp.MustCompile(`^\d{1,3}(\.\d{1,3})?$`)
-	keyIDPattern    = regexp.MustCompile(`^[0-9A-Za-z-]{1,64}$`)
+	protocolPattern = lazyre.New(`^\d{1,3}(\.\d{1,3})?$`)
+	keyIDPattern    = lazyre.New(`^[0-9A-Za-z-]{1,64}$`)
 )
 
 // CreateProviderVersion adds a version that awaits its checksums and their

@@ -3,7 +3,6 @@ package signin
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // `tofu login` is OAuth's authorization code flow with PKCE. The CLI listens on
@@ -40,8 +40,8 @@ type CLIRequest struct {
 }
 
 var (
-	redirectPattern  = regexp.MustCompile(`^http://(?:localhost|127\.0\.0\.1):([1-9]\d{0,4})/login$`)
-	challengePattern = regexp.MustCompile(`^[\w-]{43}$`)
+	redirectPattern  = lazyre.New(`^http://(?:localhost|127\.0\.0\.1):([1-9]\d{0,4})/login$`)
+	challengePattern = lazyre.New(`^[\w-]{43}$`)
 )
 
 // Check refuses a request that no CLI would make, above all one whose code

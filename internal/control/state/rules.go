@@ -2,11 +2,11 @@ package state
 
 import (
 	"context"
-	"regexp"
 
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Claim is what a writer says of the state that it sends.
@@ -18,7 +18,7 @@ type Claim struct {
 	Force bool `json:"force"`
 }
 
-var md5Pattern = regexp.MustCompile(`^[0-9a-fA-F]{32}$`)
+var md5Pattern = lazyre.New(`^[0-9a-fA-F]{32}$`)
 
 func (c Claim) check() error {
 	switch {

@@ -5,7 +5,6 @@ package team
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 
 	"github.com/headland-iac/headland/internal/control/access"
@@ -15,6 +14,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
 // Visibility is who can see a team.
@@ -75,7 +75,7 @@ type Settings struct {
 	Rights json.RawMessage `json:"organization-access"`
 }
 
-var namePattern = regexp.MustCompile(`^[\w-]([\w -]*[\w-])?$`)
+var namePattern = lazyre.New(`^[\w-]([\w -]*[\w-])?$`)
 
 func (s Settings) applyTo(t *Team, caller *access.Caller) error {
 	before := *t

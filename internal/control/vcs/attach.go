@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control/workspace"
@@ -12,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/lazyre"
 	"github.com/headland-iac/headland/internal/platform/seal"
 )
 
@@ -54,7 +54,7 @@ func (s *Service) serving(ctx context.Context, r db.Reader, organizationID, proj
 	return nil, errs.Field("vcs-repo", "uses connection %q, which is kept for other projects: add the workspace's project to it", c.Name)
 }
 
-var pathPattern = regexp.MustCompile(`^[\pL\pN_~][\pL\pN_.~+@-]*(/[\pL\pN_.~+@-]+)*$`)
+var pathPattern = lazyre.New(`^[\pL\pN_~][\pL\pN_.~+@-]*(/[\pL\pN_.~+@-]+)*$`)
 
 // pathOf returns a repository's path beneath the connection's address. People
 // paste the whole URL too.
