@@ -177,6 +177,8 @@ func (s *services) keepUp(ctx context.Context, log *slog.Logger, certificate *ce
 	every(time.Hour, "connections", s.Connections.WatchExpiry)
 	every(time.Hour, "identity keys", func(ctx context.Context) error { return s.Issuer.Upkeep(ctx, now()) })
 	every(time.Hour, "sign-ins", s.SignIn.Forget)
+	var trim trimmer
+	every(trimEvery, "memory", func(context.Context) error { trim.look(); return nil })
 	if certificate != nil {
 		every(10*time.Second, "certificate", func(context.Context) error { return certificate.refresh() })
 	}
