@@ -44,17 +44,20 @@ func (s *Service) Heartbeat(ctx context.Context, token string, known agentproto.
 }
 
 func (s *Service) order(ctx context.Context, jobID string) (agentproto.Order, error) {
-	j, err := loadJob(ctx, s.DB, jobID)
-	if err != nil {
-		return "", err
+	// Every chunk of the log wakes the heartbeat, so this reads no more than it needs.
+	type standing struct {
+		job
+		CancelRequestedAt db.Time `db:"cancel_requested_at"`
+		ForceCanceledAt   db.Time `db:"force_canceled_at"`
 	}
-	r, err := load(ctx, s.DB, j.RunID)
+	j, err := db.Need[standing](ctx, s.DB, "job", `SELECT j.run_id, j.workspace_id, j.phase, j.status, j.last_state_id,
+		r.cancel_requested_at, r.force_canceled_at FROM jobs j JOIN runs r ON r.id = j.run_id WHERE j.id = $1`, jobID)
 	switch {
 	case err != nil:
 		return "", err
-	case j.Status != jobRunning && (j.Phase == agentproto.Plan || r.ForceCanceledAt != 0):
+	case j.Status != jobRunning && (j.Phase == agentproto.Plan || j.ForceCanceledAt != 0):
 		return agentproto.Kill, nil
-	case r.CancelRequestedAt != 0:
+	case j.CancelRequestedAt != 0:
 		return agentproto.Interrupt, nil
 	case j.Status == jobRunning:
 		return agentproto.Continue, nil
@@ -64,7 +67,7 @@ func (s *Service) order(ctx context.Context, jobID string) (agentproto.Order, er
 	if err != nil {
 		return "", err
 	}
-	if w.CurrentStateID == j.LastStateID && (!w.Locked() || w.HolderID == r.ID) {
+	if w.CurrentStateID == j.LastStateID && (!w.Locked() || w.HolderID == j.RunID) {
 		return agentproto.Continue, nil
 	}
 	return agentproto.Interrupt, nil
