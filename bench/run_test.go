@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -82,25 +83,34 @@ func compare(b *testing.B, org *lab.Org, engine lab.Engine, files lab.Files) {
 
 // timeBare returns how long the engine takes alone, with local state.
 func timeBare(b *testing.B, engine lab.Engine, files lab.Files) time.Duration {
+	run := prepareBare(b, engine, files)
+	start := time.Now()
+	err := run()
+	elapsed := time.Since(start)
+	lab.Check(b, err)
+	return elapsed
+}
+
+// prepareBare lays out a directory, and returns what runs the four commands in it.
+func prepareBare(b *testing.B, engine lab.Engine, files lab.Files) func() error {
 	dir := lab.TempDir(b)
 	files.Write(b, dir)
 	path, env := engine.Path(b), lab.Environment(b, lab.TempDir(b), "")
-
-	var output []byte
-	start := time.Now()
-	for _, args := range [][]string{{"init"}, {"plan", "-out=plan"}, {"show", "-json", "plan"}, {"apply", "plan"}} {
-		// Not a lab.Command, whose bookkeeping would flatter the ratio.
-		cmd := exec.CommandContext(b.Context(), path, args...)
-		cmd.Dir, cmd.Env = dir, env
-		var err error
-		if output, err = cmd.CombinedOutput(); err != nil {
-			b.Fatalf("%s: %v\n%s", cmd, err, output)
+	return func() (err error) {
+		var output []byte
+		for _, args := range [][]string{{"init"}, {"plan", "-out=plan"}, {"show", "-json", "plan"}, {"apply", "plan"}} {
+			// Not a lab.Command, whose bookkeeping would flatter the ratio.
+			cmd := exec.CommandContext(b.Context(), path, args...)
+			cmd.Dir, cmd.Env = dir, env
+			if output, err = cmd.CombinedOutput(); err != nil {
+				return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+			}
 		}
+		if !bytes.Contains(output, []byte("Resources: 10 added")) {
+			return fmt.Errorf("the bare apply did not add ten resources:\n%s", output)
+		}
+		return nil
 	}
-	elapsed := time.Since(start)
-
-	lab.NewText(b, "the bare apply", string(output)).Has("Resources: 10 added")
-	return elapsed
 }
 
 // timeServer returns the time from POST runs until the run is seen applied.
