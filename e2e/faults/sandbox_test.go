@@ -194,7 +194,9 @@ done
 		}
 
 		end(s, last)
-		lab.Eventually(t, "the agent to be alone", func() bool { return !slices.ContainsFunc(s.agent.Host.Members()[1:], lab.Member.Running) })
+		lab.Eventually(t, "the agent to be alone", func() bool {
+			return !slices.ContainsFunc(s.agent.Host.Members()[1:], func(m lab.Member) bool { return m.Running() && !m.Spare() })
+		})
 		awaitTidy(t, s.agent.DataDir)
 	})
 }

@@ -29,6 +29,17 @@ func (m Member) Running() bool {
 // Exists reports whether the process runs, or waits to be reaped.
 func (m Member) Exists() bool { return m.handle.Signal(syscall.Signal(0)) == nil }
 
+// Spare reports whether the process is a supervisor that holds no spool's lock.
+func (m Member) Spare() bool {
+	descriptors, _ := filepath.Glob(procPath(m.PID, "fd/*"))
+	return m.runs("supervise") && !slices.ContainsFunc(descriptors, func(descriptor string) bool {
+		target, _ := os.Readlink(descriptor) // it may have been closed
+		return strings.HasPrefix(filepath.Base(target), "lock")
+	})
+}
+
+func (m Member) runs(subcommand string) bool { return len(m.Args) > 1 && m.Args[1] == subcommand }
+
 // Signal sends a signal, unless the process has ended.
 func (m Member) Signal(signal os.Signal) { _ = m.handle.Signal(signal) }
 
@@ -88,12 +99,12 @@ func (f *Family) admit(pid, parent int) {
 
 // Find waits for a member whose first argument is subcommand, such as
 // "supervise" or an engine's "apply", and returns the oldest: a child looks like
-// its parent until it has called exec.
+// its parent until it has called exec. It passes over a spare.
 func (f *Family) Find(subcommand string) (found Member) {
 	f.t.Helper()
 	Eventually(f.t, "a process that runs "+subcommand, func() bool {
 		for _, m := range f.Members() {
-			if len(m.Args) > 1 && m.Args[1] == subcommand {
+			if m.runs(subcommand) && !m.Spare() {
 				found = m
 				return true
 			}

@@ -46,9 +46,10 @@ type Config struct {
 // Agent is one member of a pool.
 type Agent struct {
 	Config
-	id      string
-	server  *uplink.Client
-	engines engine.Finder
+	id          string
+	server      *uplink.Client
+	engines     engine.Finder
+	supervisors *supervisor.Launcher
 	// slots holds one value for each job under way.
 	slots chan struct{}
 	jobs  sync.WaitGroup
@@ -60,6 +61,7 @@ type Agent struct {
 // New checks the configuration and makes the data directory.
 func New(config Config) (*Agent, error) {
 	a := &Agent{Config: config, id: id.New("agent"), slots: make(chan struct{}, config.Slots)}
+	a.supervisors = supervisor.NewLauncher(a.LogOutput)
 	a.lastMoment, a.reachLastMoment = context.WithCancel(context.Background())
 	if a.AgentName == "" {
 		a.AgentName = a.id
@@ -137,6 +139,7 @@ func (a *Agent) Run(ctx, draining context.Context, ready func()) error {
 		a.Log.ErrorContext(ctx, "the agent takes no more jobs, and stops once those that it has are delivered", "error", err)
 	}
 	a.jobs.Wait()
+	a.supervisors.Cool()
 	abandoned := ctx.Err() != nil
 	cancel()
 	announcing.Wait()

@@ -90,10 +90,11 @@ func (a *Agent) supervise(ctx context.Context, ticket spool.Ticket) {
 	if assignment.Installation, err = engine.ReadInstallation(engine.ConfigFile()); err != nil {
 		assignment.Obstacle = "on the agent, " + err.Error()
 	}
-	cmd, err := supervisor.Launch(assignment, lock, a.LogOutput)
+	ended, err := a.supervisors.Launch(assignment, lock)
+	if !a.Single {
+		a.supervisors.Warm()
+	}
 	if err == nil {
-		ended := make(chan error, 1)
-		go func() { ended <- cmd.Wait() }()
 		select {
 		case err = <-ended:
 		case <-ctx.Done():

@@ -16,7 +16,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/headland-iac/headland/internal/agent/process"
-	"github.com/headland-iac/headland/internal/agent/sandbox"
 	"github.com/headland-iac/headland/internal/agent/supervisor"
 	"github.com/headland-iac/headland/internal/buildinfo"
 	"github.com/headland-iac/headland/internal/cli/completion"
@@ -76,9 +75,7 @@ func dispatch(args []string) error {
 		args = []string{"--help"}
 	}
 	switch name := args[0]; {
-	// These two are on the path of every run, and skip the parser.
-	case name == sandbox.Subcommand:
-		return sandbox.Main()
+	// These two are on the path of a run, and skip the parser. Package sandbox takes its own argument earlier still.
 	case name == supervisor.Subcommand:
 		return supervisor.Main()
 	case name == policyset.Subcommand:

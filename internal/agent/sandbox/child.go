@@ -10,8 +10,22 @@ import (
 	"syscall"
 )
 
-// Subcommand is the argument on which the binary must call [Main].
-const Subcommand = "sandbox-exec"
+// subcommand is the argument that makes a binary with this package a sandbox.
+const subcommand = "sandbox-exec"
+
+// A run starts four sandboxes. Go initializes a package as soon as its imports
+// allow, so leaving from here spares each of them most of the binary's start: that
+// of the databases, OPA and the rest. Keep the imports few, and net and regexp out.
+func init() {
+	if len(os.Args) != 2 || os.Args[1] != subcommand {
+		return
+	}
+	if err := await(); err != nil {
+		fmt.Fprintln(os.Stderr, "headland:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
 
 // The child inherits two pipes. On the first it receives a Policy and later a
 // Command, as gob, because JSON would alter values that are not UTF-8. On the
@@ -23,9 +37,9 @@ const (
 	aboutToExec = "\x00"
 )
 
-// Main is the child's side of [Prepare]. It waits for a command, restricts the
+// await is the child's side of [Prepare]. It waits for a command, restricts the
 // process and becomes it. It returns nil if the parent has no command after all.
-func Main() error {
+func await() error {
 	// Capabilities belong to a thread, and exec keeps those of its caller.
 	runtime.LockOSThread()
 
@@ -46,7 +60,7 @@ func Main() error {
 func inheritedPipe(fd int) (*os.File, error) {
 	var stat syscall.Stat_t
 	if err := syscall.Fstat(fd, &stat); err != nil || stat.Mode&syscall.S_IFMT != syscall.S_IFIFO {
-		return nil, errors.New(Subcommand + " is started by the agent and cannot be run by hand")
+		return nil, errors.New(subcommand + " is started by the agent and cannot be run by hand")
 	}
 	syscall.CloseOnExec(fd)
 	return os.NewFile(uintptr(fd), "pipe"), nil

@@ -1,10 +1,10 @@
 // Package sandbox runs a command that can reach only the files a policy names.
 //
 // Landlock and capabilities apply to the calling thread for good, and Go can
-// run no code between fork and exec. So [Prepare] starts this binary again, and
-// there [Main] restricts itself and then becomes the command. Whatever the
-// command starts is restricted too, and cannot read the memory or environment
-// of a process outside, nor of one from another call of Prepare.
+// run no code between fork and exec. So [Prepare] starts this binary again, which
+// restricts itself and then becomes the command. Whatever the command starts is
+// restricted too, and cannot read the memory or environment of a process outside,
+// nor of one from another call of Prepare.
 //
 // Landlock does not cover:
 //   - metadata: a path can be looked up, and if the user owns it, its mode,

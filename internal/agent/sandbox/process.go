@@ -33,7 +33,7 @@ type Process struct {
 	waitErr error
 }
 
-// Prepare starts self, a binary that calls [Main], in a process group of its
+// Prepare starts self, a binary that has this package, in a process group of its
 // own. The process starts up and waits for [Process.Start], so the
 // time that this takes can overlap other work. On Linux it is killed when the
 // calling process dies.
@@ -77,7 +77,7 @@ func (p *Process) spawn(self string, stdout, stderr *os.File) error {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		var err error
-		p.process, err = os.StartProcess(self, []string{self, Subcommand}, attr)
+		p.process, err = os.StartProcess(self, []string{self, subcommand}, attr)
 		started <- err
 		if err == nil {
 			p.state, p.waitErr = p.process.Wait()

@@ -18,12 +18,11 @@ import (
 const parentRole = "sandbox-parent"
 
 func TestMain(m *testing.M) {
-	roles := map[string]func() error{sandbox.Subcommand: sandbox.Main, parentRole: actAsParent}
-	if len(os.Args) != 2 || roles[os.Args[1]] == nil {
+	if len(os.Args) != 2 || os.Args[1] != parentRole {
 		m.Run()
 		return
 	}
-	if err := roles[os.Args[1]](); err != nil {
+	if err := actAsParent(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -156,7 +155,7 @@ func TestKill(t *testing.T) {
 }
 
 func TestMainByHand(t *testing.T) {
-	output, err := exec.CommandContext(t.Context(), self(t), sandbox.Subcommand).CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), self(t), "sandbox-exec").CombinedOutput()
 	if err == nil || !strings.Contains(string(output), "by hand") {
 		t.Errorf("got %q, %v", output, err)
 	}

@@ -71,10 +71,12 @@ func (c *Courier) follow(ctx context.Context, more <-chan struct{}, pause time.D
 	}
 }
 
-// Finish delivers what is left, then the outcome. If a state was refused, the
-// outcome says so instead, and where the state is.
+// Seal says that the job has added all that it will, so that the rest travels at once.
+func (c *Courier) Seal() { close(c.spool.sealed) }
+
+// Finish follows Seal. It delivers what is left, then the outcome. If a state was
+// refused, the outcome says so instead, and where the state is.
 func (c *Courier) Finish(ctx context.Context, outcome agentproto.Outcome) (agentproto.Receipt, error) {
-	close(c.spool.sealed)
 	c.loops.Wait()
 	if ctx.Err() != nil {
 		return agentproto.Receipt{}, context.Cause(ctx)

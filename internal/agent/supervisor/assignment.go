@@ -4,16 +4,9 @@
 package supervisor
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
@@ -72,37 +65,6 @@ type Assignment struct {
 	Installation engine.Installation
 	// Obstacle, if set, is a fault of the agent's for which the job must fail.
 	Obstacle string
-}
-
-// lockFD is the descriptor at which a supervisor inherits its spool's lock. It
-// is held without a gap, so no agent can take the spool for abandoned.
-const lockFD = 3
-
-// Launch starts a supervisor, and closes this process's copy of lock.
-func Launch(assignment Assignment, lock *os.File, log io.Writer) (*exec.Cmd, error) {
-	defer lock.Close()
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(self, Subcommand)
-	// The agent's own environment holds its token, or the server's secrets.
-	cmd.Env, cmd.Dir, cmd.ExtraFiles = append([]string{}, NetworkEnvironment()...), "/", []*os.File{lock}
-	// Through a pipe, so that whoever reads the agent's output sees it end with the agent.
-	cmd.Stderr = struct{ io.Writer }{log}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	stdin, err := cmd.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := cmd.Start(); err != nil {
-		return nil, fmt.Errorf("starting a supervisor: %w", err)
-	}
-	_, pidErr := lock.WriteString(strconv.Itoa(cmd.Process.Pid))
-	if err := errors.Join(pidErr, json.NewEncoder(stdin).Encode(assignment), stdin.Close()); err != nil {
-		return nil, errors.Join(fmt.Errorf("instructing a supervisor: %w", err), cmd.Wait())
-	}
-	return cmd, nil
 }
 
 // NetworkEnvironment returns this process's settings of proxies and trusted

@@ -60,9 +60,12 @@ type job struct {
 // runJob does a job and ends all its processes. Whatever goes wrong becomes the outcome.
 func runJob(assignment Assignment, c *charge) agentproto.Outcome {
 	j := &job{Assignment: assignment, charge: c, masker: mask.New()}
+	j.runner = &runner{policy: j.policy(j.dir), orders: j.orders}
+	j.runner.warm(apart)
 	var err error
 	// Until this is answered, the run's directory may be another attempt's.
 	if j.spec, err = j.server.Start(c.orders.interrupted); err != nil {
+		j.runner.close()
 		c.log.Warn("the job did not start", "error", err)
 		return notStarted()
 	}
@@ -84,6 +87,8 @@ func runJob(assignment Assignment, c *charge) agentproto.Outcome {
 func (j *job) work(ctx context.Context) (err error) {
 	j.spool.LimitLog(j.spec.MaxLog)
 	defer j.openLog("")
+	j.runner.grace = j.spec.CancelGrace
+	defer j.runner.close()
 	if j.Obstacle != "" {
 		return errors.New(j.Obstacle)
 	}
@@ -91,9 +96,6 @@ func (j *job) work(ctx context.Context) (err error) {
 	if j.workdir.Root, j.planned, err = j.dir.open(j.spool.Job.Phase == agentproto.Apply); err != nil {
 		return fmt.Errorf("making the run's directory on the agent: %w", err)
 	}
-	j.runner = &runner{policy: j.policy(j.dir), orders: j.orders, grace: j.spec.CancelGrace}
-	defer j.runner.close()
-	j.runner.warm(apart)
 	timer := time.AfterFunc(j.spec.Timeout, func() {
 		j.orders.interrupt(fmt.Errorf("the %s timed out after %s: raise the workspace's %[1]s-timeout if it needs longer", j.spool.Job.Phase, j.spec.Timeout))
 	})

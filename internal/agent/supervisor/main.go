@@ -2,9 +2,9 @@ package supervisor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -25,16 +25,18 @@ const lastCall = 10 * time.Second
 
 // Main is a supervisor's process.
 func Main() error {
-	syscall.CloseOnExec(lockFD)
+	collectAsUsual()
 	// Catching SIGPIPE lets the supervisor log on when the agent is gone.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
-	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	defer stop()
-
-	var assignment Assignment
-	if err := json.NewDecoder(os.Stdin).Decode(&assignment); err != nil {
+	assignment, err := awaitAssignment()
+	if errors.Is(err, io.EOF) {
+		return nil // the agent has ended, and had no job to give
+	} else if err != nil {
 		return fmt.Errorf("reading the assignment, which only an agent can give: %w", err)
 	}
+	// Only now, so that a signal ends a spare and is not saved up for its job.
+	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
+	defer stop()
 	if err := process.Adopt(); err != nil {
 		return err
 	}
@@ -83,6 +85,7 @@ func withSpool(ctx context.Context, settings Settings, dir string, log *slog.Log
 	courier := s.StartCourier(ctx, c.server, settings.Home.Undelivered())
 
 	outcome := work(c)
+	courier.Seal()
 	if err := s.Conclude(outcome); err != nil {
 		log.WarnContext(ctx, "the outcome could not be spooled, and is delivered from memory", "error", err)
 	}
