@@ -70,7 +70,10 @@ bench:
 	@echo "BenchmarkPage: from navigation until Chromium has painted the page."
 	@echo "  first-ms     after a restart of the server, with nothing cached"
 	@echo "  median-ms    of 15 later visits"
-	@go test -run='^$$' -bench=. -benchtime=15x ./bench
+	@go test -run='^$$' -bench=. -skip='Throughput|IdleMemory' -benchtime=15x ./bench
+	@echo "BenchmarkThroughput: 40 runs over 40 workspaces, against the bare commands two at a time."
+	@echo "BenchmarkIdleMemory: the server with its database and agent, at rest after ten runs. It needs Linux."
+	@go test -run='^$$' -bench='Throughput|IdleMemory' -benchtime=1x ./bench
 	@echo "BenchmarkCrowd: 200 Workspace objects, from the first manifest until all are ready. It needs Linux and root."
 	@echo "  lag-ms       from the end of a run until its object is ready"
 	@go test -run='^$$' -bench=. -benchtime=1x ./e2e/operator
