@@ -22,3 +22,13 @@ func TestClockFollowsTheDatabaseAndNeverGoesBack(t *testing.T) {
 		t.Errorf("after the database's clock was set back, the offset is %d and %d follows %d", c.offset.Load(), got, ahead)
 	}
 }
+
+func TestClockIgnoresAStepOfTheHosts(t *testing.T) {
+	var c clock
+	c.steady()
+	c.epoch = c.epoch.Add(-time.Hour) // the host was slow at the start, and has been put right since
+	c.set(At(time.Now()), c.host(), c.host())
+	if wrong := time.Until(c.now().Time()).Abs(); wrong > time.Minute {
+		t.Errorf("the clock is wrong by %s", wrong)
+	}
+}

@@ -45,7 +45,9 @@ func OpenPostgres(ctx context.Context, address string, options ...Option) (*DB, 
 	opened.SetMaxIdleConns(postgresConnections)
 	// Unsafe only skips unknown columns, which a newer server adds during a rolling upgrade.
 	both := &pool{DB: sqlx.NewDb(opened, "pgx").Unsafe()}
-	return start(ctx, &DB{reader: both, writer: both, postgres: true, relay: newRelay(config)}, options)
+	d := &DB{reader: both, writer: both, postgres: true, relay: newRelay(config)}
+	d.clock.steady()
+	return start(ctx, d, options)
 }
 
 func askForProbes(ctx context.Context, conn *pgx.Conn) error {
@@ -60,10 +62,10 @@ func (d *DB) SetClock(ctx context.Context) error {
 	if !d.postgres {
 		return nil
 	}
-	asked := time.Now()
+	asked := d.clock.host()
 	told, err := Get[Time](ctx, d, `SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint`)
 	if err == nil {
-		d.clock.set(told, At(asked), At(time.Now()))
+		d.clock.set(told, asked, d.clock.host())
 	}
 	return err
 }

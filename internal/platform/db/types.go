@@ -45,6 +45,23 @@ type clock struct {
 	last atomic.Int64
 	// offset is how far the database's clock is ahead of this host's.
 	offset atomic.Int64
+	// From began, if that is set, this host's time is epoch plus what has elapsed.
+	began time.Time
+	epoch Time
+}
+
+// steady makes the clock ignore steps of the host's. One that mends a slow host would
+// add to the offset and end every lease, and the clock could not go back afterwards.
+func (c *clock) steady() {
+	c.began = time.Now()
+	c.epoch = At(c.began)
+}
+
+func (c *clock) host() Time {
+	if c.began.IsZero() {
+		return At(time.Now())
+	}
+	return c.epoch.Add(time.Since(c.began))
 }
 
 // set takes in a time that the database told between two of this host's. It moves
@@ -56,7 +73,7 @@ func (c *clock) set(told, asked, answered Time) {
 func (c *clock) now() Time {
 	for {
 		last := c.last.Load()
-		next := max(time.Now().UnixMicro()+c.offset.Load(), last+1)
+		next := max(int64(c.host())+c.offset.Load(), last+1)
 		if c.last.CompareAndSwap(last, next) {
 			return Time(next)
 		}
