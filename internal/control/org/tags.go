@@ -1,7 +1,9 @@
 package org
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -58,6 +60,8 @@ func (k Tagged) Load(ctx context.Context, r db.Reader, ownerIDs ...string) (map[
 		Owner string `db:"owner"`
 	}
 	rows, err := db.All[row](ctx, r, `SELECT id, key, value, `+k.owner()+` AS owner FROM `+k.table(), db.In(new(db.Filter), k.owner(), ownerIDs), "key")
+	// PostgreSQL's order depends on its locale, and lists of tags are compared with those sorted elsewhere.
+	slices.SortFunc(rows, func(a, b row) int { return cmp.Compare(a.Key, b.Key) })
 	tags := map[string][]Tag{}
 	for _, row := range rows {
 		tags[row.Owner] = append(tags[row.Owner], row.Tag)
