@@ -34,10 +34,13 @@ func (s *Service) Expire(ctx context.Context, keep Retention, now time.Time) err
 const oldRuns = `SELECT r.id, r.workspace_id FROM runs r JOIN workspaces w ON w.id = r.workspace_id
 	WHERE r.finished_at > 0 AND r.finished_at < $1 AND r.id <> w.current_run_id AND r.id <> w.lock_holder_id AND NOT ` + isAssessment
 
+// resumable is the condition that rollout o may yet start runs. A halted one has a finished_at.
+const resumable = `o.status IN ('running', 'halted')`
+
 // unreviewed is the condition that no plan may yet be compared with that of run r.
 const unreviewed = `r.request_id NOT IN (SELECT id FROM merge_requests WHERE state = 'open')
 	AND r.id NOT IN (SELECT reviewed_run_id FROM runs WHERE finished_at = 0)
-	AND r.id NOT IN (SELECT s.reviewed_run_id FROM rollout_steps s JOIN rollouts o ON o.id = s.rollout_id WHERE o.finished_at = 0)`
+	AND r.id NOT IN (SELECT s.reviewed_run_id FROM rollout_steps s JOIN rollouts o ON o.id = s.rollout_id WHERE ` + resumable + `)`
 
 // oldArchives leaves out a workspace's current version, which triggers and new runs use, the
 // one in force, which checks for drift use, and those that a run or a rollout has or had in hand.
@@ -49,7 +52,7 @@ func oldArchives() string {
 		AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.workspace_id = v.workspace_id AND r.finished_at = 0 AND r.configuration_version_id = v.id)
 		AND NOT EXISTS (SELECT 1 FROM runs r WHERE r.workspace_id = v.workspace_id AND r.finished_at >= $1 AND r.configuration_version_id = v.id)
 		AND NOT EXISTS (SELECT 1 FROM rollout_steps s JOIN rollouts o ON o.id = s.rollout_id
-			WHERE s.workspace_id = v.workspace_id AND s.configuration_version_id = v.id AND o.finished_at = 0)`
+			WHERE s.workspace_id = v.workspace_id AND s.configuration_version_id = v.id AND ` + resumable + `)`
 }
 
 type expired struct {

@@ -1,6 +1,7 @@
 package run_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -92,6 +93,41 @@ func TestRetentionKeepsTheArchivesThatAWorkspaceNeeds(t *testing.T) {
 		}
 		if want := []string{current, inHand, inForce}; !slices.Equal(kept, want) || len(w.trashed()) != 4 {
 			t.Errorf("kept %v, want %v; trashed %v", kept, want, w.trashed())
+		}
+	})
+}
+
+func TestRetentionSparesWhatAHaltedRolloutNeedsToResume(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		reviewed := w.applyWhole(1)
+		w.applyWhole(2)
+		tables := must(db.Schema(w.ctx, db.Latest()))
+		insert := func(table string, values map[string]any) {
+			layout := tables[slices.IndexFunc(tables, func(l db.Layout) bool { return l.Name == table })]
+			zero := map[string]any{"TEXT": "", "BYTEA": []byte{0}, "BOOLEAN": false, "INTEGER": 0, "BIGINT": 0}
+			var row db.Row
+			for _, c := range layout.Columns {
+				row = append(row, cmp.Or(values[c.Name], zero[c.Type]))
+			}
+			check(database.Write(w.ctx, func(tx *db.Tx) error { return tx.Load(w.ctx, layout, []db.Row{row}) }))
+		}
+		insert("vcs_connections", map[string]any{"id": "vcs", "organization_id": reviewed.OrganizationID})
+		insert("repositories", map[string]any{"id": "repo", "connection_id": "vcs"})
+		insert("rollouts", map[string]any{"id": "ro", "organization_id": reviewed.OrganizationID, "repository_id": "repo", "status": "halted", "finished_at": 1})
+		insert("rollout_steps", map[string]any{
+			"id": "step", "rollout_id": "ro", "workspace_id": w.ws, "configuration_version_id": reviewed.ConfigurationID, "reviewed_run_id": reviewed.ID,
+		})
+		expire := func() []string {
+			check(w.Runs.Expire(w.ctx, run.Retention{Plans: time.Hour, Archives: time.Hour}, time.Now().Add(2*time.Hour)))
+			return w.trashed()
+		}
+		if got := expire(); len(got) != 1 { // the archive that the world began with
+			t.Errorf("trashed %v of a rollout that can be resumed", got)
+		}
+		check(database.Write(w.ctx, func(tx *db.Tx) error { return tx.Exec(w.ctx, `UPDATE rollouts SET status = 'superseded'`) }))
+		if got := expire(); len(got) != 3 {
+			t.Errorf("trashed %v, want its plan and its archive too", got)
 		}
 	})
 }
