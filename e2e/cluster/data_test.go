@@ -107,6 +107,9 @@ func TestAnInstallationMovesToPostgreSQLAndMinIO(t *testing.T) {
 	move := []string{"move", "--to-database-url", database, "--to-blob-url", store.URL}
 	onHost(t, s, move...).Exits(1).Has("must be stopped")
 	s.Stop()
+	for _, doomed := range []string{"blobs/new", "moved"} {
+		onHost(t, s, "move", "--to-database-url", database, "--to-blob-url", "file://"+filepath.Join(s.DataDir, doomed)).Exits(1).Has("for you to delete")
+	}
 	onHost(t, s, move...).Exits(0).Has("Moved and checked")
 
 	moved := []string{"--database-url", database, "--blob-url", store.URL, "--master-key-file", filepath.Join(s.DataDir, "master.key")}

@@ -105,7 +105,7 @@ func (d Data) Move(ctx context.Context, databaseURL, blobURL string) (moved Move
 	}
 	target := d
 	target.DatabaseURL, target.BlobURL = databaseURL, blobURL
-	if _, err := blob.ParseLocation(blobURL); err != nil {
+	if err := d.checkMoveTarget(blobURL); err != nil {
 		return moved, fmt.Errorf("--to-blob-url: %w", err)
 	}
 	if databaseURL == "" {
@@ -134,6 +134,22 @@ func (d Data) Move(ctx context.Context, databaseURL, blobURL string) (moved Move
 		return moved, fmt.Errorf("the data was moved and verified, so start the server with the new --database-url and --blob-url; but the original could not be put aside: %w", err)
 	}
 	return moved, nil
+}
+
+// checkMoveTarget refuses a directory that would be taken for a part of the original.
+func (d Data) checkMoveTarget(blobURL string) error {
+	to, err := blob.ParseLocation(blobURL)
+	if err != nil || to.Dir == "" {
+		return err
+	}
+	dataDir, _ := os.Stat(d.DataDir) // if it is missing, opening the data says so
+	for dir := filepath.Clean(to.Dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		parent, err := os.Stat(filepath.Dir(dir))
+		if name := filepath.Base(dir); err == nil && os.SameFile(parent, dataDir) && (name == "blobs" || name == movedDir) {
+			return fmt.Errorf("a move leaves what is in %s for you to delete: choose another directory", dir)
+		}
+	}
+	return nil
 }
 
 func (d Data) copyFrom(ctx context.Context, source backup.Installation) (backup.Report, error) {
