@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ const (
 	orphanAge = 7 * day
 	// orphanBatch bounds one day's collection.
 	orphanBatch = 10_000
+	// headSize is how much of an orphan is read. A state names its lineage in its first lines.
+	headSize = 64 << 10
 
 	witnessOwner = "witnesses"
 	witnessDays  = 30
@@ -35,6 +38,7 @@ const (
 //
 // It spares what the installation's keys cannot decrypt, since that is somebody else's. It stops
 // at the sign of another database with the same keys: a copy, or this one before it was set back.
+// It spares states too: a database that is set back by hours gives no sign, and they are the only copies.
 func CollectOrphans(ctx context.Context, database *db.DB, store *blob.Store, now time.Time) (int, error) {
 	c := collector{db: database, store: store, now: now, seed: maphash.MakeSeed()}
 	if first, err := c.leaveWitness(ctx); !first || err != nil {
@@ -128,9 +132,9 @@ func (c *collector) search(ctx context.Context) (orphans, witnesses []blob.Key, 
 		case halfWritten(key):
 			orphans = append(orphans, key)
 		default:
-			if ours, err := c.ours(ctx, key); err != nil {
+			if head, ours, err := c.peek(ctx, key); err != nil {
 				return nil, nil, err
-			} else if ours {
+			} else if ours && !bytes.Contains(head, []byte(`"lineage"`)) {
 				orphans = append(orphans, key)
 			}
 		}
@@ -144,21 +148,21 @@ func halfWritten(key blob.Key) bool {
 	return strings.HasPrefix(name, ".") && strings.TrimLeft(name[1:], "0123456789") == ".tmp"
 }
 
-// ours reports whether a file is there, and was encrypted with this installation's keys.
-func (c *collector) ours(ctx context.Context, key blob.Key) (bool, error) {
+// peek returns the start of a file, and whether it is there and was encrypted with this installation's keys.
+func (c *collector) peek(ctx context.Context, key blob.Key) (head []byte, ours bool, err error) {
 	sealed, _, err := c.store.OpenSealed(ctx, key)
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return nil, false, nil
 	} else if err != nil {
-		return false, err
+		return nil, false, err
 	}
 	defer sealed.Close()
 	source := &watched{Reader: sealed}
 	plain, err := c.store.Unseal(key, source)
 	if err == nil {
-		_, err = io.Copy(io.Discard, io.LimitReader(plain, 1))
+		head, err = io.ReadAll(io.LimitReader(plain, headSize))
 	}
-	return err == nil, source.err
+	return head, err == nil, source.err
 }
 
 func (c *collector) checkWitnesses(ctx context.Context, found []blob.Key) error {
@@ -170,7 +174,7 @@ func (c *collector) checkWitnesses(ctx context.Context, found []blob.Key) error 
 		if slices.Contains(known, key) {
 			continue
 		}
-		if ours, err := c.ours(ctx, key); err != nil || ours {
+		if _, ours, err := c.peek(ctx, key); err != nil || ours {
 			return errs.First(err, fmt.Errorf("no orphans are collected, since %s shows that a copy of this database uses the same blob store, "+
 				"or that this one was set back: once no copy does, delete %s/ there", key, witnessOwner))
 		}

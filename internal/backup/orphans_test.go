@@ -61,6 +61,16 @@ func TestACopyOfTheDatabaseCollectsNothingOfItsOriginals(t *testing.T) {
 	}
 }
 
+// A database that is set back by a few hours knows every witness.
+func TestAStateThatNoRowNamesIsKept(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newSQLite(t))
+	state, log := w.put(`{"version": 4, "serial": 7, "lineage": "abc", "resources": []}`), w.put("a log")
+	if must(w.collect(8)) != 1 || !w.has(state) || w.has(log) {
+		t.Errorf("the state is there: %t, and the log: %t", w.has(state), w.has(log))
+	}
+}
+
 func TestNothingIsCollectedUnderANewerSchema(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, newSQLite(t))
