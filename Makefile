@@ -14,7 +14,7 @@ TOOLS_guardrails := tofu terraform providers kubernetes kubectl minio $(if $(QUI
 TOOLS_browser := tofu terraform providers postgres chromium
 
 # What QUICK=1 keeps of the suites that do not fit into CI whole.
-QUICK_cluster := ADozenRuns|AnyReplica|AFullDisk|EveryEarlier|InstallationMoves
+QUICK_cluster := ADozenRuns|AnyReplica|EveryEarlier|InstallationMoves
 QUICK_vcs := ForgeContract|TwoRegionsApplyAfter|HaltsWhatDependsOnIt
 QUICK_offline := NothingToReach|OldestEnginesAreFetched|ALaptopInstalls|APrivateModuleIs|LockFilesAreHonoured
 QUICK_operator := FromCreationToDeletion|AFailureIsExplained|ScalesFromZero|ServerAndAgentDoARun

@@ -67,7 +67,7 @@ func (e estate) check(body []byte, phrase string) {
 
 // once reports one measurement of a benchmark that is too long to repeat.
 func once(b *testing.B, value float64, unit string) {
-	for b.Loop() { //nolint:revive // without a loop, the benchmark would be run again
+	for b.Loop() { // without a loop, the benchmark would be run again
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(value, unit)
