@@ -64,7 +64,7 @@ func equal[T any](t testing.TB, what string, got, want T) {
 
 func refused(t testing.TB, err error, phrase string) {
 	t.Helper()
-	if errs.CodeOf(err) == errs.Internal || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), secret) {
+	if !errs.IsRefusal(err) || !strings.Contains(err.Error(), phrase) || strings.Contains(err.Error(), secret) {
 		t.Errorf("got %v, want a refusal with %q and no secret", err, phrase)
 	}
 }

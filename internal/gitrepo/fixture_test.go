@@ -190,7 +190,7 @@ func check(t *testing.T, err error) {
 // refused checks that err is for users, says a thing, and holds no secret.
 func refused(t *testing.T, err error, says string) {
 	t.Helper()
-	if errs.CodeOf(err) == errs.Internal || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), password) {
+	if !errs.IsRefusal(err) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), password) {
 		t.Errorf("got %v; want a refusal that says %q", err, says)
 	}
 }

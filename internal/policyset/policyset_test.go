@@ -60,7 +60,7 @@ func try(t *testing.T, limits policyset.Limits, given files) string {
 		results, err = limits.Evaluate(t.Context(), b, strings.NewReader(input))
 	}
 	if err != nil {
-		if errs.CodeOf(err) == errs.Internal {
+		if !errs.IsRefusal(err) {
 			t.Fatal(err)
 		}
 		return "refused: " + err.Error()
@@ -165,7 +165,7 @@ func TestAShutdownIsNoFaultOfThePolicies(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer os.Remove(stopMark(os.Getpid()))
-	if _, err := ample.Evaluate(t.Context(), policyset.Bundle{}, strings.NewReader(input)); err == nil || errs.CodeOf(err) != errs.Internal {
+	if _, err := ample.Evaluate(t.Context(), policyset.Bundle{}, strings.NewReader(input)); err == nil || errs.IsRefusal(err) {
 		t.Errorf("got %v, which is not tried again", err)
 	}
 }

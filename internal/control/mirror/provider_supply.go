@@ -33,7 +33,7 @@ func (s *Service) SupplyProvider(ctx context.Context, caller *access.Caller, wan
 		p = fallback
 	}
 	a, err := s.obtainSoon(ctx, providerKey(p), s.downloadProvider(p))
-	if errs.CodeOf(err) != errs.Internal && fallback.Version != "" {
+	if errs.IsRefusal(err) && fallback.Version != "" {
 		s.failedProviders.remember(p.String(), listed[struct{}]{}, listLife)
 		p = fallback
 		a, err = s.obtainSoon(ctx, providerKey(p), s.downloadProvider(p))

@@ -115,7 +115,7 @@ func (w *world) drain() {
 
 func (w *world) refused(err error, want string) {
 	w.t.Helper()
-	if errs.CodeOf(err) == errs.Internal || !strings.Contains(err.Error(), want) {
+	if !errs.IsRefusal(err) || !strings.Contains(err.Error(), want) {
 		w.t.Errorf("got %v, want a refusal with %q", err, want)
 	}
 }

@@ -63,7 +63,7 @@ func (s *Service) Evaluate(ctx context.Context, w *workspace.Workspace, input fu
 	results := make([]SetResult, len(list))
 	for i, set := range list {
 		results[i] = SetResult{SetID: set.ID, Set: set.Name, Description: set.Description, Overridable: set.Overridable}
-		if results[i].Results, err = s.evaluate(ctx, &set, input); isRefusal(err) {
+		if results[i].Results, err = s.evaluate(ctx, &set, input); errs.IsRefusal(err) {
 			results[i].Error = err.Error()
 		} else if err != nil {
 			return nil, err
@@ -71,8 +71,6 @@ func (s *Service) Evaluate(ctx context.Context, w *workspace.Workspace, input fu
 	}
 	return results, nil
 }
-
-func isRefusal(err error) bool { return err != nil && errs.CodeOf(err) != errs.Internal }
 
 func (s *Service) evaluate(ctx context.Context, set *Set, input func() (io.ReadCloser, error)) (results []Result, _ error) {
 	b, err := s.bundle(ctx, set)

@@ -120,7 +120,7 @@ func (s *Service) syncSet(ctx context.Context, link *vcs.Link, refs gitrepo.Refs
 			return err
 		})
 		// A commit that cannot be packed, perhaps for a submodule that is out of reach, is tried again.
-		if refusal != nil && (!isRefusal(refusal) || errors.Is(refusal, packing)) {
+		if refusal != nil && (!errs.IsRefusal(refusal) || errors.Is(refusal, packing)) {
 			return refusal
 		}
 	}

@@ -135,7 +135,7 @@ func (s *Service) UploadVersion(ctx context.Context, versionID, fromAddress stri
 		return err
 	}
 	b, refusal := s.receive(ctx, set, content)
-	if refusal != nil && !isRefusal(refusal) {
+	if refusal != nil && !errs.IsRefusal(refusal) {
 		return refusal
 	}
 	err = s.db.Write(ctx, func(tx *db.Tx) (err error) {

@@ -147,7 +147,7 @@ func (s *Service) publishTag(ctx context.Context, link *vcs.Link, m *Module, num
 		v.CommitID = commit
 		return m.settle(ctx, tx, access.System(), v, d)
 	})
-	if d.key != "" && isRefusal(err) {
+	if d.key != "" && errs.IsRefusal(err) {
 		s.blobs.Abandon(ctx, d.key)
 	}
 	return err

@@ -62,13 +62,11 @@ func (s *Service) Upload(ctx context.Context, versionID, fromAddress string, con
 		}
 		return nil
 	})
-	if d.key != "" && (repeated || isRefusal(err)) {
+	if d.key != "" && (repeated || errs.IsRefusal(err)) {
 		s.blobs.Abandon(ctx, d.key)
 	}
 	return errs.First(err, d.refusal)
 }
-
-func isRefusal(err error) bool { return errs.CodeOf(err) != errs.Internal }
 
 // receive returns an error only for what is no fault of the archive.
 func (s *Service) receive(ctx context.Context, m *Module, content io.Reader) (delivery, error) {

@@ -137,7 +137,4 @@ func isThrottled(err error) bool {
 }
 
 // isMendable reports whether an error is for a person to read, not for another attempt.
-func isMendable(err error) bool {
-	_, ok := errors.AsType[*errs.Error](err)
-	return ok && !errors.Is(err, errOvertaken)
-}
+func isMendable(err error) bool { return errs.IsRefusal(err) && !errors.Is(err, errOvertaken) }

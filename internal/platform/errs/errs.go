@@ -87,6 +87,10 @@ func Is(err error, code Code) bool {
 	return err != nil && CodeOf(err) == code
 }
 
+// IsRefusal reports whether err is a refusal of any kind: an answer for a person
+// to read, and no fault that another attempt might get past.
+func IsRefusal(err error) bool { return CodeOf(err) != Internal }
+
 // First returns the first error that is not nil. All its arguments have been
 // evaluated by then, so none may rely on an earlier one to stop it, unless a
 // rollback undoes it.

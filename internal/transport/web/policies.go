@@ -59,7 +59,7 @@ func showPolicySet(v *visit) (err error) {
 	if err := v.belongs("policy set", s.OrganizationID); err != nil {
 		return err
 	}
-	if s.content, s.incomplete = v.Policies.Content(v.ctx, v.caller, s.ID); s.incomplete != nil && errs.CodeOf(s.incomplete) == errs.Internal {
+	if s.content, s.incomplete = v.Policies.Content(v.ctx, v.caller, s.ID); s.incomplete != nil && !errs.IsRefusal(s.incomplete) {
 		return s.incomplete
 	}
 	if s.versions, err = items(v.Policies.Versions(v.ctx, v.caller, s.ID, db.Page{Number: 1, Size: shownPolicyVersions})); err != nil {

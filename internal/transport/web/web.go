@@ -159,7 +159,7 @@ func action(page handler, do deed) handler {
 			_ = v.refuse(err)
 			v.status = edge.Explain(v.Log, v.r, err).Status
 			v.feedback.Refusal = &ui.Refusal{Action: v.r.URL.Path, Values: v.form, Field: refusal.Field, Message: refusal.Error()}
-			if err := page(v); errs.CodeOf(err) == errs.Internal {
+			if err := page(v); !errs.IsRefusal(err) {
 				return err
 			}
 			// They may not see the page either. This copy is no denial, to be recorded twice.
