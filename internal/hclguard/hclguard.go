@@ -1,5 +1,5 @@
 // Package hclguard stands before the HCL parser, whose stack overflowing would
-// end the process.
+// end the process, and before the evaluator, which need never return.
 package hclguard
 
 import (

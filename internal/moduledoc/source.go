@@ -2,14 +2,10 @@ package moduledoc
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/headland-iac/headland/internal/hclguard"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -26,9 +22,12 @@ var (
 // an override file, adds to what is known of it.
 func (d *Doc) add(name string, source []byte) error {
 	source = bytes.TrimPrefix(source, []byte("\uFEFF"))
-	file, err := parse(name, source)
+	file, problems, err := hclguard.Parse(name, source)
 	if err != nil {
-		return err
+		return errs.New(errs.Invalid, "%.200q %v", name, err)
+	}
+	if problems.HasErrors() {
+		return invalid(problems)
 	}
 	content, _, problems := file.Body.PartialContent(fileSchema)
 	if problems.HasErrors() {
@@ -72,24 +71,6 @@ func entry[T any](list *[]T, fresh T, same func(T) bool) *T {
 	return &(*list)[len(*list)-1]
 }
 
-func parse(name string, source []byte) (file *hcl.File, _ error) {
-	var problems hcl.Diagnostics
-	switch isJSON := strings.HasSuffix(name, ".json"); {
-	case isJSON && !json.Valid(source): // which also bounds the depth
-		return nil, errs.New(errs.Invalid, "%.200q is not valid JSON", name)
-	case isJSON:
-		file, problems = hcljson.Parse(source, name)
-	case hclguard.TooDeep(source, hclsyntax.LexConfig):
-		return nil, errs.New(errs.Invalid, "%.200q is nested too deeply, or has too many brackets", name)
-	default:
-		file, problems = hclsyntax.ParseConfig(source, name, hcl.InitialPos)
-	}
-	if problems.HasErrors() {
-		return nil, invalid(problems)
-	}
-	return file, nil
-}
-
 func invalid(problems hcl.Diagnostics) error {
 	return errs.New(errs.Invalid, "%.500s", errs.Scrub(problems.Error()))
 }
@@ -101,17 +82,6 @@ const (
 
 // literal returns the text of a plain string, and "" for what would need evaluating.
 func literal(e hcl.Expression) string {
-	if _, native := e.(hclsyntax.Expression); native {
-		template, ok := e.(*hclsyntax.TemplateExpr)
-		if !ok || slices.ContainsFunc(template.Parts, func(part hclsyntax.Expression) bool {
-			_, plain := part.(*hclsyntax.LiteralValueExpr)
-			return !plain
-		}) {
-			return ""
-		}
-	}
-	if value, problems := e.Value(nil); !problems.HasErrors() && value.Type() == cty.String && !value.IsNull() {
-		return strings.TrimSpace(value.AsString())
-	}
-	return ""
+	text, _ := hclguard.Text(e)
+	return strings.TrimSpace(text)
 }

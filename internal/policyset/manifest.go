@@ -1,7 +1,6 @@
 package policyset
 
 import (
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path"
@@ -9,9 +8,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
-	"github.com/zclconf/go-cty/cty"
 
 	"github.com/headland-iac/headland/internal/hclguard"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -76,19 +72,12 @@ func (r *reader) manifest() ([]Policy, error) {
 }
 
 func parse(name string, source []byte) (hcl.Body, error) {
-	var file *hcl.File
-	var problems hcl.Diagnostics
-	switch isJSON := path.Ext(name) == ".json"; {
-	case len(source) > int(maxManifest):
+	if len(source) > int(maxManifest) {
 		return nil, maxManifest.Exceeded(name)
-	case isJSON && !json.Valid(source): // which also bounds the depth
-		return nil, errs.New(errs.Invalid, "%s is not valid JSON", name)
-	case isJSON:
-		file, problems = hcljson.Parse(source, name)
-	case hclguard.TooDeep(source, hclsyntax.LexConfig):
-		return nil, errs.New(errs.Invalid, "%s is nested too deeply, or has too many brackets", name)
-	default:
-		file, problems = hclsyntax.ParseConfig(source, name, hcl.InitialPos)
+	}
+	file, problems, err := hclguard.Parse(name, source)
+	if err != nil {
+		return nil, errs.New(errs.Invalid, "%s %v", name, err)
 	}
 	if problems.HasErrors() {
 		return nil, invalid(problems)
@@ -106,7 +95,7 @@ func readPolicy(block *hcl.Block) (Policy, error) {
 	for i, field := range []*string{&p.Query, (*string)(&p.Level), &p.Description} {
 		if attribute := content.Attributes[schema[i].Name]; attribute != nil {
 			var ok bool
-			if *field, ok = literal(attribute.Expr); !ok {
+			if *field, ok = hclguard.Text(attribute.Expr); !ok {
 				return p, faultAt(attribute.Range, "%s must be plain text in quotes", attribute.Name)
 			}
 		}
@@ -115,24 +104,6 @@ func readPolicy(block *hcl.Block) (Policy, error) {
 		return p, faultAt(block.DefRange, "policy %.100q: %s", p.Name, strings.Replace(err.Error(), "enforcement-level", "enforcement_level", 1))
 	}
 	return p, nil
-}
-
-// literal computes nothing, since nested for expressions could take any time.
-func literal(expression hcl.Expression) (string, bool) {
-	if native, ok := expression.(hclsyntax.Expression); ok {
-		template, ok := native.(*hclsyntax.TemplateExpr)
-		if !ok || slices.ContainsFunc(template.Parts, func(part hclsyntax.Expression) bool {
-			_, plain := part.(*hclsyntax.LiteralValueExpr)
-			return !plain
-		}) {
-			return "", false
-		}
-	}
-	value, problems := expression.Value(nil)
-	if problems.HasErrors() || value.IsNull() || value.Type() != cty.String {
-		return "", false
-	}
-	return value.AsString(), true
 }
 
 func invalid(problems hcl.Diagnostics) error {

@@ -2,7 +2,6 @@ package tfconfig
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"slices"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/headland-iac/headland/internal/hclguard"
@@ -40,10 +38,10 @@ func ReadBlocks(files fs.FS, name string, wanted ...hcl.BlockHeaderSchema) (hcl.
 		return nil, err
 	}
 	if strings.HasSuffix(name, ".json") {
-		if !json.Valid(content) { // which also bounds the depth
-			return nil, fmt.Errorf("%s is not valid JSON", name)
+		file, problems, err := hclguard.Parse(name, content)
+		if err != nil {
+			return nil, fmt.Errorf("%s %w", name, err)
 		}
-		file, problems := hcljson.Parse(content, name)
 		return Blocks(file.Body, wanted...), firstError(problems)
 	}
 	var found hcl.Blocks
