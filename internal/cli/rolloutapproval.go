@@ -12,6 +12,7 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/permalink"
 )
 
 // maxDepartures is how many differences from a reviewed plan are listed.
@@ -24,8 +25,8 @@ func (s *rolloutSession) undecided(step client.Step) bool {
 // decide asks about a step's plan, or says where someone can.
 func (s *rolloutSession) decide(ctx context.Context, step client.Step, stop <-chan struct{}) error {
 	s.run(step).askedAt = step.RunStatus
-	elsewhere := fmt.Sprintf("approve it with `headland runs apply %s`, or at %s/app/%s/%s/runs/%[1]s",
-		step.RunID, s.server.Address(), s.rollout.Organization, step.Workspace)
+	elsewhere := fmt.Sprintf("approve it with `headland runs apply %s`, or at %s%s",
+		step.RunID, s.server.Address(), permalink.Run(s.rollout.Organization, step.Workspace, step.RunID))
 	if step.RunStatus == awaitingOverride {
 		s.board.Say(step.Workspace, fmt.Sprintf("override it with `headland runs override %s --reason TEXT`", step.RunID))
 		return nil

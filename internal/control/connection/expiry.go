@@ -9,6 +9,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/credential"
+	"github.com/headland-iac/headland/internal/permalink"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
@@ -82,8 +83,8 @@ func (s *Service) announceExpiry(ctx context.Context, tx *db.Tx, c *Connection) 
 		}
 		err := s.Notifications.Alert(ctx, tx, c.users(), notify.Alert{
 			OrganizationID: c.OrganizationID, Organization: c.Organization, Title: "Certificate Expiring",
-			Text: fmt.Sprintf("The connection %q to %s needs attention. %s See %s/app/%s/settings/infrastructure/%s",
-				c.Name, c.Target, cert.warning(now), s.siteURL, c.Organization, c.ID),
+			Text: fmt.Sprintf("The connection %q to %s needs attention. %s See %s",
+				c.Name, c.Target, cert.warning(now), s.siteURL+permalink.Connection(c.Organization, c.ID)),
 		})
 		if err != nil {
 			return err

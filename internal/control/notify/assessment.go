@@ -3,9 +3,9 @@ package notify
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/permalink"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
@@ -40,7 +40,7 @@ func (s *Service) AnnounceAssessment(ctx context.Context, tx *db.Tx, w *workspac
 	if err != nil {
 		return err
 	}
-	a.URL = fmt.Sprintf("%s/app/%s/workspaces/%s/drift/%s", s.siteURL, w.Organization, w.Name, a.New.ID)
+	a.URL = s.siteURL + permalink.Assessment(w.Organization, w.Name, a.New.ID)
 	for _, result := range []*AssessmentResult{&a.New, a.Prior} {
 		if result != nil {
 			result.URL = s.siteURL + "/api/v2/assessment-results/" + result.ID

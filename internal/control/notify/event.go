@@ -2,10 +2,10 @@ package notify
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/permalink"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
@@ -56,7 +56,7 @@ func (s *Service) Announce(ctx context.Context, tx *db.Tx, w *workspace.Workspac
 	}
 	m := message{
 		Trigger: event.Trigger, Title: event.Title, At: tx.Now, Organization: w.Organization, Workspace: w.Name,
-		Run: event.Run, RunURL: fmt.Sprintf("%s/app/%s/runs/%s", s.siteURL, w.Slug(), event.Run.ID),
+		Run: event.Run, RunURL: s.siteURL + permalink.Run(w.Organization, w.Name, event.Run.ID),
 	}
 	if m.CreatedBy, err = nameOf(ctx, tx, event.Run.CreatedByID); err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/permalink"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/events"
 	"github.com/headland-iac/headland/internal/platform/jobs"
@@ -97,12 +98,7 @@ func (r *Rollout) Step(workspaceID string) *Step {
 }
 
 // Path is the address of the rollout's page on its server.
-func (r *Rollout) Path() string { return PathOf(r.Organization, r.ID) }
-
-// PathOf is Path for a rollout that is not at hand.
-func PathOf(organization, rolloutID string) string {
-	return "/app/" + organization + "/rollouts/" + rolloutID
-}
+func (r *Rollout) Path() string { return permalink.Rollout(r.Organization, r.ID) }
 
 func (r *Rollout) topic() events.Topic { return events.Topic(r.ID) }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/rollout"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/forge"
+	"github.com/headland-iac/headland/internal/permalink"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/jobs"
@@ -124,7 +125,7 @@ func (p reporter) reportOn(ctx context.Context, subjectID string) error {
 }
 
 func (p reporter) rolloutURL(rolloutID string) string {
-	return p.siteURL + rollout.PathOf(p.link.Organization, rolloutID)
+	return p.siteURL + permalink.Rollout(p.link.Organization, rolloutID)
 }
 
 // stepURL is the page of a step's run, if it has one.
@@ -132,5 +133,5 @@ func (p reporter) stepURL(step *rollout.Step) string {
 	if step.RunID == "" {
 		return p.rolloutURL(step.RolloutID)
 	}
-	return p.siteURL + "/app/" + p.link.Organization + "/" + step.Workspace + "/runs/" + step.RunID
+	return p.siteURL + permalink.Run(p.link.Organization, step.Workspace, step.RunID)
 }

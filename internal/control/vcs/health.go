@@ -9,6 +9,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/forge"
 	"github.com/headland-iac/headland/internal/gitrepo"
+	"github.com/headland-iac/headland/internal/permalink"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/jobs"
@@ -152,7 +153,7 @@ func (s *Service) announce(ctx context.Context, tx *db.Tx, c *Connection) error 
 	users := new(db.Filter).Where("w.repository_id IN (SELECT id FROM repositories WHERE connection_id = ?)", c.ID)
 	return s.Notifications.Alert(ctx, tx, users, notify.Alert{
 		OrganizationID: string(c.OrganizationID), Organization: c.Organization, Title: title,
-		Text: fmt.Sprintf("The connection %q to %s needs attention. %s. Its credential can be replaced at %s/app/%s/settings/connections/%s",
-			c.Name, c.base(), trouble, s.siteURL, c.Organization, c.ID),
+		Text: fmt.Sprintf("The connection %q to %s needs attention. %s. Its credential can be replaced at %s",
+			c.Name, c.base(), trouble, s.siteURL+permalink.VCSConnection(c.Organization, c.ID)),
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/client"
 	"github.com/headland-iac/headland/internal/operator/condition"
+	"github.com/headland-iac/headland/internal/permalink"
 )
 
 const maxRetryDelay = time.Hour
@@ -159,7 +160,7 @@ func (p *pass) provide(ctx context.Context, in *inputs) error {
 }
 
 func (p *pass) page(run client.Run) string {
-	return fmt.Sprintf("%s/app/%s/runs/%s", p.server.Address(), p.workspace.Slug(), run.ID)
+	return p.server.Address() + permalink.Run(p.workspace.Organization, p.workspace.Name, run.ID)
 }
 
 // await says what a run waits for, and confirms it if the object says to.

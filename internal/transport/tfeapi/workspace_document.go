@@ -8,6 +8,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/permalink"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/transport/jsonapi"
 )
@@ -129,7 +130,7 @@ func (c *call) renderWorkspace(w *workspace.Workspace) jsonapi.Resource {
 	resource := jsonapi.New("workspaces", w.ID, attributes, relationships)
 	resource.Links = map[string]string{
 		"self":      basePath + "organizations/" + w.Organization + "/workspaces/" + w.Name,
-		"self-html": "/app/" + w.Organization + "/workspaces/" + w.Name,
+		"self-html": permalink.Workspace(w.Organization, w.Name),
 	}
 	if c.includes("effective_tag_bindings") {
 		c.include(resource.Include(effectiveBindings, renderWorkspaceBindings(effectiveBindings, w))...)

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control/access"
+	"github.com/headland-iac/headland/internal/permalink"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
@@ -56,12 +57,12 @@ func (v *visit) orgURL(parts ...string) string { return orgURL(v.org.Name, parts
 
 func (v *visit) settingsURL(parts ...string) string { return join(v.orgURL("settings"), parts) }
 
-func (v *visit) workspaceURL(name string) string { return v.orgURL("workspaces", name) }
+func (v *visit) workspaceURL(name string) string { return permalink.Workspace(v.org.Name, name) }
 
 func (v *visit) wsURL(parts ...string) string { return join(v.workspaceURL(v.ws.Name), parts) }
 
 func (v *visit) runURL(workspace, runID string, parts ...string) string {
-	return join(v.orgURL(workspace, "runs", runID), parts)
+	return join(permalink.Run(v.org.Name, workspace, runID), parts)
 }
 
 // entry is a link of a menu, for those who may follow it.
