@@ -19,6 +19,7 @@ import (
 	"github.com/headland-iac/headland/internal/agent/engine"
 	"github.com/headland-iac/headland/internal/buildinfo"
 	"github.com/headland-iac/headland/internal/platform/certs"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 )
 
 const (
@@ -161,7 +162,7 @@ func (c *Client) open(ctx context.Context, method, target string, body *io.Secti
 		if refusal.Status != http.StatusTooManyRequests || time.Since(began)+wait > patience {
 			return nil, refusal
 		}
-		if err := pause(ctx, wait); err != nil {
+		if err := sleep.For(ctx, wait); err != nil {
 			return nil, err
 		}
 	}
@@ -218,15 +219,6 @@ func retryAfter(header http.Header) time.Duration {
 	return time.Duration(seconds*float64(time.Second)) + time.Millisecond
 }
 
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // send is open for an answer that fits in memory.
 func (c *Client) send(ctx context.Context, method, target string, body *io.SectionReader) ([]byte, error) {
 	answer, err := c.open(ctx, method, target, body)
@@ -245,7 +237,7 @@ func (c *Client) insist(ctx context.Context, method, target string, body *io.Sec
 		if err == nil || !c.patient || refused && refusal.Status < http.StatusInternalServerError || time.Since(began) > patience {
 			return answer, err
 		}
-		if err := pause(ctx, retryPause); err != nil {
+		if err := sleep.For(ctx, retryPause); err != nil {
 			return nil, err
 		}
 	}

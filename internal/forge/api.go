@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/platform/outbound"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 )
 
 const (
@@ -202,10 +203,8 @@ func briefly(ctx context.Context, attempt func() (again bool, err error)) error 
 		if !again || i == len(pauses) {
 			return err
 		}
-		select {
-		case <-time.After(pauses[i]):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep.For(ctx, pauses[i]); err != nil {
+			return err
 		}
 	}
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/filelock"
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/size"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 )
 
 // ErrGone means that a commit is not in the cache or, from [Repo.Fetch], that
@@ -118,10 +119,8 @@ func (r *Repo) lock(ctx context.Context) (*os.File, error) {
 		if !errors.Is(err, filelock.ErrHeld) {
 			return lock, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+		if err := sleep.For(ctx, 20*time.Millisecond); err != nil {
+			return nil, err
 		}
 	}
 }

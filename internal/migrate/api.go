@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 )
 
 const (
@@ -59,7 +60,7 @@ func refused(err error, status int) bool {
 // call hands the body of a successful answer to read.
 func (a *api) call(ctx context.Context, method, target string, body *io.SectionReader, read func(io.Reader) error) error {
 	for began, failures := time.Now(), 0; ; {
-		if err := pause(ctx, time.Until(time.Unix(0, a.quietUntil.Load()))); err != nil {
+		if err := sleep.For(ctx, time.Until(time.Unix(0, a.quietUntil.Load()))); err != nil {
 			return err
 		}
 		err := a.attempt(ctx, method, target, body, read)
@@ -73,7 +74,7 @@ func (a *api) call(ctx context.Context, method, target string, body *io.SectionR
 			return fmt.Errorf("%w (tried %d times)", err, failures)
 		}
 		wait := min(firstPause<<failures, maxPause)
-		if err := pause(ctx, wait/2+rand.N(wait/2)); err != nil {
+		if err := sleep.For(ctx, wait/2+rand.N(wait/2)); err != nil {
 			return err
 		}
 	}
@@ -136,14 +137,6 @@ type watchedStream struct {
 func (w watchedStream) Read(p []byte) (int, error) {
 	w.moved()
 	return w.Reader.Read(p)
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }
 
 // resource is the wire form of anything.

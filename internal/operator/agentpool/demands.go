@@ -10,6 +10,7 @@ import (
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/headland-iac/headland/internal/operator/link"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 )
 
 const (
@@ -76,10 +77,7 @@ func (d *demands) watch(ctx context.Context, namespace, poolID string, changed f
 		if revision = latest; revision == "" {
 			pause = retryPause
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		_ = sleep.For(ctx, pause) // the loop looks at ctx
 	}
 }
 

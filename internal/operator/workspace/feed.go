@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 )
 
 const maxFeedPause = 15 * time.Second
@@ -78,12 +79,7 @@ func (f *feeds) forget(request ctrl.Request) {
 // read begins afresh after a failure. The reset that answers that also heals the objects' conditions.
 func (f *feeds) read(ctx context.Context, server *client.Client, organization string, one *feed) {
 	var cursor string
-	for pause := time.Duration(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := time.Duration(0); sleep.For(ctx, pause) == nil; {
 		changes, err := server.AwaitChanges(ctx, organization, cursor)
 		if cursor = changes.Meta.Cursor; err == nil {
 			pause = 0

@@ -13,6 +13,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 )
 
 const (
@@ -137,12 +138,7 @@ func (q *Queue) callLeased(ctx context.Context, job *row) error {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	renewing.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(q.lease / 3):
-			}
+		for sleep.For(ctx, q.lease/3) == nil {
 			held, err := db.Change(ctx, q.db, func(tx *db.Tx) (*string, error) {
 				return db.Find[string](ctx, tx, `UPDATE queued_jobs SET due_at = $3 WHERE id = $1 AND attempts = $2 RETURNING id`, job.ID, job.Attempts, tx.Now.Add(q.lease))
 			})

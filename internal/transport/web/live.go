@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 )
 
 // livePause spares a browser from a run that prints without a break.
@@ -54,10 +55,7 @@ func streamRun(v *visit) error {
 			send("output")
 		}
 		if known = pulse; http.NewResponseController(v.w).Flush() == nil {
-			select {
-			case <-time.After(livePause):
-			case <-v.ctx.Done():
-			}
+			_ = sleep.For(v.ctx, livePause) // Pulse looks at the context
 		}
 	}
 	return nil

@@ -6,13 +6,13 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/rollout"
 	"github.com/headland-iac/headland/internal/control/tracker"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/sleep"
 	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
 
@@ -154,10 +154,7 @@ func streamRollout(v *visit) error {
 		return nil
 	}
 	// The page has only just been read, and many steps can move at once.
-	select {
-	case <-time.After(livePause):
-	case <-v.ctx.Done():
-	}
+	_ = sleep.For(v.ctx, livePause) // Watch looks at the context
 	// Whatever goes wrong, the next request is told of it.
 	known := v.query.Get("since")
 	if r, err := v.Rollouts.Watch(v.ctx, v.caller, v.id(), known); err == nil && r.Revision() != known {
