@@ -12,6 +12,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/platform/bom"
 )
 
 const workspaceVariable = "HEADLAND_WORKSPACE"
@@ -116,7 +117,7 @@ func readYes() bool {
 	return isYes(line)
 }
 
-func isYes(line string) bool { return strings.TrimSpace(strings.TrimPrefix(line, "\uFEFF")) == "yes" }
+func isYes(line string) bool { return bom.TrimSpace(line) == "yes" }
 
 // note tells the user something that is no part of the result.
 func note(format string, args ...any) {

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/hashicorp/hcl/hcl/ast"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
+	"github.com/headland-iac/headland/internal/platform/bom"
 )
 
 // Connection says which server to call. Its tags are those of the command line.
@@ -91,7 +91,7 @@ func storedTokens() (map[string]string, error) {
 
 // ParseTokens returns the tokens in a CLI configuration, by host.
 func ParseTokens(config []byte) (map[string]string, error) {
-	parsed, err := hcl1.ParseBytes(bytes.TrimPrefix(config, []byte("\uFEFF")))
+	parsed, err := hcl1.ParseBytes(bom.Trim(config))
 	if err != nil {
 		return nil, err
 	}

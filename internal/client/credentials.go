@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/durable"
 )
 
@@ -35,7 +36,7 @@ func OpenCredentials() (*Credentials, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(text) == 0 {
+	if text = bytes.TrimSpace(bom.Trim(text)); len(text) == 0 {
 		return c, nil
 	}
 	if err = json.Unmarshal(text, &c.file); err == nil && c.file["credentials"] != nil {

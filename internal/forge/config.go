@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -54,7 +55,7 @@ func New(config Config) (Forge, error) {
 	if config.App != nil && config.Kind != GitHub {
 		return nil, errs.New(errs.Invalid, "only GitHub has Apps: give %s a token", config.Kind)
 	}
-	token := clean(config.Token)
+	token := bom.TrimSpace(config.Token)
 	if config.App == nil && (token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })) {
 		return nil, errs.New(errs.Invalid, "the forge's token must be one word of printable ASCII")
 	}
@@ -78,7 +79,7 @@ func New(config Config) (Forge, error) {
 }
 
 func parseRoot(what, address string) (*url.URL, error) {
-	address = strings.TrimRight(clean(address), "/")
+	address = strings.TrimRight(bom.TrimSpace(address), "/")
 	root, err := url.Parse(address)
 	if err != nil || root.Scheme != "https" && root.Scheme != "http" || root.Hostname() == "" || root.User != nil || strings.ContainsAny(address, "?#") {
 		// It is not quoted, since it may hold a password.
@@ -100,9 +101,6 @@ func usualAPI(kind Kind, web *url.URL) string {
 		return web.String() + "/api/v3"
 	}
 }
-
-// clean removes what editors and clipboards put around a value.
-func clean(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }
 
 // credentials are a source of bearer tokens.
 type credentials interface {

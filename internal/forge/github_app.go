@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -47,7 +48,7 @@ func newInstallation(a api, app App) (*installation, error) {
 }
 
 func parseKey(text string) *rsa.PrivateKey {
-	block, _ := pem.Decode([]byte(clean(text)))
+	block, _ := pem.Decode([]byte(bom.TrimSpace(text)))
 	if block == nil {
 		return nil
 	}

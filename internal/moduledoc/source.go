@@ -1,13 +1,13 @@
 package moduledoc
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/headland-iac/headland/internal/hclguard"
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -21,7 +21,7 @@ var (
 // add notes the variables and outputs of a file. A name that comes again, as in
 // an override file, adds to what is known of it.
 func (d *Doc) add(name string, source []byte) error {
-	source = bytes.TrimPrefix(source, []byte("\uFEFF"))
+	source = bom.Trim(source)
 	file, problems, err := hclguard.Parse(name, source)
 	if err != nil {
 		return errs.New(errs.Invalid, "%.200q %v", name, err)

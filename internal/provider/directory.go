@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/headland-iac/headland/internal/platform/bom"
 )
 
 // Local is a package in a filesystem mirror.
@@ -96,7 +98,7 @@ func (l Local) checkIndex(h1 string) error {
 	var index struct {
 		Archives map[string]struct{ Hashes []string }
 	}
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(string(text), "\ufeff")), &index); err != nil {
+	if err := json.Unmarshal(bom.Trim(text), &index); err != nil {
 		return fmt.Errorf("%s beside it is damaged: %w", name, err)
 	}
 	listed := slices.DeleteFunc(index.Archives[l.Platform].Hashes, func(h string) bool { return !strings.HasPrefix(h, "h1:") })

@@ -12,9 +12,9 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
-)
 
-const byteOrderMark = "\ufeff"
+	"github.com/headland-iac/headland/internal/platform/bom"
+)
 
 // Sums are SHA-256 checksums in lower-case hexadecimal, by file name.
 type Sums map[string]string
@@ -22,7 +22,7 @@ type Sums map[string]string
 // ParseSums reads the output of sha256sum.
 func ParseSums(file []byte) (Sums, error) {
 	sums := Sums{}
-	for i, line := range strings.Split(strings.TrimPrefix(string(file), byteOrderMark), "\n") {
+	for i, line := range strings.Split(bom.Trim(string(file)), "\n") {
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
@@ -47,7 +47,7 @@ type Key struct{ entity *openpgp.Entity }
 
 // ParseKey reads one key as `gpg --armor --export` writes it.
 func ParseKey(armor string) (Key, error) {
-	ring, err := openpgp.ReadArmoredKeyRing(strings.NewReader(strings.TrimPrefix(armor, byteOrderMark)))
+	ring, err := openpgp.ReadArmoredKeyRing(strings.NewReader(bom.Trim(armor)))
 	switch {
 	case err != nil:
 		return Key{}, fmt.Errorf("it is not an ASCII-armoured OpenPGP public key: %w", err)

@@ -12,6 +12,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/headland-iac/headland/internal/hclguard"
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
 
@@ -28,7 +29,7 @@ func ReadFile(files fs.FS, name string) ([]byte, error) {
 		return nil, maxFile.Exceeded(name)
 	}
 	content, err := fs.ReadFile(files, name)
-	return bytes.TrimPrefix(content, []byte("\uFEFF")), err
+	return bom.Trim(content), err
 }
 
 // ReadBlocks returns some kinds of a file's top-level blocks. With an error, it still returns those that could be read.

@@ -1,12 +1,13 @@
 package varfile
 
 import (
-	"bytes"
 	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+
+	"github.com/headland-iac/headland/internal/platform/bom"
 )
 
 // Declared returns the variables of the module in dir, each with whether the
@@ -22,7 +23,7 @@ func Declared(dir fs.FS) (takesHCL map[string]bool, ok bool) {
 	takesHCL, ok = map[string]bool{}, len(names) > 0
 	for _, name := range names {
 		text, err := fs.ReadFile(dir, name)
-		file, diagnostics := parseHCL(name, strings.HasSuffix(name, ".json"), bytes.TrimPrefix(text, []byte("\uFEFF")))
+		file, diagnostics := parseHCL(name, strings.HasSuffix(name, ".json"), bom.Trim(text))
 		if err != nil || diagnostics.HasErrors() {
 			ok = false
 			continue

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/credential"
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -113,7 +114,7 @@ func (s Source) parseOpenStack() (credential.Credential, error) {
 	}
 	given, err := credential.ReadOpenStack([]byte(s.Text), strings.TrimSpace(s.Cloud), s.Password, read)
 	if err == nil && s.CA != "" {
-		given.OpenStack.CA = strings.TrimSpace(strings.TrimPrefix(s.CA, "\uFEFF")) + "\n"
+		given.OpenStack.CA = bom.TrimSpace(s.CA) + "\n"
 	}
 	return given, err
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/platform/bom"
 )
 
 const audienceSetting = "WORKLOAD_IDENTITY_AUDIENCE"
@@ -155,7 +156,7 @@ func readVault(r *request) setUp {
 		r.refuse("%s must be a number of seconds, such as 60", r.name("CLIENT_TIMEOUT"))
 	}
 	ca, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(r.get("ENCODED_CACERT")), ""))
-	if login.CA = strings.TrimPrefix(string(ca), "\uFEFF"); err != nil || len(ca) > 0 && !x509.NewCertPool().AppendCertsFromPEM([]byte(login.CA)) {
+	if login.CA = bom.Trim(string(ca)); err != nil || len(ca) > 0 && !x509.NewCertPool().AppendCertsFromPEM([]byte(login.CA)) {
 		r.refuse("%s must be a PEM certificate in Base64, as from `base64 < ca.pem`", r.name("ENCODED_CACERT"))
 	}
 	return func(l *layout) attributes {

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
@@ -60,7 +61,7 @@ func readRequests(variables []agentproto.Variable, phase agentproto.Phase, conne
 	env := environment{}
 	for _, v := range variables {
 		if v.Environment {
-			env[v.Key] = strings.TrimSpace(strings.TrimPrefix(v.Value, "\uFEFF"))
+			env[v.Key] = bom.TrimSpace(v.Value)
 		}
 	}
 	var all []*request

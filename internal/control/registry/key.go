@@ -7,6 +7,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -44,7 +45,7 @@ func (s *Service) AddKey(ctx context.Context, caller *access.Caller, organizatio
 		if strings.Contains(armor, "PRIVATE KEY") {
 			return nil, errs.Field("ascii-armor", "holds a private key: send what `gpg --armor --export` prints")
 		}
-		armor = strings.TrimPrefix(armor, "\uFEFF")
+		armor = bom.Trim(armor)
 		parsed, err := release.ParseKey(armor)
 		if err != nil {
 			return nil, errs.Field("ascii-armor", "was refused: %v", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/control/org"
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -102,7 +103,7 @@ func (s *Service) save(ctx context.Context, tx *db.Tx, k *Key, settings Settings
 // returns, indentation or no final newline, and says only "invalid format".
 func Clean(field, pasted string) (string, error) {
 	var key strings.Builder
-	for line := range strings.Lines(strings.TrimSpace(strings.TrimPrefix(pasted, "\uFEFF"))) {
+	for line := range strings.Lines(bom.TrimSpace(pasted)) {
 		key.WriteString(strings.TrimSpace(line) + "\n")
 	}
 	switch {

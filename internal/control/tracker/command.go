@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/plancomment"
+	"github.com/headland-iac/headland/internal/platform/bom"
 )
 
 const usage = "Comment `headland plan`, `headland apply` or `headland unlock`, each with any number of `-w NAME`, or `headland allow COMMIT`."
@@ -28,7 +29,7 @@ func refuse(format string, args ...any) error { return refusal(fmt.Sprintf(forma
 // parseCommand reads the first line of a comment. It returns nil if that is not
 // meant for Headland, such as a sentence that begins with its name.
 func parseCommand(body string) (*command, error) {
-	line, _, _ := strings.Cut(strings.TrimSpace(strings.TrimPrefix(body, "\ufeff")), "\n")
+	line, _, _ := strings.Cut(bom.TrimSpace(body), "\n")
 	words := strings.Fields(strings.Trim(strings.TrimSpace(line), "`"))
 	if len(words) < 2 || !strings.EqualFold(strings.TrimPrefix(words[0], "/"), "headland") {
 		return nil, nil

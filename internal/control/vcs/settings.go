@@ -13,6 +13,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/sshkey"
 	"github.com/headland-iac/headland/internal/forge"
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
@@ -57,7 +58,7 @@ func (s Settings) place(c *Connection) error {
 	if err := c.Provider.check(); err != nil {
 		return err
 	}
-	if c.HTTPURL, c.APIURL = tidy(c.HTTPURL), tidy(c.APIURL); c.HTTPURL == "" && c.APIURL == "" {
+	if c.HTTPURL, c.APIURL = bom.TrimSpace(c.HTTPURL), bom.TrimSpace(c.APIURL); c.HTTPURL == "" && c.APIURL == "" {
 		c.HTTPURL = c.Provider.Home()
 	}
 	schemes := []string{"https", "http"}
@@ -91,9 +92,9 @@ func (s Settings) checkInPlace(c *Connection) error {
 	switch {
 	case s.Provider != nil && *s.Provider != c.Provider:
 		return errs.Field("service-provider", fixed)
-	case s.HTTPURL != nil && tidy(*s.HTTPURL) != c.HTTPURL:
+	case s.HTTPURL != nil && bom.TrimSpace(*s.HTTPURL) != c.HTTPURL:
 		return errs.Field("http-url", fixed)
-	case s.APIURL != nil && tidy(*s.APIURL) != c.APIURL:
+	case s.APIURL != nil && bom.TrimSpace(*s.APIURL) != c.APIURL:
 		return errs.Field("api-url", fixed)
 	}
 	return nil
@@ -110,7 +111,7 @@ func (s Settings) applyTo(c *Connection) error {
 	db.Set(&c.Name, s.Name)
 	db.Set(&c.OrganizationScoped, s.OrganizationScoped)
 	db.Set(&c.Username, s.Username)
-	c.Name, c.Username = cmp.Or(tidy(c.Name), c.Provider.Title()), tidy(c.Username)
+	c.Name, c.Username = cmp.Or(bom.TrimSpace(c.Name), c.Provider.Title()), bom.TrimSpace(c.Username)
 	if err := errs.First(checkLine("name", c.Name, 255), checkLine("username", c.Username, 255), s.applySecret(c), s.applySSH(c)); err != nil {
 		return err
 	}
@@ -118,7 +119,7 @@ func (s Settings) applyTo(c *Connection) error {
 }
 
 func (s Settings) applySecret(c *Connection) error {
-	switch token := tidy(s.Token); {
+	switch token := bom.TrimSpace(s.Token); {
 	case token != "" && s.namesApp():
 		return errs.Field("oauth-token-string", "cannot be combined with a GitHub App: choose one")
 	case token != "":
@@ -142,7 +143,7 @@ func (s Settings) applySecret(c *Connection) error {
 
 func (s Settings) applySSH(c *Connection) (err error) {
 	if s.KnownHosts != nil {
-		c.KnownHosts = strings.ReplaceAll(tidy(*s.KnownHosts), "\r\n", "\n")
+		c.KnownHosts = strings.ReplaceAll(bom.TrimSpace(*s.KnownHosts), "\r\n", "\n")
 		if c.KnownHosts != "" && !listsHosts(c.KnownHosts) {
 			return errs.Field("known-hosts", "must be lines as ssh-keyscan prints them, such as: git.example.com ssh-ed25519 AAAA...")
 		}
@@ -166,7 +167,7 @@ func listsHosts(lines string) bool {
 }
 
 func cleanSSHKey(pasted string) (string, error) {
-	if tidy(pasted) == "" {
+	if bom.TrimSpace(pasted) == "" {
 		return "", nil
 	}
 	key, err := sshkey.Clean("ssh-key", pasted)
@@ -194,9 +195,6 @@ func (c *Connection) checkComplete() error {
 	}
 	return nil
 }
-
-// tidy drops what comes along when text is pasted.
-func tidy(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")) }
 
 func checkLine(field, text string, maxLength int) error {
 	if strings.ContainsFunc(text, unicode.IsControl) {

@@ -24,6 +24,7 @@ import (
 	api "github.com/headland-iac/headland/api/workspace/v1alpha1"
 	"github.com/headland-iac/headland/internal/operator/condition"
 	"github.com/headland-iac/headland/internal/operator/link"
+	"github.com/headland-iac/headland/internal/platform/bom"
 )
 
 const (
@@ -112,7 +113,7 @@ func (p *pass) valueOf(ctx context.Context, v api.Variable) (value string, err e
 	if line, ended := strings.CutSuffix(value, "\n"); ended {
 		value = strings.TrimSuffix(line, "\r")
 	}
-	return strings.TrimPrefix(value, "\uFEFF"), err
+	return bom.Trim(value), err
 }
 
 func (p *pass) fromSecret(ctx context.Context, variable string, ref corev1.SecretKeySelector) (string, error) {

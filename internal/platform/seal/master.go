@@ -11,6 +11,7 @@ import (
 	"github.com/tink-crypto/tink-go/v2/aead/subtle"
 	"github.com/tink-crypto/tink-go/v2/tink"
 
+	"github.com/headland-iac/headland/internal/platform/bom"
 	"github.com/headland-iac/headland/internal/platform/durable"
 )
 
@@ -22,7 +23,7 @@ func readMaster(path string) (tink.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
-	encoded := string(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))))
+	encoded := string(bytes.TrimSpace(bom.Trim(text)))
 	for _, decode := range []func(string) ([]byte, error){base64.StdEncoding.DecodeString, hex.DecodeString} {
 		if key, err := decode(encoded); err == nil && len(key) == masterKeySize {
 			return subtle.NewAESGCM(key)
