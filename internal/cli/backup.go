@@ -10,6 +10,7 @@ import (
 	"github.com/headland-iac/headland/internal/backup"
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/platform/durable"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/shell"
 	"github.com/headland-iac/headland/internal/platform/size"
 	"github.com/headland-iac/headland/internal/server"
@@ -118,7 +119,7 @@ func (c *moveCommand) Run() error {
 }
 
 func describeData(r backup.Report) string {
-	return fmt.Sprintf("%s and %s (%s)", console.Count(int(r.Rows), "row"), console.Count(int(r.Blobs), "blob"), size.Rough(r.Bytes))
+	return fmt.Sprintf("%s and %s (%s)", prose.Count(int(r.Rows), "row"), prose.Count(int(r.Blobs), "blob"), size.Rough(r.Bytes))
 }
 
 // listProblems prints a report's problems, and fails if there are any.
@@ -129,5 +130,5 @@ func listProblems(r backup.Report, consequence string) error {
 	for _, problem := range r.Problems {
 		fmt.Fprintln(os.Stderr, console.Clean(problem.String()))
 	}
-	return fmt.Errorf("the data has %s; %s", console.Count(len(r.Problems), "problem"), consequence)
+	return fmt.Errorf("the data has %s; %s", prose.Count(len(r.Problems), "problem"), consequence)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/explain"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/tfconfig"
 )
 
@@ -57,7 +58,7 @@ func (c *checkCommand) Run() error {
 	if len(findings) == 0 {
 		return printResult(c.output, findings, "No warnings.")
 	}
-	if err := printResult(c.output, findings, strings.TrimSpace(text.String())+"\n\n"+console.Count(len(findings), "warning")+"."); err != nil {
+	if err := printResult(c.output, findings, strings.TrimSpace(text.String())+"\n\n"+prose.Count(len(findings), "warning")+"."); err != nil {
 		return err
 	}
 	return exitFindings

@@ -16,6 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
 	"github.com/headland-iac/headland/internal/migrate"
+	"github.com/headland-iac/headland/internal/platform/prose"
 )
 
 // inBulk is the flags of the commands that go through many workspaces.
@@ -34,11 +35,11 @@ func (b inBulk) Validate() error {
 
 func (b inBulk) batch() migrate.Batch {
 	return migrate.Batch{Only: b.Only, Parallel: int(b.Parallel), Progress: func(done, total int, r *migrate.Result) {
-		progress := cmp.Or(r.Error, fmt.Sprintf("%d of %s to copy", r.Copied, console.Count(r.States, "state")))
+		progress := cmp.Or(r.Error, fmt.Sprintf("%d of %s to copy", r.Copied, prose.Count(r.States, "state")))
 		if r.Plan != nil {
 			progress = string(r.Plan.Verdict)
 		} else if r.Error == "" && r.MD5 != "" {
-			progress = fmt.Sprintf("%s, %d new", console.Count(r.States, "state"), r.Copied)
+			progress = fmt.Sprintf("%s, %d new", prose.Count(r.States, "state"), r.Copied)
 		}
 		note("[%d/%d] %s: %s", done, total, r.Name, progress)
 	}}
@@ -243,7 +244,7 @@ func describeReport(report *migrate.Report, summary, needsTitle string) string {
 		needs = append(needs, need.Key+": "+need.What)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(report.Created)) {
-		created = append(created, console.Count(report.Created[kind], kind))
+		created = append(created, prose.Count(report.Created[kind], kind))
 	}
 	section := func(title string, lines []string) {
 		if len(lines) > 0 {
@@ -256,7 +257,7 @@ func describeReport(report *migrate.Report, summary, needsTitle string) string {
 	section("Plans to look at:", plans)
 	section("Failed:", slices.Concat(report.Errors, failures))
 	return strings.Join(append(sections, phrase(" ",
-		fmt.Sprintf("%s %s and %s.", summary, console.Count(outcomes[migrate.Copied], "workspace"), console.Count(states, "state")),
+		fmt.Sprintf("%s %s and %s.", summary, prose.Count(outcomes[migrate.Copied], "workspace"), prose.Count(states, "state")),
 		when(outcomes[migrate.Present] > 0, fmt.Sprintf("Already there: %d.", outcomes[migrate.Present])),
 		when(len(failures) > 0, fmt.Sprintf("Failed: %d.", len(failures))),
 		when(clean+len(plans) > 0, fmt.Sprintf("Plans with no changes: %d of %d.", clean, clean+len(plans))),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
 
@@ -94,7 +95,7 @@ func (c *mirrorRemove) Run(ctx context.Context) error {
 	if len(held) == 0 {
 		return fmt.Errorf("the mirror does not hold %s: see `headland mirror list`", what)
 	}
-	packages := console.Count(len(held), "package")
+	packages := prose.Count(len(held), "package")
 	if err := c.confirm("Remove %s of %s?", packages, what); err != nil {
 		return err
 	}

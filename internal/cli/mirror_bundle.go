@@ -21,6 +21,7 @@ import (
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/platform/durable"
 	"github.com/headland-iac/headland/internal/platform/outbound"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/shell"
 	"github.com/headland-iac/headland/internal/platform/size"
 	"github.com/headland-iac/headland/internal/provider"
@@ -160,8 +161,8 @@ func (r *bundleReport) String() string {
 		kinds[item.Kind]++
 	}
 	return fmt.Sprintf("%s\n%s has %s, %s and %s in %s. Its SHA-256 is %s.\nAcross the gap, run:\n  headland mirror import %s --sha256 %[7]s",
-		r.omissions(), r.File, console.Count(kinds[bundle.Engine], "engine"), console.Count(kinds[bundle.Provider], "provider package"),
-		console.Count(kinds[bundle.Module], "module"), size.Rough(r.Size), r.SHA256, shell.Quote(filepath.Base(r.File)))
+		r.omissions(), r.File, prose.Count(kinds[bundle.Engine], "engine"), prose.Count(kinds[bundle.Provider], "provider package"),
+		prose.Count(kinds[bundle.Module], "module"), size.Rough(r.Size), r.SHA256, shell.Quote(filepath.Base(r.File)))
 }
 
 func (r *bundleReport) omissions() (text string) {

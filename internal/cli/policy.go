@@ -13,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/archive"
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/policyset"
 )
 
@@ -54,11 +55,11 @@ func reachOfPolicySet(s client.PolicySet) string {
 	case s.Global:
 		return "every workspace"
 	case s.Projects > 0 && s.Workspaces > 0:
-		return console.Count(s.Projects, "project") + " and " + console.Count(s.Workspaces, "workspace")
+		return prose.Count(s.Projects, "project") + " and " + prose.Count(s.Workspaces, "workspace")
 	case s.Projects > 0:
-		return console.Count(s.Projects, "project")
+		return prose.Count(s.Projects, "project")
 	case s.Workspaces > 0:
-		return console.Count(s.Workspaces, "workspace")
+		return prose.Count(s.Workspaces, "workspace")
 	}
 	return "no workspace"
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/platform/prose"
 )
 
 type rolloutCommands struct {
@@ -223,7 +224,7 @@ func describeRollout(r client.Rollout) string {
 }
 
 func describeHidden(r client.Rollout) string {
-	return when(r.Hidden > 0, "It also reaches "+console.Count(r.Hidden, "workspace")+" that you cannot see.")
+	return when(r.Hidden > 0, "It also reaches "+prose.Count(r.Hidden, "workspace")+" that you cannot see.")
 }
 
 // stepCounts says what a step has changed or, until it applies, what it would.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/statefile"
 	"github.com/headland-iac/headland/internal/valuediff"
 )
@@ -49,7 +49,7 @@ func (c *stateDiff) Run(ctx context.Context) error {
 	}
 	parts = append(parts, when(diff.Truncated, "Some changes were too large to show with their values."),
 		fmt.Sprintf("From %s to serial %d: %s added, %d changed, %d removed; %s changed.", start, diff.ToSerial,
-			console.Count(counts[valuediff.Added], "resource"), counts[valuediff.Changed], counts[valuediff.Removed], console.Count(len(diff.Outputs), "output")))
+			prose.Count(counts[valuediff.Added], "resource"), counts[valuediff.Changed], counts[valuediff.Removed], prose.Count(len(diff.Outputs), "output")))
 	return printResult(c.output, diff, phrase("\n\n", parts...))
 }
 

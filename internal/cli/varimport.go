@@ -12,6 +12,7 @@ import (
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
 	"github.com/headland-iac/headland/internal/control/variable"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/varfile"
 )
 
@@ -124,7 +125,7 @@ func (c *varImport) write(ctx context.Context, h holder, steps []importStep) err
 			Key: step.Key, Category: step.Category, Value: &step.value, HCL: &step.HCL, Sensitive: step.Sensitive,
 		})
 		if err != nil {
-			return fmt.Errorf("%s:%d: %w; %d of %s had been written, and the import can safely be repeated", c.File, step.Line, err, i, console.Count(len(steps), "variable"))
+			return fmt.Errorf("%s:%d: %w; %d of %s had been written, and the import can safely be repeated", c.File, step.Line, err, i, prose.Count(len(steps), "variable"))
 		}
 		ids = append(ids, saved.ID)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/cli/console"
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/platform/prose"
 )
 
 type workspaceCommands struct {
@@ -260,7 +261,7 @@ func (c *workspaceDelete) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	orphans := when(c.Force && w.Resources > 0, fmt.Sprintf("\n  It manages %s, which nothing will track afterwards.", console.Count(w.Resources, "resource")))
+	orphans := when(c.Force && w.Resources > 0, fmt.Sprintf("\n  It manages %s, which nothing will track afterwards.", prose.Count(w.Resources, "resource")))
 	if err := c.confirm("Delete %s, with its variables, runs and every version of its state?%s", w.Slug(), orphans); err != nil {
 		return err
 	}

@@ -1,10 +1,11 @@
 package plancomment
 
 import (
-	"fmt"
 	"html"
 	"strings"
 	"unicode"
+
+	"github.com/headland-iac/headland/internal/platform/prose"
 )
 
 // maxLine is the most characters of foreign text on one line.
@@ -27,10 +28,7 @@ func oneLine(text string) string {
 		}
 		return r
 	}, text)
-	if short := fmt.Sprintf("%.*s", maxLine, text); short != text {
-		return short + "…"
-	}
-	return text
+	return prose.Clip(text, maxLine)
 }
 
 // fenceFor returns more backticks than text has in a row.

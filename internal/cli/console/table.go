@@ -66,11 +66,3 @@ func Literal(value string) string {
 
 // Time returns a moment in the user's zone.
 func Time(t time.Time) string { return t.Local().Format(time.DateTime) }
-
-// Count returns a number of things, such as "1 resource" or "2 resources".
-func Count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

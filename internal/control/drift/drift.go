@@ -7,7 +7,6 @@ package drift
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/events"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/seal"
 )
 
@@ -103,19 +103,12 @@ func (r *Result) Summary() string {
 	}
 	parts := []string{"No drift"}
 	if r.Drifted() {
-		parts[0] = count(r.Counts.V.Drifted, "resource") + " drifted"
+		parts[0] = prose.Count(r.Counts.V.Drifted, "resource") + " drifted"
 	}
 	if failing := r.Counts.V.Failing(); failing > 0 {
-		parts = append(parts, count(failing, "check")+" failing")
+		parts = append(parts, prose.Count(failing, "check")+" failing")
 	}
 	return strings.Join(parts, ", ")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
 
 func (r *Result) scope() access.Scope {

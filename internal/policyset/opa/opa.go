@@ -18,6 +18,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/rego"
 
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/policyset"
 )
 
@@ -114,9 +115,4 @@ func asJSON(value any) string {
 	return string(text)
 }
 
-func clip(message string) string {
-	if short := fmt.Sprintf("%.*s", maxMessage, message); len(short) < len(message) {
-		message = short + "…"
-	}
-	return errs.Scrub(message)
-}
+func clip(message string) string { return errs.Scrub(prose.Clip(message, maxMessage)) }

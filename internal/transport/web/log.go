@@ -11,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
 
@@ -223,7 +224,7 @@ func (l logView) search(wanted string) (m matches, err error) {
 			if m.total++; m.total <= maxMatches {
 				end := at + len(wanted)
 				before := strings.ToValidUTF8(line[max(at-200, 0):at], "")
-				m.first = append(m.first, match{number, offset, strings.Clone(before), strings.Clone(line[at:end]), ui.Clip(strings.TrimRight(line[end:], "\n"), 200)})
+				m.first = append(m.first, match{number, offset, strings.Clone(before), strings.Clone(line[at:end]), prose.Clip(strings.TrimRight(line[end:], "\n"), 200)})
 			}
 		}
 		if strings.HasSuffix(line, "\n") {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/transport/web/ui"
 )
 
@@ -52,7 +53,7 @@ func abandoned(r *run.Run) bool {
 // runTitle is the first line of a run's message, which may be a whole commit's.
 func runTitle(r *run.Run) string {
 	first, _, _ := strings.Cut(strings.TrimSpace(r.Message), "\n")
-	return ui.Clip(strings.TrimSpace(first), 100)
+	return prose.Clip(strings.TrimSpace(first), 100)
 }
 
 // statusGroup is some statuses that people think of as one.

@@ -56,15 +56,7 @@ func Distance(t, now time.Time) string {
 	return span + " ago"
 }
 
-// Clip shortens a text to a number of characters, and says so.
-func Clip(text string, length int) string {
-	if clipped := fmt.Sprintf("%.*s", length, text); len(clipped) < len(text) {
-		return clipped + "…"
-	}
-	return text
-}
-
-// clipMiddle is Clip for a name, whose end is what tells it from its siblings.
+// clipMiddle is prose.Clip for a name, whose end is what tells it from its siblings.
 func clipMiddle(name string, length int) string {
 	letters := []rune(name)
 	if len(letters) <= length {
