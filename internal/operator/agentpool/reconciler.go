@@ -16,18 +16,18 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/headland-iac/headland/api/agentpool/v1alpha1"
 	"github.com/headland-iac/headland/internal/client"
 	"github.com/headland-iac/headland/internal/operator/condition"
+	"github.com/headland-iac/headland/internal/operator/finalizer"
 	"github.com/headland-iac/headland/internal/operator/link"
 )
 
 const (
-	finalizer = "headland.dev/agent-pool"
+	guard finalizer.Name = "headland.dev/agent-pool"
 	// resync is how long a revoked token, or a pod that never joins, may go unnoticed.
 	resync = time.Minute
 )
@@ -89,12 +89,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	deleting := p.object.DeletionTimestamp != nil
-	if err != nil || deleting && !controllerutil.ContainsFinalizer(p.object, finalizer) {
+	if err != nil || deleting && !guard.On(p.object) {
 		r.demands.drop(request.NamespacedName)
 		return ctrl.Result{}, nil
 	}
 	if !deleting {
-		if err := p.editFinalizers(ctx, controllerutil.AddFinalizer); err != nil {
+		if err := guard.Add(ctx, r.cluster, p.object); err != nil {
 			return ctrl.Result{}, err
 		}
 	}
@@ -105,7 +105,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		err = inHalfTheTime(ctx, p.converge)
 	} else if err = p.finalize(ctx); err == nil {
 		r.demands.drop(request.NamespacedName)
-		return ctrl.Result{}, kube.IgnoreNotFound(p.editFinalizers(ctx, controllerutil.RemoveFinalizer))
+		return ctrl.Result{}, guard.Remove(ctx, r.cluster, p.object)
 	}
 	status.ObservedGeneration = p.object.Generation
 	result, err := condition.Conclude(r.events, p.object, &status.Conditions, p.summary(), err)
@@ -127,14 +127,6 @@ func inHalfTheTime(ctx context.Context, step func(context.Context) error) error 
 	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
 	defer cancel()
 	return step(ctx)
-}
-
-func (p *pass) editFinalizers(ctx context.Context, edit func(kube.Object, string) bool) error {
-	patch := kube.MergeFromWithOptions(p.object.DeepCopy(), kube.MergeFromWithOptimisticLock{})
-	if !edit(p.object, finalizer) {
-		return nil
-	}
-	return p.cluster.Patch(ctx, p.object, patch)
 }
 
 func (p *pass) converge(ctx context.Context) (err error) {

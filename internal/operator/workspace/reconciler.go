@@ -20,13 +20,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	kube "sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	api "github.com/headland-iac/headland/api/workspace/v1alpha1"
 	"github.com/headland-iac/headland/internal/client"
 	"github.com/headland-iac/headland/internal/operator/condition"
+	"github.com/headland-iac/headland/internal/operator/finalizer"
 	"github.com/headland-iac/headland/internal/operator/link"
 )
 
@@ -36,6 +36,8 @@ const (
 	invalidOutput     = "InvalidOutput"
 	nameTaken         = "NameTaken"
 )
+
+const guard finalizer.Name = api.Finalizer
 
 // usesIndex finds objects by the names of the Secrets and ConfigMaps that concern them.
 const usesIndex = "uses"
@@ -125,11 +127,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	switch {
 	case object.DeletionTimestamp.IsZero():
 		err = p.converge(ctx)
-	case !controllerutil.ContainsFinalizer(object, api.Finalizer):
+	case !guard.On(object):
 		return ctrl.Result{}, nil
 	default:
 		if err = p.finalize(ctx); err == nil {
-			return ctrl.Result{}, kube.IgnoreNotFound(p.setFinalizer(ctx, controllerutil.RemoveFinalizer))
+			return ctrl.Result{}, guard.Remove(ctx, r.kube, object)
 		}
 	}
 	if apierrors.IsConflict(err) { // the object changed meanwhile, which is nothing to report
@@ -155,7 +157,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 }
 
 func (p *pass) converge(ctx context.Context) error {
-	if err := p.setFinalizer(ctx, controllerutil.AddFinalizer); err != nil {
+	// On a copy, so that the pass goes on with the object that it read.
+	if err := guard.Add(ctx, p.kube, p.object.DeepCopy()); err != nil {
 		return err
 	}
 	if p.object.Spec.Suspend {
@@ -204,12 +207,4 @@ func (p *pass) save(ctx context.Context) error {
 	}
 	p.stored = p.object.Status.DeepCopy()
 	return nil
-}
-
-func (p *pass) setFinalizer(ctx context.Context, change func(kube.Object, string) bool) error {
-	changed := p.object.DeepCopy()
-	if !change(changed, api.Finalizer) {
-		return nil
-	}
-	return p.kube.Patch(ctx, changed, kube.MergeFromWithOptions(p.object, kube.MergeFromWithOptimisticLock{}))
 }
