@@ -130,11 +130,8 @@ func (c *connectionList) fetch(ctx context.Context) (organization string, all []
 		}
 		return w.Organization, all, err
 	}
-	server, err := c.connect(ctx)
-	if err != nil {
-		return "", nil, err
-	}
-	if organization, err = c.resolve(ctx, server); err == nil {
+	server, organization, err := c.openOrganization(ctx, c.inOrganization)
+	if err == nil {
 		all, err = server.Connections(ctx, organization)
 	}
 	return organization, all, err

@@ -28,11 +28,7 @@ type driftList struct {
 }
 
 func (c *driftList) Run(ctx context.Context) error {
-	server, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	organization, err := c.resolve(ctx, server)
+	server, organization, err := c.openOrganization(ctx, c.inOrganization)
 	if err != nil {
 		return err
 	}

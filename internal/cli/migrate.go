@@ -200,11 +200,7 @@ type exportCommand struct {
 }
 
 func (c *exportCommand) Run(ctx context.Context) error {
-	server, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	organization, err := c.resolve(ctx, server)
+	server, organization, err := c.openOrganization(ctx, c.inOrganization)
 	if err != nil {
 		return err
 	}

@@ -21,11 +21,7 @@ type moduleList struct {
 }
 
 func (c *moduleList) Run(ctx context.Context) error {
-	server, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	organization, err := c.resolve(ctx, server)
+	server, organization, err := c.openOrganization(ctx, c.inOrganization)
 	if err != nil {
 		return err
 	}

@@ -59,11 +59,7 @@ type poolList struct {
 }
 
 func (c *poolList) Run(ctx context.Context) error {
-	server, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	organization, err := c.resolve(ctx, server)
+	server, organization, err := c.openOrganization(ctx, c.inOrganization)
 	if err != nil {
 		return err
 	}

@@ -56,11 +56,8 @@ func (c rolloutTarget) start(ctx context.Context, order client.RolloutOrder) err
 	if err != nil {
 		return err
 	}
-	server, err := c.connect(ctx)
+	server, organization, err := c.openOrganization(ctx, inOrganization{organization})
 	if err != nil {
-		return err
-	}
-	if organization, err = (inOrganization{organization}).resolve(ctx, server); err != nil {
 		return err
 	}
 	order.Repository, order.Workspaces, order.Tags = c.Repo, names, c.Tag
@@ -113,11 +110,8 @@ func (c *rolloutList) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server, err := c.connect(ctx)
+	server, organization, err := c.openOrganization(ctx, inOrganization{organization})
 	if err != nil {
-		return err
-	}
-	if organization, err = (inOrganization{organization}).resolve(ctx, server); err != nil {
 		return err
 	}
 	filter := client.RolloutFilter{Repository: c.Repo, Commit: c.Commit, Kind: c.Kind, Status: c.Status, Limit: int(c.Limit)}

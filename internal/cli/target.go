@@ -59,6 +59,13 @@ type inOrganization struct {
 	Organization string `arg:"" optional:"" name:"org" predict:"organization" help:"The organization. Default: that of HEADLAND_WORKSPACE, else your only one."`
 }
 
+func (r remote) openOrganization(ctx context.Context, in inOrganization) (server *client.Client, organization string, err error) {
+	if server, err = r.connect(ctx); err == nil {
+		organization, err = in.resolve(ctx, server)
+	}
+	return server, organization, err
+}
+
 func (c inOrganization) resolve(ctx context.Context, server *client.Client) (string, error) {
 	usual, _, _ := strings.Cut(os.Getenv(workspaceVariable), "/")
 	if name := cmp.Or(strings.TrimSuffix(c.Organization, "/"), usual); name != "" {

@@ -41,11 +41,7 @@ type workspaceList struct {
 }
 
 func (c *workspaceList) Run(ctx context.Context) error {
-	server, err := c.connect(ctx)
-	if err != nil {
-		return err
-	}
-	organization, err := c.resolve(ctx, server)
+	server, organization, err := c.openOrganization(ctx, c.inOrganization)
 	if err != nil {
 		return err
 	}
