@@ -132,16 +132,16 @@ func (v Visitor) readResource(r *jsonstream.Reader) error {
 		var word string
 		switch key {
 		case "module":
-			resource.Module, err = text(r)
+			resource.Module, err = jsonstream.Text(r)
 		case "mode":
-			word, err = text(r)
+			word, err = jsonstream.Text(r)
 			resource.Data = word == "data"
 		case "type":
-			resource.Type, err = text(r)
+			resource.Type, err = jsonstream.Text(r)
 		case "name":
-			resource.Name, err = text(r)
+			resource.Name, err = jsonstream.Text(r)
 		case "provider":
-			word, err = text(r)
+			word, err = jsonstream.Text(r)
 			resource.Provider = providerSource(word)
 		case "instances":
 			err = r.Elements(func() error {
@@ -180,13 +180,13 @@ func (v Visitor) readInstance(r *jsonstream.Reader, resource Resource) (Instance
 		case "index_key":
 			instance.Index, err = readIndex(r)
 		case "deposed":
-			instance.Deposed, err = text(r)
+			instance.Deposed, err = jsonstream.Text(r)
 		case "status":
-			word, err = text(r)
+			word, err = jsonstream.Text(r)
 			instance.Tainted = word == "tainted"
 		case "dependencies":
 			err = r.Elements(func() error {
-				address, err := text(r)
+				address, err := jsonstream.Text(r)
 				instance.Dependencies = append(instance.Dependencies, address)
 				return err
 			})
@@ -210,7 +210,7 @@ func (v Visitor) readInstance(r *jsonstream.Reader, resource Resource) (Instance
 func readID(r *jsonstream.Reader) (id string, err error) {
 	err = r.Members(func(key string) (err error) {
 		if key == "id" {
-			id, err = text(r)
+			id, err = jsonstream.Text(r)
 		}
 		return err
 	})
@@ -235,9 +235,4 @@ func bounded(r *jsonstream.Reader) (json.RawMessage, error) {
 		return nil, nil
 	}
 	return raw, err
-}
-
-func text(r *jsonstream.Reader) (string, error) {
-	value, err := jsonstream.Small[string](r)
-	return errs.Scrub(value), err
 }

@@ -28,11 +28,11 @@ func inspect(file io.Reader) (contents, error) {
 		case "version":
 			found.FormatVersion, err = jsonstream.Small[int](r)
 		case "terraform_version":
-			found.EngineVersion, err = text(r)
+			found.EngineVersion, err = jsonstream.Text(r)
 		case "serial":
 			found.serial, err = jsonstream.Small[int64](r)
 		case "lineage":
-			found.lineage, err = text(r)
+			found.lineage, err = jsonstream.Text(r)
 		case "encrypted_data":
 			found.Encrypted = true
 		case "outputs":
@@ -114,9 +114,4 @@ func (v *Version) checkReadable() error {
 		return errs.New(errs.Conflict, "state version %s is in format %d, and Headland reads only format 4: the next apply will upgrade it", v.ID, v.FormatVersion)
 	}
 	return nil
-}
-
-func text(r *jsonstream.Reader) (string, error) {
-	value, err := jsonstream.Small[string](r)
-	return errs.Scrub(value), err
 }

@@ -3,6 +3,8 @@ package jsonstream
 import (
 	"encoding/json"
 	"errors"
+
+	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
 // maxSmall bounds what Small reads.
@@ -22,6 +24,12 @@ func (r *Reader) Elements(element func() error) error {
 		return err
 	}
 	return r.Array(element)
+}
+
+// Text is Small for a string, which it makes storable.
+func Text(r *Reader) (string, error) {
+	value, err := Small[string](r)
+	return errs.Scrub(value), err
 }
 
 // Small reads a value of a few kilobytes, or the zero value if what is there is
