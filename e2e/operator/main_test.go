@@ -34,12 +34,13 @@ var shared struct {
 	admin   kube.WithWatch
 }
 
-// sharedCluster returns the suite's one cluster, and its administrator's client.
-func sharedCluster(t testing.TB) (*lab.Cluster, kube.WithWatch) {
+// furnishedCluster returns the suite's cluster, with the chart's resources and Kubernetes'
+// controllers, and its administrator's client.
+func furnishedCluster(t testing.TB) (*lab.Cluster, kube.WithWatch) {
 	t.Helper()
 	shared.once.Do(func() {
 		t := lab.ForSuite(t)
-		cluster := lab.SuiteNetwork(t).StartCluster()
+		cluster := lab.SharedCluster(t)
 		// Before the garbage collector starts, which would be slow to learn of the resources.
 		cluster.Helm(t, append([]string{"install", "resources", chart}, operatorOnly("https://headland.test")...)...).Run(t).Exits(0)
 		cluster.StartControllers(t)
@@ -56,7 +57,7 @@ func sharedCluster(t testing.TB) (*lab.Cluster, kube.WithWatch) {
 		shared.cluster = cluster
 	})
 	if shared.cluster == nil {
-		t.Fatal("the cluster did not start")
+		t.Fatal("the cluster could not be furnished")
 	}
 	return shared.cluster, shared.admin
 }

@@ -28,7 +28,7 @@ type release struct {
 func newRelease(t testing.TB) *release {
 	t.Helper()
 	r := &release{scene: &scene{t: t, namespace: newNamespace(t, "")}, address: freeAddress(t)}
-	r.cluster, r.kube = sharedCluster(t)
+	r.cluster, r.kube = furnishedCluster(t)
 	var namespace corev1.Namespace
 	namespace.Name = r.namespace
 	r.patch(&namespace, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")

@@ -43,7 +43,7 @@ type scene struct {
 func newScene(t testing.TB, server *lab.Server, helmFlags ...string) *scene {
 	t.Helper()
 	s := &scene{t: t, server: server, org: server.NewOrg(), secretsDir: lab.TempDir(t), probes: freeAddress(t), metrics: freeAddress(t)}
-	s.cluster, s.kube = sharedCluster(t)
+	s.cluster, s.kube = furnishedCluster(t)
 	s.namespace = newNamespace(t, "")
 	s.setToken(server.Token)
 	s.cluster.Helm(t, append(append([]string{"install", "lab", chart, "-n", s.namespace}, operatorOnly(server.URL)...), helmFlags...)...).Run(t).Exits(0)
@@ -94,7 +94,7 @@ func newNamespace(t testing.TB, name string) string {
 	if name == "" {
 		name = "ns" + strings.ToLower(rand.Text()[:8])
 	}
-	_, admin := sharedCluster(t)
+	_, admin := furnishedCluster(t)
 	lab.Check(t, admin.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	return name
 }
