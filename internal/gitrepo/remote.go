@@ -40,13 +40,8 @@ var (
 	defaultPorts = map[string]string{"http": "80", "https": "443", "ssh": "22"}
 )
 
-// CheckURL refuses all but HTTP(S) and SSH URLs, the latter also in the form
+// parseAddress refuses all but HTTP(S) and SSH URLs, the latter also in the form
 // git@host:path. It never quotes the URL, which may hold a secret.
-func CheckURL(url string) error {
-	_, err := parseAddress(url)
-	return err
-}
-
 func parseAddress(raw string) (address, error) {
 	refuse := func(reason string) (address, error) {
 		return address{}, errs.New(errs.Invalid, "the repository's URL %s", reason)

@@ -23,7 +23,8 @@ func TestCheckURL(t *testing.T) {
 		"https://example.com/a\n", "https://example.com/a%0Ab", "https://example.com/a?token=" + password,
 		"https://" + password + "@example.com/a", "ssh://git:" + password + "@example.com/a", "git:" + password + "@example.com:a",
 	} {
-		refused(t, CheckURL(raw), "the repository's URL")
+		_, err := parseAddress(raw)
+		refused(t, err, "the repository's URL")
 	}
 }
 

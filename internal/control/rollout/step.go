@@ -95,7 +95,6 @@ type Step struct {
 type Outcome struct {
 	RunStatus      run.Status                  `db:"run_status"`
 	RunReason      string                      `db:"run_reason"`
-	RunAutoApply   bool                        `db:"run_auto_apply"`
 	Comparison     run.Comparison              `db:"comparison"`
 	Withheld       string                      `db:"withheld"`
 	HasChanges     bool                        `db:"has_changes"`
@@ -107,7 +106,7 @@ var steps = db.NewTable[Step]("rollout_steps", `id rollout_id workspace_id posit
 	caution reviewed_run_id run_id skipped problem superseded_by`)
 
 const selectSteps = `SELECT s.*, w.name AS workspace, w.project_id, coalesce(r.status, '') AS run_status, coalesce(r.status_reason, '') AS run_reason,
-	coalesce(r.auto_apply, FALSE) AS run_auto_apply, coalesce(r.comparison, '') AS comparison, coalesce(r.has_changes, FALSE) AS has_changes,
+	coalesce(r.comparison, '') AS comparison, coalesce(r.has_changes, FALSE) AS has_changes,
 	coalesce(r.withheld, '') AS withheld, coalesce(r.planned_changes, '{}') AS planned_changes, coalesce(r.applied_changes, '{}') AS applied_changes
 	FROM rollout_steps s JOIN workspaces w ON w.id = s.workspace_id LEFT JOIN runs r ON r.id = s.run_id`
 
