@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/headland-iac/headland/internal/archive"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // refusalOf returns the error that Check and Unpack agree on.
@@ -40,13 +41,13 @@ func TestUnpack(t *testing.T) {
 		symlink("bin/up", "../main.tf"), symlink("dangling", "no/such/../file"), symlink("loop", "loop"),
 	)
 	root := newRoot(t)
-	must(t, archive.Check(bytes.NewReader(data), archive.Limits{}), archive.Unpack(bytes.NewReader(data), root, archive.Limits{}))
+	must.Succeed(t, archive.Check(bytes.NewReader(data), archive.Limits{}), archive.Unpack(bytes.NewReader(data), root, archive.Limits{}))
 	wantTree(t, root,
 		"bin/", "bin/run 755 #!", "bin/sub/", "bin/sub/f 644 through", "bin/up -> ../main.tf", "copy 644 old",
 		"dangling -> no/such/../file", "empty/", "loop -> loop", "main.tf 644 new", "tools -> bin")
 	for _, name := range []string{"bin", "bin/run"} {
 		info, err := root.Stat(name)
-		must(t, err)
+		must.Succeed(t, err)
 		if info.ModTime().Unix() != modified || info.Mode().Perm() != 0o755 {
 			t.Errorf("%s has time %v and mode %v", name, info.ModTime(), info.Mode())
 		}
@@ -94,7 +95,7 @@ func TestRefusedEntries(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	limits := archive.Limits{Unpacked: 10, Files: 3}
-	must(t, archive.Check(bytes.NewReader(archiveOf(t, file("a/b", "12345"), file("c", "12345"))), limits))
+	must.Succeed(t, archive.Check(bytes.NewReader(archiveOf(t, file("a/b", "12345"), file("c", "12345"))), limits))
 
 	for name, data := range map[string][]byte{
 		"size":                archiveOf(t, file("a", "12345"), file("b", "123456")),
@@ -149,11 +150,11 @@ func TestSourceErrorsAreNotTheArchivesFault(t *testing.T) {
 func TestAcceptsTheSystemsTar(t *testing.T) {
 	src, dest, long := newRoot(t), newRoot(t), strings.Repeat("n", 200)
 	write(t, src, long, "x", 0o755)
-	must(t, src.Link(long, "hard"), src.Symlink(long, "soft"))
+	must.Succeed(t, src.Link(long, "hard"), src.Symlink(long, "soft"))
 	data, err := exec.CommandContext(t.Context(), "tar", "-C", src.Name(), "-czf", "-", ".").Output()
-	must(t, err)
+	must.Succeed(t, err)
 	padded := append(data, make([]byte, 10240)...) // as BSD tar does on a pipe
-	must(t, archive.Unpack(bytes.NewReader(padded), dest, archive.Limits{Unpacked: 1 << 20}))
+	must.Succeed(t, archive.Unpack(bytes.NewReader(padded), dest, archive.Limits{Unpacked: 1 << 20}))
 	wantTree(t, dest, "hard 755 x", long+" 755 x", "soft -> "+long)
 }
 
@@ -164,7 +165,7 @@ func TestLinksAreFollowedOnce(t *testing.T) {
 	for i := range links {
 		entries = append(entries, symlink(fmt.Sprint(i), fmt.Sprintf("%d/%[1]d", i+1)))
 	}
-	must(t, archive.Check(bytes.NewReader(archiveOf(t, entries...)), archive.Limits{}))
+	must.Succeed(t, archive.Check(bytes.NewReader(archiveOf(t, entries...)), archive.Limits{}))
 }
 
 func TestAcceptedLinksStayInsideOnDisk(t *testing.T) {
@@ -181,7 +182,7 @@ func TestAcceptedLinksStayInsideOnDisk(t *testing.T) {
 			rt.Fatalf("Check = %v, Unpack = %v", checked, err)
 		}
 		top, err := filepath.EvalSymlinks(root.Name())
-		must(rt, err, filepath.WalkDir(top, func(path string, _ os.DirEntry, err error) error {
+		must.Succeed(rt, err, filepath.WalkDir(top, func(path string, _ os.DirEntry, err error) error {
 			if to, err := filepath.EvalSymlinks(path); err == nil && !strings.HasPrefix(to, top) {
 				return fmt.Errorf("%s leads to %s", path, to)
 			}

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
-	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -14,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // TestMain fixes the seed of the property tests; -rapid.seed overrides it.
@@ -22,19 +23,6 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
-}
-
-// failer is what *testing.T and *rapid.T share.
-type failer interface {
-	Helper()
-	Fatalf(format string, args ...any)
-}
-
-func must(t failer, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatalf("%v", err)
-	}
 }
 
 const modified = 1_700_000_000
@@ -51,7 +39,7 @@ func dir(name string) entry              { return entry{tar.TypeDir, name, "", 0
 func symlink(name, target string) entry  { return entry{tar.TypeSymlink, name, target, 0o777} }
 func hardLink(name, target string) entry { return entry{tar.TypeLink, name, target, 0o644} }
 
-func tarOf(t failer, entries ...entry) []byte {
+func tarOf(t must.Test, entries ...entry) []byte {
 	var buf bytes.Buffer
 	w := tar.NewWriter(&buf)
 	for _, e := range entries {
@@ -62,29 +50,29 @@ func tarOf(t failer, entries ...entry) []byte {
 		case tar.TypeXGlobalHeader:
 			h = &tar.Header{Typeflag: e.kind, PAXRecords: map[string]string{"comment": e.data}}
 		}
-		must(t, w.WriteHeader(h))
+		must.Succeed(t, w.WriteHeader(h))
 		_, err := w.Write([]byte(e.data[:h.Size]))
-		must(t, err)
+		must.Succeed(t, err)
 	}
-	must(t, w.Close())
+	must.Succeed(t, w.Close())
 	return buf.Bytes()
 }
 
-func compress(t failer, data []byte) []byte {
+func compress(t must.Test, data []byte) []byte {
 	var buf bytes.Buffer
 	w, err := gzip.NewWriterLevel(&buf, gzip.BestSpeed)
-	must(t, err)
+	must.Succeed(t, err)
 	_, err = w.Write(data)
-	must(t, err, w.Close())
+	must.Succeed(t, err, w.Close())
 	return buf.Bytes()
 }
 
-func archiveOf(t failer, entries ...entry) []byte { return compress(t, tarOf(t, entries...)) }
+func archiveOf(t must.Test, entries ...entry) []byte { return compress(t, tarOf(t, entries...)) }
 
 func newRoot(t *testing.T) *os.Root {
 	root, err := os.OpenRoot(t.TempDir())
-	must(t, err)
-	t.Cleanup(func() { must(t, root.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, root.Close()) })
 	return root
 }
 
@@ -93,7 +81,7 @@ func newRoot(t *testing.T) *os.Root {
 func wantTree(t *testing.T, root *os.Root, want ...string) {
 	t.Helper()
 	var got []string
-	must(t, filepath.Walk(root.Name(), func(path string, info fs.FileInfo, err error) error {
+	must.Succeed(t, filepath.Walk(root.Name(), func(path string, info fs.FileInfo, err error) error {
 		if err != nil || path == root.Name() {
 			return err
 		}
@@ -102,11 +90,11 @@ func wantTree(t *testing.T, root *os.Root, want ...string) {
 			got = append(got, name+"/")
 		case fs.ModeSymlink:
 			target, err := os.Readlink(path)
-			must(t, err)
+			must.Succeed(t, err)
 			got = append(got, name+" -> "+target)
 		default:
 			content, err := os.ReadFile(path)
-			must(t, err)
+			must.Succeed(t, err)
 			got = append(got, fmt.Sprintf("%s %o %s", name, info.Mode(), content))
 		}
 		return nil
@@ -118,5 +106,5 @@ func wantTree(t *testing.T, root *os.Root, want ...string) {
 
 func write(t *testing.T, root *os.Root, name, content string, perm os.FileMode) {
 	t.Helper()
-	must(t, root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, []byte(content), perm), root.Chmod(name, perm))
+	must.Succeed(t, root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, []byte(content), perm), root.Chmod(name, perm))
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/archive"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // FuzzUnpack varies the tar, since few changes to a gzip stream get past its checksum.
@@ -26,7 +27,7 @@ func FuzzUnpack(f *testing.F) {
 			t.Errorf("checking gave %v, and unpacking %v", checked, unpacked)
 		}
 		top, err := filepath.EvalSymlinks(root.Name())
-		must(t, err, filepath.WalkDir(top, func(path string, _ fs.DirEntry, _ error) error {
+		must.Succeed(t, err, filepath.WalkDir(top, func(path string, _ fs.DirEntry, _ error) error {
 			if target, err := filepath.EvalSymlinks(path); err == nil && !strings.HasPrefix(target+"/", top+"/") {
 				t.Errorf("%s leads out, to %s", path, target)
 			}
@@ -39,9 +40,9 @@ func FuzzZip(f *testing.F) {
 	var seed bytes.Buffer
 	packer := zip.NewWriter(&seed)
 	entry, err := packer.Create("bin/provider")
-	must(f, err)
+	must.Succeed(f, err)
 	_, err = entry.Write([]byte("program"))
-	must(f, err, packer.Close())
+	must.Succeed(f, err, packer.Close())
 	f.Add(seed.Bytes())
 	f.Fuzz(func(t *testing.T, content []byte) {
 		opened, err := archive.OpenZip(bytes.NewReader(content), int64(len(content)))

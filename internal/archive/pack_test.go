@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/archive"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 func TestPackConfiguration(t *testing.T) {
@@ -25,12 +26,12 @@ func TestPackConfiguration(t *testing.T) {
 			for _, name := range []string{"config/run", "config/a.key", "config/logs/1", "config/.git/HEAD", "common/m.tf"} {
 				write(t, src, name, "x", 0o750)
 			}
-			must(t, src.Symlink("run", "config/inside"), src.Symlink("../common", "config/module"),
+			must.Succeed(t, src.Symlink("run", "config/inside"), src.Symlink("../common", "config/module"),
 				src.Symlink("../common/m.tf", "config/outside"), src.Symlink("config", "alias"))
 
 			var packed bytes.Buffer
-			must(t, archive.PackConfiguration(filepath.Join(src.Name(), "alias"), &packed))
-			must(t, archive.Unpack(&packed, dest, archive.Limits{}), dest.Remove(".terraformignore"))
+			must.Succeed(t, archive.PackConfiguration(filepath.Join(src.Name(), "alias"), &packed))
+			must.Succeed(t, archive.Unpack(&packed, dest, archive.Limits{}), dest.Remove(".terraformignore"))
 			wantTree(t, dest, "inside -> run", "module/", "module/m.tf 750 x", "outside 750 x", "run 750 x")
 		})
 	}
@@ -42,17 +43,17 @@ func TestSnapshotRoundTrip(t *testing.T) {
 	write(t, src, "._kept", "a", 0o444)
 	write(t, src, "work/run", "b", 0o700)
 	write(t, src, "work/providers/large", "c", 0o755)
-	must(t, src.Symlink(elsewhere.Name(), "out"), src.Mkdir("empty", 0o500),
+	must.Succeed(t, src.Symlink(elsewhere.Name(), "out"), src.Mkdir("empty", 0o500),
 		syscall.Mkfifo(filepath.Join(src.Name(), "pipe"), 0o600))
 
 	var packed bytes.Buffer
-	must(t, archive.Snapshot(src, &packed, func(name string) bool { return name == "work/providers" }))
-	must(t, archive.Restore(&packed, dest))
+	must.Succeed(t, archive.Snapshot(src, &packed, func(name string) bool { return name == "work/providers" }))
+	must.Succeed(t, archive.Restore(&packed, dest))
 	wantTree(t, dest, "._kept 444 a", "empty/", "out -> "+elsewhere.Name(), "work/", "work/run 700 b")
 	for _, name := range []string{"empty", "work", "work/run"} {
 		want, err1 := src.Stat(name)
 		got, err2 := dest.Stat(name)
-		must(t, err1, err2)
+		must.Succeed(t, err1, err2)
 		if got.Mode() != want.Mode() || !got.ModTime().Equal(want.ModTime()) {
 			t.Errorf("got %s, want %s", fs.FormatFileInfo(got), fs.FormatFileInfo(want))
 		}
@@ -67,7 +68,7 @@ func TestRestoreWritesNothingOutside(t *testing.T) {
 		t.Errorf("Restore = %v, want an *archive.Error", err)
 	}
 
-	must(t, dest.Symlink(elsewhere.Name(), "out"))
+	must.Succeed(t, dest.Symlink(elsewhere.Name(), "out"))
 	if err := archive.Restore(bytes.NewReader(archiveOf(t, file("out/f", ""))), dest); err == nil {
 		t.Error("Restore followed a link that was already there")
 	}

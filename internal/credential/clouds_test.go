@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strings"
 	"testing"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 const keystone = "https://keystone.example.com:5000"
@@ -68,7 +70,7 @@ func TestHorizonsOpenRC(t *testing.T) {
 		if _, err := ReadOpenStack([]byte(text), "", "", nil); !errors.Is(err, ErrNoPassword) {
 			t.Errorf("%s: with no password, got %v", form, err)
 		}
-		equal(t, form, must(ReadOpenStack([]byte(text), "", " hunter2\r\n", nil)).OpenStack, want)
+		equal(t, form, must.Get(ReadOpenStack([]byte(text), "", " hunter2\r\n", nil)).OpenStack, want)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -18,14 +19,7 @@ const secret = "hunter2"
 
 func sample(t testing.TB, name string) string {
 	t.Helper()
-	return string(must(os.ReadFile("testdata/" + name)))
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+	return string(must.Get(os.ReadFile("testdata/" + name)))
 }
 
 func newPair(t testing.TB) (certificate, key string) {
@@ -51,7 +45,7 @@ func savedForms(text string) map[string]string {
 	return map[string]string{
 		"clean": text, "CRLF and BOM": "\uFEFF" + windows, "blank lines": "\n" + strings.ReplaceAll(text, "\n", "\n \t\n"),
 		"no last line end": strings.TrimSpace(text),
-		"UTF-16":           must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
+		"UTF-16":           must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
 	}
 }
 

@@ -3,6 +3,8 @@ package credential
 import (
 	"strings"
 	"testing"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 func TestKubeconfigInlinesItsFiles(t *testing.T) {
@@ -22,12 +24,12 @@ func TestKubeconfigInlinesItsFiles(t *testing.T) {
 func TestKubeconfigContexts(t *testing.T) {
 	text := sample(t, "kubeconfig.yaml")
 	wrapped := edit{old: "token: hunter2-token", new: "token: hunter2-\n      token"}.apply(t, text)
-	equal(t, "a wrapped token", must(ReadKubeconfig(wrapped, "test", nil)).Kubernetes, &Kubernetes{Server: "https://two.example.com", Insecure: true, Token: "hunter2-token"})
-	equal(t, "a plugin's secrets", must(ReadKubeconfig([]byte(text), "cloud", nil)).Secrets(), []string{"hunter2-variable", "hunter2-flag"})
+	equal(t, "a wrapped token", must.Get(ReadKubeconfig(wrapped, "test", nil)).Kubernetes, &Kubernetes{Server: "https://two.example.com", Insecure: true, Token: "hunter2-token"})
+	equal(t, "a plugin's secrets", must.Get(ReadKubeconfig([]byte(text), "cloud", nil)).Secrets(), []string{"hunter2-variable", "hunter2-flag"})
 
 	asJSON := "{\n\t\"contexts\": [{\"name\": \"c\", \"context\": {\"cluster\": \"a\", \"user\": \"b\"}}],\n" +
 		"\t\"clusters\": [{\"name\": \"a\", \"cluster\": {\"server\": \"a:6443\"}}],\n\t\"users\": [{\"name\": \"b\", \"user\": {\"tokenFile\": \"t\"}}]\n}"
-	equal(t, "JSON with one context", must(ReadKubeconfig([]byte(asJSON), "", files(map[string]string{"t": "abc\n"}))).Kubernetes, &Kubernetes{Server: "https://a:6443", Token: "abc"})
+	equal(t, "JSON with one context", must.Get(ReadKubeconfig([]byte(asJSON), "", files(map[string]string{"t": "abc\n"}))).Kubernetes, &Kubernetes{Server: "https://a:6443", Token: "abc"})
 
 	_, err := ReadKubeconfig([]byte(text), "staging", nil)
 	refused(t, err, `no context "staging": choose one of "prod", "test", "cloud"`)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // laid is an Access by paths and names. A variable that points into HOME starts with ~/.
@@ -16,7 +17,7 @@ type laid struct {
 
 func lay(t *testing.T, all ...Attached) laid {
 	t.Helper()
-	l := laid{must(Lay(all)), map[string]string{}, map[string]string{}}
+	l := laid{must.Get(Lay(all)), map[string]string{}, map[string]string{}}
 	for _, file := range l.Files {
 		if _, twice := l.files[file.Path]; twice {
 			t.Errorf("%s is written twice", file.Path)
@@ -34,13 +35,13 @@ func lay(t *testing.T, all ...Attached) laid {
 func TestLayKubernetes(t *testing.T) {
 	certificate, key := newPair(t)
 	first := Credential{Kubernetes: &Kubernetes{Server: "https://a", CA: certificate, ServerName: "b", Namespace: "no", ClientCertificate: certificate, ClientKey: key}}
-	second := must(ReadKubeconfig([]byte(sample(t, "kubeconfig.yaml")), "cloud", nil))
+	second := must.Get(ReadKubeconfig([]byte(sample(t, "kubeconfig.yaml")), "cloud", nil))
 	l := lay(t, Attached{Name: "prod", Credential: first}, Attached{Name: "1", Credential: second}, Attached{Name: "prod", Credential: second})
 
 	equal(t, "the variables", l.variables, map[string]string{"KUBECONFIG": "~/.kube/config", "KUBE_CONFIG_PATH": "~/.kube/config"})
 	equal(t, "the sources", l.Sources, []string{`kubernetes connection "prod"`, `kubernetes connection "1"`})
 	for context, want := range map[string]Credential{"": first, "1": second} {
-		equal(t, "context "+context, must(ReadKubeconfig([]byte(l.files[".kube/config"]), context, nil)), want)
+		equal(t, "context "+context, must.Get(ReadKubeconfig([]byte(l.files[".kube/config"]), context, nil)), want)
 	}
 	if !slices.Contains(l.Secrets, toBase64(key)) {
 		t.Error("the key is not masked as the kubeconfig has it")
@@ -49,8 +50,8 @@ func TestLayKubernetes(t *testing.T) {
 
 func TestLayOpenStack(t *testing.T) {
 	ca, _ := newPair(t)
-	horizon := must(ReadOpenStack([]byte(sample(t, "horizon-openrc.sh")), "", "no", nil))
-	robot := must(ReadOpenStack([]byte(sample(t, "clouds.yaml")), "robot", secret, files(map[string]string{"ca.pem": ca})))
+	horizon := must.Get(ReadOpenStack([]byte(sample(t, "horizon-openrc.sh")), "", "no", nil))
+	robot := must.Get(ReadOpenStack([]byte(sample(t, "clouds.yaml")), "robot", secret, files(map[string]string{"ca.pem": ca})))
 	l := lay(t, Attached{Name: "shop", Credential: horizon, Region: "west"}, Attached{Name: "robot", Credential: robot})
 
 	equal(t, "the variables", l.variables, map[string]string{"OS_CLOUD": "shop", "OS_CLIENT_CONFIG_FILE": "~/.config/openstack/clouds.yaml"})
@@ -81,7 +82,7 @@ func TestLayOpenStack(t *testing.T) {
 }
 
 func TestLayLXD(t *testing.T) {
-	first, second := must(NewLXD("", "one", "")), must(NewLXD("", "two", ""))
+	first, second := must.Get(NewLXD("", "one", "")), must.Get(NewLXD("", "two", ""))
 	_, err := Lay([]Attached{{Name: "lab", Credential: first}})
 	refused(t, err, `connection "lab" is not enrolled`)
 
@@ -95,7 +96,7 @@ func TestLayLXD(t *testing.T) {
 	} {
 		equal(t, path, l.files[path], want)
 	}
-	incus := must(parseYAML[lxcConfig]("config.yml", l.files[".config/incus/config.yml"]))
+	incus := must.Get(parseYAML[lxcConfig]("config.yml", l.files[".config/incus/config.yml"]))
 	equal(t, "the default", incus.Default, "lab")
 	equal(t, "the second remote", incus.Remotes["local.headland"], lxcRemote{Address: "https://two:8443", AuthType: "tls", Protocol: "incus"})
 }
@@ -103,14 +104,14 @@ func TestLayLXD(t *testing.T) {
 func TestLayRegistries(t *testing.T) {
 	ca, _ := newPair(t)
 	login := func(name, address, user, ca string) Attached {
-		return Attached{Name: name, Credential: must(NewRegistry(address, user, "hunter2\r\n", []byte(ca)))}
+		return Attached{Name: name, Credential: must.Get(NewRegistry(address, user, "hunter2\r\n", []byte(ca)))}
 	}
 	l := lay(t, login("own", "OCI://r.example.com/a/", "ada", ""), login("shared", "oci://r.example.com/b", "bob", ""),
 		login("hub", "oci://registry-1.docker.io", "ada", ""), login("charts", " https://c.example.com/index.yaml", "ada", ca))
 
 	basic := toBase64("ada:hunter2")
 	equal(t, "the logins", l.files[".config/helm/registry/config.json"], `{"auths":{"https://index.docker.io/v1/":{"auth":"`+basic+`"},"r.example.com":{"auth":"`+basic+`"}}}`)
-	equal(t, "the repositories", must(parseYAML[helmRepositories]("", l.files[".config/helm/repositories.yaml"])).Repositories,
+	equal(t, "the repositories", must.Get(parseYAML[helmRepositories]("", l.files[".config/helm/repositories.yaml"])).Repositories,
 		[]helmRepository{{"charts", "https://c.example.com", "ada", secret}})
 	equal(t, "the downloads", l.Downloads, []agentproto.HomeDownload{
 		{Path: ".cache/helm/repository/charts-index.yaml", URL: "https://c.example.com/index.yaml", Username: "ada", Password: secret, CA: ca},
@@ -129,6 +130,6 @@ func TestRefusals(t *testing.T) {
 	}
 	refused(t, Credential{}.Validate(), "exactly one")
 	refused(t, Credential{LXD: &LXD{}, Registry: &Registry{}}.Validate(), "exactly one")
-	_, err := Lay([]Attached{{Name: "../x", Credential: must(NewRegistry("oci://r", "ada", secret, nil))}})
+	_, err := Lay([]Attached{{Name: "../x", Credential: must.Get(NewRegistry("oci://r", "ada", secret, nil))}})
 	refused(t, err, "cannot be named")
 }

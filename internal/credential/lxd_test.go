@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 var (
@@ -28,7 +30,7 @@ func TestLXDAddress(t *testing.T) {
 	for address, want := range map[string]string{
 		"lxd.example.com": "lxd.example.com:8443", " https://10.0.0.9:9443/\n": "10.0.0.9:9443", "fd42::2": "[fd42::2]:8443", "[fd42::2]": "[fd42::2]:8443",
 	} {
-		equal(t, address, must(NewLXD(toBase64(tokenJSON), address, "")).LXD.Addresses, []string{want})
+		equal(t, address, must.Get(NewLXD(toBase64(tokenJSON), address, "")).LXD.Addresses, []string{want})
 	}
 	for _, address := range []string{"http://host", "host:0", "host:", "host/1.0", "a b", "unix://", "me:hunter2@host"} {
 		_, err := NewLXD("", address, "")
@@ -37,7 +39,7 @@ func TestLXDAddress(t *testing.T) {
 }
 
 func TestLXDWithoutAToken(t *testing.T) {
-	c := must(NewLXD("", "host", strings.Repeat("AB:", 31)+"AB"))
+	c := must.Get(NewLXD("", "host", strings.Repeat("AB:", 31)+"AB"))
 	equal(t, "the fingerprint", c.LXD.Fingerprint, fingerprint)
 	equal(t, "the secrets", c.Secrets(), []string{c.LXD.ClientKey})
 	if all := c.Certificates(); len(all) != 1 || all[0].Role != RoleClient || all[0].NotAfter.Before(time.Now().AddDate(9, 0, 0)) {
@@ -77,7 +79,7 @@ func FuzzNewLXD(f *testing.F) {
 func TestATokenInATable(t *testing.T) {
 	token := toBase64(`{"fingerprint": "` + strings.Repeat("a", 64) + `", "secret": "s", "addresses": ["a.test:1"]}`)
 	row := "| keyJar | " + token + " | 2099/01/01 12:00 UTC |\n"
-	equal(t, "the token", must(NewLXD(row, "", "")).LXD.Token, token)
+	equal(t, "the token", must.Get(NewLXD(row, "", "")).LXD.Token, token)
 	if _, err := NewLXD(row+row, "", ""); err == nil || !strings.Contains(err.Error(), "several") {
 		t.Errorf("two tokens give %v", err)
 	}

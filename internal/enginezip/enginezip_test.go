@@ -10,14 +10,9 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"github.com/headland-iac/headland/internal/must"
+)
 
 func section(content []byte) *io.SectionReader {
 	return io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
@@ -26,14 +21,14 @@ func section(content []byte) *io.SectionReader {
 func zipOf(name string, content []byte) []byte {
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
-	must(must(w.CreateHeader(&zip.FileHeader{Name: name})).Write(content))
-	must(0, w.Close())
+	must.Get(must.Get(w.CreateHeader(&zip.FileHeader{Name: name})).Write(content))
+	must.Do(w.Close())
 	return archive.Bytes()
 }
 
 func TestABareProgramIsPackedAndKeepsItsChecksum(t *testing.T) {
-	program := must(os.ReadFile(must(os.Executable())))
-	p := must(ParsePackage("tofu", "1.9.1", runtime.GOOS+"_"+runtime.GOARCH))
+	program := must.Get(os.ReadFile(must.Get(os.Executable())))
+	p := must.Get(ParsePackage("tofu", "1.9.1", runtime.GOOS+"_"+runtime.GOARCH))
 	var packed bytes.Buffer
 	if err := p.Pack(&packed, section(program)); err != nil || !IsZip(section(packed.Bytes())) || IsZip(section(program)) {
 		t.Fatalf("packing: %v", err)
@@ -42,7 +37,7 @@ func TestABareProgramIsPackedAndKeepsItsChecksum(t *testing.T) {
 		t.Errorf("got %+v, %v", hashes, err)
 	}
 
-	elsewhere, flipped := must(ParsePackage("tofu", "1.9.1", "linux_arm")), zipOf("tofu", []byte("a program"))
+	elsewhere, flipped := must.Get(ParsePackage("tofu", "1.9.1", "linux_arm")), zipOf("tofu", []byte("a program"))
 	flipped[bytes.Index(flipped, []byte("a program"))]++
 	hash := func(p Package, archive []byte) error {
 		_, err := p.Hash(section(archive))

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/headland-iac/headland/internal/archive"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 func gitmodule(path, url string) string {
@@ -23,13 +24,13 @@ func gitmodule(path, url string) string {
 // contents returns the files and links beneath dir.
 func contents(t *testing.T, dir string) files {
 	found := files{}
-	check(t, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
-		switch relative := must(filepath.Rel(dir, name)); {
+	must.Succeed(t, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+		switch relative := must.Get(filepath.Rel(dir, name)); {
 		case err != nil || entry.IsDir():
 		case entry.Type() == fs.ModeSymlink:
-			found[relative] = "-> " + must(os.Readlink(name))
+			found[relative] = "-> " + must.Get(os.Readlink(name))
 		default:
-			found[relative] = string(must(os.ReadFile(name)))
+			found[relative] = string(must.Get(os.ReadFile(name)))
 		}
 		return err
 	}))
@@ -50,12 +51,12 @@ func TestArchiveIsTheCommit(t *testing.T) {
 	if diff := cmp.Diff(want, contents(t, dir)); diff != "" {
 		t.Error(diff)
 	}
-	if must(os.Stat(dir+"/run.sh")).Mode() != 0o755 || must(os.Stat(dir+"/chain.tf")).Mode() != 0o644 {
+	if must.Get(os.Stat(dir+"/run.sh")).Mode() != 0o755 || must.Get(os.Stat(dir+"/chain.tf")).Mode() != 0o644 {
 		t.Error("modes were not kept")
 	}
 	var here, there bytes.Buffer
-	check(t, r.Archive(t.Context(), commit, false, &here))
-	check(t, o.fetched(commit).Archive(t.Context(), commit, false, &there))
+	must.Succeed(t, r.Archive(t.Context(), commit, false, &here))
+	must.Succeed(t, o.fetched(commit).Archive(t.Context(), commit, false, &there))
 	if !bytes.Equal(here.Bytes(), there.Bytes()) {
 		t.Error("two caches made different archives")
 	}
@@ -90,11 +91,11 @@ func TestArchiveIgnoresAsTheCLIsDo(t *testing.T) {
 		tree[ignoreFile] = rules
 		disk := t.TempDir()
 		for name, content := range tree {
-			check(t, os.MkdirAll(filepath.Dir(filepath.Join(disk, name)), 0o755))
-			check(t, os.WriteFile(filepath.Join(disk, name), []byte(content), 0o644))
+			must.Succeed(t, os.MkdirAll(filepath.Dir(filepath.Join(disk, name)), 0o755))
+			must.Succeed(t, os.WriteFile(filepath.Join(disk, name), []byte(content), 0o644))
 		}
 		var packed bytes.Buffer
-		check(t, archive.PackConfiguration(disk, &packed))
+		must.Succeed(t, archive.PackConfiguration(disk, &packed))
 		commit := o.commit("main", "", tree)
 		want, got := contents(t, unpack(t, &packed)), contents(t, unpacked(t, o.fetched(commit), commit, false))
 		delete(want, ignoreFile) // which the packer repairs

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/size"
 )
@@ -23,7 +24,7 @@ import (
 func TestRefs(t *testing.T) {
 	o := newHost(t, needsPassword).create("team/infra.git")
 	r := open(t, Remote{URL: o.url + "/", Username: "bot", Password: password})
-	if refs := must(r.Refs(t.Context())); len(refs.Branches) != 0 {
+	if refs := must.Get(r.Refs(t.Context())); len(refs.Branches) != 0 {
 		t.Errorf("an empty repository has %v", refs)
 	}
 	first := o.commit("main", "", files{"a": "1"})
@@ -36,7 +37,7 @@ func TestRefs(t *testing.T) {
 		Default: "main", Branches: map[string]string{"main": first, "feature/é": second},
 		Tags: map[string]string{"v1": first, "light": second}, Other: map[string]string{"refs/pull/7/head": second},
 	}
-	if diff := cmp.Diff(want, must(r.Refs(t.Context(), "refs/pull/*/head"))); diff != "" {
+	if diff := cmp.Diff(want, must.Get(r.Refs(t.Context(), "refs/pull/*/head"))); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -59,7 +60,7 @@ func TestFetchDownloadsOnce(t *testing.T) {
 	}
 	all.Wait()
 	before := h.requests.Load()
-	check(t, replica().Fetch(t.Context(), wants(first, right)...))
+	must.Succeed(t, replica().Fetch(t.Context(), wants(first, right)...))
 	if h.fetches.Load() != 1 || h.requests.Load() != before {
 		t.Errorf("%d downloads, and %d requests for what was there", h.fetches.Load(), h.requests.Load()-before)
 	}
@@ -99,7 +100,7 @@ func TestFetchFromEveryKindOfServer(t *testing.T) {
 			if !errors.Is(err, ErrGone) {
 				t.Fatalf("got %v, want ErrGone", err)
 			}
-			if !must(r.IsAncestor(t.Context(), old, proposed)) {
+			if !must.Get(r.IsAncestor(t.Context(), old, proposed)) {
 				t.Error("the commits that exist were not fetched")
 			}
 		})
@@ -110,8 +111,11 @@ func TestCacheHeals(t *testing.T) {
 	o := newHost(t).create("infra")
 	first := o.commit("main", "", files{"a": strings.Repeat(rand.Text(), 50), "b": rand.Text()})
 	second := o.commit("main", first, files{"c": "2"})
-	write := func(name, content string) { os.Remove(name); check(t, os.WriteFile(name, []byte(content), 0o600)) }
-	pack := func(dir string) string { return must(filepath.Glob(dir + "/objects/pack/*.pack"))[0] }
+	write := func(name, content string) {
+		os.Remove(name)
+		must.Succeed(t, os.WriteFile(name, []byte(content), 0o600))
+	}
+	pack := func(dir string) string { return must.Get(filepath.Glob(dir + "/objects/pack/*.pack"))[0] }
 
 	for name, damage := range map[string]func(dir string){
 		"deleted":        func(dir string) { os.RemoveAll(filepath.Dir(dir)) },
@@ -123,7 +127,7 @@ func TestCacheHeals(t *testing.T) {
 		"lost pack":      func(dir string) { os.Remove(pack(dir)) },
 		"truncated pack": func(dir string) { write(pack(dir), "PACK") },
 		"flipped bit": func(dir string) {
-			content := must(os.ReadFile(pack(dir)))
+			content := must.Get(os.ReadFile(pack(dir)))
 			content[len(content)-30] ^= 0xff
 			write(pack(dir), string(content))
 		},
@@ -131,12 +135,12 @@ func TestCacheHeals(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := o.fetched(first)
 			damage(r.gitDir())
-			check(t, r.Fetch(t.Context(), wants(first, second)...))
+			must.Succeed(t, r.Fetch(t.Context(), wants(first, second)...))
 			// Damage within a file shows only when it is read.
 			if err := r.Archive(t.Context(), second, false, io.Discard); err != nil && name == "flipped bit" {
-				check(t, r.Fetch(t.Context(), wants(second)...))
+				must.Succeed(t, r.Fetch(t.Context(), wants(second)...))
 			}
-			check(t, r.Archive(t.Context(), second, false, io.Discard))
+			must.Succeed(t, r.Archive(t.Context(), second, false, io.Discard))
 		})
 	}
 }
@@ -146,13 +150,13 @@ func TestCacheIsBounded(t *testing.T) {
 	r, tip := o.fetched(), ""
 	for i := range maxPacks + 1 {
 		tip = o.commit("main", tip, files{"a": fmt.Sprint(i)})
-		check(t, r.Fetch(t.Context(), Want{Commit: tip}))
+		must.Succeed(t, r.Fetch(t.Context(), Want{Commit: tip}))
 	}
-	if packs := must(filepath.Glob(r.gitDir() + "/objects/pack/*.pack")); len(packs) > 3 {
+	if packs := must.Get(filepath.Glob(r.gitDir() + "/objects/pack/*.pack")); len(packs) > 3 {
 		t.Errorf("%d packs are left", len(packs))
 	}
 	r.store.limits.Cache = size.KB
-	check(t, r.Fetch(t.Context(), Want{Commit: o.commit("other", "", files{"b": "1"})}))
+	must.Succeed(t, r.Fetch(t.Context(), Want{Commit: o.commit("other", "", files{"b": "1"})}))
 	if _, err := r.Commit(t.Context(), tip); !errors.Is(err, ErrGone) {
 		t.Errorf("a full cache kept an old commit: %v", err)
 	}
@@ -162,12 +166,12 @@ func TestPrune(t *testing.T) {
 	o := newHost(t).create("infra")
 	commit := o.commit("main", "", files{"a": "1"})
 	store := NewStore(filepath.Join(t.TempDir(), "new"), outbound.New(loopback), Limits{})
-	check(t, store.Prune(func(string) bool { return false }))
+	must.Succeed(t, store.Prune(func(string) bool { return false }))
 	kept, dropped := store.Open("../a/b", Remote{URL: o.url}), store.Open("c", Remote{URL: o.url})
-	check(t, errors.Join(kept.Fetch(t.Context(), Want{Commit: commit}), dropped.Fetch(t.Context(), Want{Commit: commit})))
-	check(t, store.Prune(func(id string) bool { return id == "../a/b" }))
-	must(kept.Commit(t.Context(), commit))
-	if left := must(os.ReadDir(store.dir)); len(left) != 1 {
+	must.Succeed(t, errors.Join(kept.Fetch(t.Context(), Want{Commit: commit}), dropped.Fetch(t.Context(), Want{Commit: commit})))
+	must.Succeed(t, store.Prune(func(id string) bool { return id == "../a/b" }))
+	must.Get(kept.Commit(t.Context(), commit))
+	if left := must.Get(os.ReadDir(store.dir)); len(left) != 1 {
 		t.Errorf("left: %v", left)
 	}
 }
@@ -182,21 +186,21 @@ func TestHistory(t *testing.T) {
 	r := o.fetched(base, head, rival, stranger)
 
 	want := Commit{ID: root, Tree: o.git("", "rev-parse", root+"^{tree}"), Subject: "Change 1", Author: "Ada", Time: time.Unix(1_700_000_001, 0)}
-	if diff := cmp.Diff(want, must(r.Commit(ctx, root))); diff != "" {
+	if diff := cmp.Diff(want, must.Get(r.Commit(ctx, root))); diff != "" {
 		t.Error(diff)
 	}
-	if !must(r.IsAncestor(ctx, root, base)) || !must(r.IsAncestor(ctx, base, base)) || must(r.IsAncestor(ctx, base, root)) || must(r.IsAncestor(ctx, root, stranger)) {
+	if !must.Get(r.IsAncestor(ctx, root, base)) || !must.Get(r.IsAncestor(ctx, base, base)) || must.Get(r.IsAncestor(ctx, base, root)) || must.Get(r.IsAncestor(ctx, root, stranger)) {
 		t.Error("IsAncestor is wrong")
 	}
-	merged := must(r.Merge(ctx, base, head))
-	if elsewhere := must(o.fetched(base, head).Merge(ctx, base, head)); merged != elsewhere {
+	merged := must.Get(r.Merge(ctx, base, head))
+	if elsewhere := must.Get(o.fetched(base, head).Merge(ctx, base, head)); merged != elsewhere {
 		t.Errorf("replicas made %s and %s", merged, elsewhere)
 	}
-	check(t, r.Fetch(ctx, Want{Commit: merged}))
-	if diff := cmp.Diff([]string{"a/main.tf", "b/ä b.tf", "vendor"}, must(r.Changed(ctx, base, merged))); diff != "" {
+	must.Succeed(t, r.Fetch(ctx, Want{Commit: merged}))
+	if diff := cmp.Diff([]string{"a/main.tf", "b/ä b.tf", "vendor"}, must.Get(r.Changed(ctx, base, merged))); diff != "" {
 		t.Error(diff)
 	}
-	if must(r.Merge(ctx, root, head)) != head || must(r.Merge(ctx, base, root)) != base {
+	if must.Get(r.Merge(ctx, root, head)) != head || must.Get(r.Merge(ctx, base, root)) != base {
 		t.Error("a commit that contains the other is not the result")
 	}
 	_, err := r.Merge(ctx, base, rival)
@@ -217,7 +221,7 @@ func TestGitIsMissingOrOld(t *testing.T) {
 	t.Setenv("PATH", dir)
 	r := open(t, Remote{URL: "http://127.0.0.1/infra"})
 	refused(t, r.Fetch(t.Context(), Want{Commit: unknown}), "needs Git 2.38 or later on the server's PATH, and there is none")
-	check(t, os.WriteFile(dir+"/git", []byte("#!/bin/sh\necho git version 2.34.1\n"), 0o755))
+	must.Succeed(t, os.WriteFile(dir+"/git", []byte("#!/bin/sh\necho git version 2.34.1\n"), 0o755))
 	_, err := r.Refs(t.Context())
 	refused(t, err, "which has git version 2.34.1")
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/archive"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/outbound"
 )
@@ -42,7 +43,7 @@ type host struct {
 func newHost(t *testing.T, gates ...func(http.ResponseWriter, *http.Request) bool) *host {
 	h := &host{t: t, dir: t.TempDir()}
 	backend := &cgi.Handler{
-		Path: must(exec.LookPath("git")), Args: []string{"http-backend"}, Stderr: t.Output(),
+		Path: must.Get(exec.LookPath("git")), Args: []string{"http-backend"}, Stderr: t.Output(),
 		Env: []string{"GIT_PROJECT_ROOT=" + h.dir, "GIT_HTTP_EXPORT_ALL=1"},
 	}
 	h.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -91,7 +92,7 @@ func (h *host) create(name string) *origin {
 
 func (o *origin) git(stdin string, args ...string) string {
 	o.t.Helper()
-	check(o.t, os.MkdirAll(o.dir, 0o755))
+	must.Succeed(o.t, os.MkdirAll(o.dir, 0o755))
 	cmd := exec.Command("git", args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_DIR=" + o.dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_COMMITTER_NAME=Ada", "GIT_COMMITTER_EMAIL=ada@example.com"}
@@ -146,7 +147,7 @@ func open(t *testing.T, remote Remote) *Repo {
 func (o *origin) fetched(commits ...string) *Repo {
 	o.t.Helper()
 	r := open(o.t, Remote{URL: o.url, Password: password})
-	check(o.t, r.Fetch(o.t.Context(), wants(commits...)...))
+	must.Succeed(o.t, r.Fetch(o.t.Context(), wants(commits...)...))
 	return r
 }
 
@@ -161,30 +162,16 @@ func wants(commits ...string) (all []Want) {
 func unpacked(t *testing.T, r *Repo, commit string, submodules bool) string {
 	t.Helper()
 	var packed bytes.Buffer
-	check(t, r.Archive(t.Context(), commit, submodules, &packed))
+	must.Succeed(t, r.Archive(t.Context(), commit, submodules, &packed))
 	return unpack(t, &packed)
 }
 
 func unpack(t *testing.T, packed *bytes.Buffer) string {
 	t.Helper()
-	root := must(os.OpenRoot(t.TempDir()))
+	root := must.Get(os.OpenRoot(t.TempDir()))
 	defer root.Close()
-	check(t, archive.Unpack(packed, root, archive.Limits{}))
+	must.Succeed(t, archive.Unpack(packed, root, archive.Limits{}))
 	return root.Name()
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // refused checks that err is for users, says a thing, and holds no secret.

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/gitrepo/sshtest"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/outbound"
 	"github.com/headland-iac/headland/internal/platform/size"
 	"github.com/headland-iac/headland/internal/testport"
@@ -74,8 +75,8 @@ func TestPasswordStaysWithItsHost(t *testing.T) {
 	})
 	commit := elsewhere.create("infra").commit("main", "", files{"a": "1"})
 	r := open(t, Remote{URL: redirectTo(t, elsewhere.URL) + "/infra", Password: password})
-	check(t, r.Fetch(t.Context(), Want{Commit: commit}))
-	check(t, filepath.WalkDir(r.home, func(name string, _ fs.DirEntry, err error) error {
+	must.Succeed(t, r.Fetch(t.Context(), Want{Commit: commit}))
+	must.Succeed(t, filepath.WalkDir(r.home, func(name string, _ fs.DirEntry, err error) error {
 		if content, _ := os.ReadFile(name); strings.Contains(string(content), password) {
 			t.Errorf("%s holds the password", name)
 		}
@@ -90,13 +91,13 @@ func TestPasswordStaysWithItsHost(t *testing.T) {
 		return !old
 	})
 	commit = renamed.create("new").commit("main", "", files{"a": "1"})
-	check(t, open(t, Remote{URL: renamed.URL + "/old", Password: password}).Fetch(t.Context(), Want{Commit: commit}))
+	must.Succeed(t, open(t, Remote{URL: renamed.URL + "/old", Password: password}).Fetch(t.Context(), Want{Commit: commit}))
 }
 
 // The system's certificates are read once, so the fetch needs a process of its own.
 func TestCertificateFile(t *testing.T) {
 	if url, commit, isChild := strings.Cut(os.Getenv("TEST_FETCH"), " "); isChild {
-		check(t, open(t, Remote{URL: url, Password: password}).Fetch(t.Context(), Want{Commit: commit}))
+		must.Succeed(t, open(t, Remote{URL: url, Password: password}).Fetch(t.Context(), Want{Commit: commit}))
 		return
 	}
 	if runtime.GOOS != "linux" {
@@ -109,7 +110,7 @@ func TestCertificateFile(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	authority := filepath.Join(t.TempDir(), "ca.pem")
-	check(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	must.Succeed(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), "SSL_CERT_FILE="+authority, "TEST_FETCH="+server.URL+"/infra "+commit)
@@ -122,7 +123,7 @@ func TestHostSettingsDoNotReachGit(t *testing.T) {
 	o := newHost(t).create("infra")
 	commit := o.commit("main", "", files{"a": "1"})
 	home := t.TempDir()
-	check(t, os.WriteFile(home+"/.gitconfig", []byte("[[["), 0o600))
+	must.Succeed(t, os.WriteFile(home+"/.gitconfig", []byte("[[["), 0o600))
 	t.Setenv("HOME", home)
 	t.Setenv("GIT_CONFIG_PARAMETERS", "nonsense")
 	o.fetched(commit)
@@ -135,7 +136,7 @@ func TestFailuresAreExplained(t *testing.T) {
 	untrusted := httptest.NewTLSServer(h.Config.Handler)
 	defer untrusted.Close()
 	closed, err := testport.Free()
-	check(t, err)
+	must.Succeed(t, err)
 	dropping := newHost(t, func(w http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodPost {
 			w.Header().Set("Content-Length", "1000")
@@ -183,7 +184,7 @@ func TestLimitsAndCancelling(t *testing.T) {
 		t.Errorf("got %v, want it cancelled", err)
 	}
 	// Git's helpers inherit the lock, so this waits for any that was left running.
-	check(t, r.store.Open("repo-1", Remote{URL: o.url}).Fetch(t.Context(), Want{Commit: commit}))
+	must.Succeed(t, r.store.Open("repo-1", Remote{URL: o.url}).Fetch(t.Context(), Want{Commit: commit}))
 }
 
 func TestSSH(t *testing.T) {
@@ -196,16 +197,16 @@ func TestSSH(t *testing.T) {
 	known := "\ufeff# a comment\r\n" + h.KnownHosts() + "\r\n"
 
 	r := open(t, Remote{URL: url, SSHKey: strings.ReplaceAll(key, "\n", "\r\n"), KnownHosts: known})
-	if refs := must(r.Refs(ctx)); refs.Default != "main" || refs.Branches["main"] != tip {
+	if refs := must.Get(r.Refs(ctx)); refs.Default != "main" || refs.Branches["main"] != tip {
 		t.Errorf("got %v", refs)
 	}
-	check(t, r.Fetch(ctx, Want{"refs/heads/main", old}))
+	must.Succeed(t, r.Fetch(ctx, Want{"refs/heads/main", old}))
 
 	trusting := open(t, Remote{URL: url, SSHKey: key})
-	check(t, trusting.Fetch(ctx, Want{Commit: tip}))
-	must(trusting.Refs(ctx))
-	check(t, os.WriteFile(trusting.home+"/known_hosts", []byte(plainText(known)), 0o600))
-	must(trusting.Refs(ctx))
+	must.Succeed(t, trusting.Fetch(ctx, Want{Commit: tip}))
+	must.Get(trusting.Refs(ctx))
+	must.Succeed(t, os.WriteFile(trusting.home+"/known_hosts", []byte(plainText(known)), 0o600))
+	must.Get(trusting.Refs(ctx))
 
 	stranger, _ := sshtest.NewKey(t)
 	for says, remote := range map[string]Remote{

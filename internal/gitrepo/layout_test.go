@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 func calls(source string) string { return fmt.Sprintf("module \"m\" {\n  source = %q\n}\n", source) }
@@ -13,7 +15,7 @@ func calls(source string) string { return fmt.Sprintf("module \"m\" {\n  source 
 func layoutOf(t *testing.T, tree files) *Layout {
 	o := newHost(t).create("infra")
 	commit := o.commit("main", "", tree)
-	return must(o.fetched(commit).Layout(t.Context(), commit))
+	return must.Get(o.fetched(commit).Layout(t.Context(), commit))
 }
 
 func TestAffected(t *testing.T) {
@@ -77,7 +79,7 @@ func TestAffected(t *testing.T) {
 	} {
 		var got []string
 		for name, dir := range roots {
-			if must(l.Affected(t.Context(), dir, []string{changed})) {
+			if must.Get(l.Affected(t.Context(), dir, []string{changed})) {
 				got = append(got, name)
 			}
 		}
@@ -108,7 +110,7 @@ func TestWhatCannotBeReadIsAffected(t *testing.T) {
 	l := layoutOf(t, tree)
 	for name := range tree {
 		dir, _, _ := strings.Cut(name, "/")
-		if !must(l.Affected(t.Context(), dir, []string{"elsewhere/x"})) || must(l.Affected(t.Context(), dir, nil)) {
+		if !must.Get(l.Affected(t.Context(), dir, []string{"elsewhere/x"})) || must.Get(l.Affected(t.Context(), dir, nil)) {
 			t.Errorf("%s must be affected by any change, and only by a change", dir)
 		}
 	}
@@ -128,9 +130,9 @@ func TestAffectedInALargeRepository(t *testing.T) {
 	r := o.fetched(commit)
 
 	start := time.Now()
-	l := must(r.Layout(t.Context(), commit))
+	l := must.Get(r.Layout(t.Context(), commit))
 	for i := range 50 {
-		if must(l.Affected(t.Context(), fmt.Sprintf("envs/e%d", i), []string{"modules/m7/f0.tf"})) != (i == 7) {
+		if must.Get(l.Affected(t.Context(), fmt.Sprintf("envs/e%d", i), []string{"modules/m7/f0.tf"})) != (i == 7) {
 			t.Errorf("workspace %d is wrong", i)
 		}
 	}

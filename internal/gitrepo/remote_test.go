@@ -3,6 +3,8 @@ package gitrepo
 import (
 	"net/url"
 	"testing"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 func TestCheckURL(t *testing.T) {
@@ -30,7 +32,7 @@ func TestCheckURL(t *testing.T) {
 
 func TestNamesAreNeverOptions(t *testing.T) {
 	for _, name := range []string{"main", "release/1.2", "refs/pull/1/head", "ünï+#'"} {
-		check(t, CheckRefName(name))
+		must.Succeed(t, CheckRefName(name))
 	}
 	for _, name := range []string{"", "-x", "a b", "a\nb", "a..b", "a:b", "a*", "a/", "/a", "a//b", ".a", "a/.b", "a.", "a.lock", "@", "a@{1}", "\xff"} {
 		refused(t, CheckRefName(name), "not a valid name")
@@ -53,7 +55,7 @@ func TestWhoGetsThePassword(t *testing.T) {
 		{"https://example.com/a", "https://a.example.com/a"}:   false,
 		{"git@example.com:a", "http://example.com:22/a"}:       false,
 	} {
-		if got := must(parseAddress(pair[0])).sharesPasswordWith(must(url.Parse(pair[1]))); got != want {
+		if got := must.Get(parseAddress(pair[0])).sharesPasswordWith(must.Get(url.Parse(pair[1]))); got != want {
 			t.Errorf("%v: got %v", pair, got)
 		}
 	}

@@ -16,14 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/headland-iac/headland/internal/client"
+	"github.com/headland-iac/headland/internal/must"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func TestWhereACopyResumes(t *testing.T) {
 	const different = -1
@@ -61,11 +55,11 @@ func TestSecretsAreReadAsTyped(t *testing.T) {
 		"\uFEFF# note\r\nworkspaces/a/env/PIN: 007\r\nworkspaces/a/env/EMPTY: '' # so\r\nworkspaces/a/env/LATER:\r\n\r\nssh-keys/k: |\r\n  one\r\n  two\r\n",
 		`{"workspaces/a/env/PIN": "007", "workspaces/a/env/EMPTY": "", "ssh-keys/k": "one\ntwo\n"}`,
 	} {
-		if diff := cmp.Diff(want, must(ParseSecrets("s.yaml", []byte(text))).values); diff != "" {
+		if diff := cmp.Diff(want, must.Get(ParseSecrets("s.yaml", []byte(text))).values); diff != "" {
 			t.Error(diff)
 		}
 	}
-	if blank := must(ParseSecrets("s.yaml", Template([]Need{{"variable-sets/a: #b/env/X", "two\nlines"}}))); len(blank.values) > 0 {
+	if blank := must.Get(ParseSecrets("s.yaml", Template([]Need{{"variable-sets/a: #b/env/X", "two\nlines"}}))); len(blank.values) > 0 {
 		t.Errorf("a template gives the values %v", blank.values)
 	}
 	for _, text := range []string{
@@ -87,13 +81,13 @@ func TestAFolderOfStates(t *testing.T) {
 		"wide.tfstate": "\xff\xfe" + strings.Join(strings.Split(state, ""), "\x00") + "\x00", "wide.tfstate.backup": "",
 		"a b.tfstate": state, "a-b.tfstate": state, "cut.tfstate": state[:40], "shown.tfstate": `{"format_version": "1.0"}`,
 	} {
-		must(0, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
-		must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		must.Do(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		must.Do(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	const fine = "tofu 1.8.0, states: "
 	want := map[string]string{"net": fine + "2", "net-prod": fine + "1", "wide": fine + "1", "a-b": "the same name", "cut": "not a complete", "shown": "show -json"}
-	source := must(OpenFolder(dir))
-	names := must(source.Survey(t.Context())).Workspaces
+	source := must.Get(OpenFolder(dir))
+	names := must.Get(source.Survey(t.Context())).Workspaces
 	if len(names) != len(want) {
 		t.Errorf("the workspaces are %v", names)
 	}
@@ -101,7 +95,7 @@ func TestAFolderOfStates(t *testing.T) {
 		w, err := source.Workspace(t.Context(), name)
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = fmt.Sprintf("%s %s, states: %d", w.Settings.text("engine"), w.Settings.text("terraform-version"), len(must(source.History(t.Context(), name)).Versions))
+			got = fmt.Sprintf("%s %s, states: %d", w.Settings.text("engine"), w.Settings.text("terraform-version"), len(must.Get(source.History(t.Context(), name)).Versions))
 		}
 		if want[name] == "" || !strings.Contains(got, want[name]) {
 			t.Errorf("%s: got %q, want %q", name, got, want[name])
@@ -146,13 +140,13 @@ func TestHCPTerraform(t *testing.T) {
 	}))
 	defer hcp.Close()
 
-	source, dir := NewServer(must(client.Lasting(must(url.Parse(hcp.URL)), "", false)).WithToken("secret"), "acme", time.Minute), t.TempDir()
-	report := must(Export(t.Context(), source, dir, Batch{}))
+	source, dir := NewServer(must.Get(client.Lasting(must.Get(url.Parse(hcp.URL)), "", false)).WithToken("secret"), "acme", time.Minute), t.TempDir()
+	report := must.Get(Export(t.Context(), source, dir, Batch{}))
 	if report.Failed() {
 		t.Fatal(report.Workspaces[0].Error)
 	}
 	for name, want := range map[string]string{"history/000001.tfstate": "/two", "terraform.tfstate": "/three", workspaceFile: `"engine": "terraform"`} {
-		if got := string(must(os.ReadFile(filepath.Join(dir, "workspaces/app", name)))); !strings.Contains(got, want) {
+		if got := string(must.Get(os.ReadFile(filepath.Join(dir, "workspaces/app", name)))); !strings.Contains(got, want) {
 			t.Errorf("%s holds %q, want %q", name, got, want)
 		}
 	}

@@ -7,24 +7,19 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-)
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/headland-iac/headland/internal/must"
+)
 
 func TestAPatternMatchesWithinParts(t *testing.T) {
 	source, err := ParseSource("Registry.Example.com/Acme/cloud-dns")
-	check(t, err)
+	must.Succeed(t, err)
 	for text, want := range map[string]bool{
 		"*/*/*": true, "registry.example.com/ACME/*": true, "*.example.com/acme/cloud-*": true,
 		"example.com/*/*": false, "registry.example.com/acme/cloud": false, "registry.example.com/other/*": false,
 	} {
 		var p Pattern
-		if check(t, p.UnmarshalText([]byte(text))); p.Matches(source) != want {
+		if must.Succeed(t, p.UnmarshalText([]byte(text))); p.Matches(source) != want {
 			t.Errorf("%s matches: %v", text, !want)
 		}
 	}
@@ -52,25 +47,25 @@ func TestAPackageHasNoNameThatCouldLeaveAPath(t *testing.T) {
 func TestALinkedPackageIsPackedWithItsHashAndCanRun(t *testing.T) {
 	dir, cache := t.TempDir(), t.TempDir()
 	version := filepath.Join(dir, "example.com/acme/thing/1.0.0-rc.1")
-	check(t, os.MkdirAll(version, 0o700))
-	check(t, os.WriteFile(filepath.Join(cache, "terraform-provider-thing"), []byte("program"), 0o600))
-	check(t, os.Symlink(cache, filepath.Join(version, "linux_amd64")))
-	check(t, os.WriteFile(filepath.Join(version, "linux_amd64.lock"), nil, 0o600))
+	must.Succeed(t, os.MkdirAll(version, 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(cache, "terraform-provider-thing"), []byte("program"), 0o600))
+	must.Succeed(t, os.Symlink(cache, filepath.Join(version, "linux_amd64")))
+	must.Succeed(t, os.WriteFile(filepath.Join(version, "linux_amd64.lock"), nil, 0o600))
 
 	found, strays, err := Scan(dir)
 	if err != nil || len(found) != 1 || len(strays) != 0 {
 		t.Fatalf("found %v and the strays %v: %v", found, strays, err)
 	}
 	var packed bytes.Buffer
-	check(t, found[0].Pack(&packed))
+	must.Succeed(t, found[0].Pack(&packed))
 	before, err := found[0].Hash()
-	check(t, err)
+	must.Succeed(t, err)
 	content := bytes.NewReader(packed.Bytes())
 	if after, err := HashZip(found[0].Source, content, content.Size()); err != nil || after != before {
 		t.Errorf("the hash was %s, and is %s: %v", before, after, err)
 	}
 	archive, err := zip.NewReader(content, content.Size())
-	check(t, err)
+	must.Succeed(t, err)
 	if mode := archive.File[0].Mode(); mode != 0o755 {
 		t.Errorf("the program's mode is %v", mode)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/credential"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // These are the cases that the real servers of the suite connections do not show.
@@ -21,7 +22,7 @@ func TestAnExecCommandIsNeverRun(t *testing.T) {
 	c := cluster(credential.Kubernetes{Server: pair.serve(t, http.NotFound).URL, CA: pair.certificate, Exec: &credential.Exec{Command: "login"}})
 	expect(t, Check(t.Context(), c, onLoopback()), "+++x-", `"login", which is not on the PATH of runner`)
 
-	must(t, os.WriteFile(filepath.Join(dir, "login"), []byte("#!/bin/sh\n: >"+dir+"/ran\n"), 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "login"), []byte("#!/bin/sh\n: >"+dir+"/ran\n"), 0o700))
 	expect(t, Check(t.Context(), c, onLoopback()), "+++--", "Only a run executes it")
 	if _, err := os.Stat(filepath.Join(dir, "ran")); err == nil {
 		t.Error("the command was run")

@@ -25,6 +25,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/credential"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // A keyPair signs itself, for 127.0.0.1.
@@ -36,21 +37,21 @@ type keyPair struct {
 func newKeyPair(t *testing.T, validFor time.Duration) keyPair {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
+	must.Succeed(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-48 * time.Hour), NotAfter: time.Now().Add(validFor),
 	}
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	must(t, err)
+	must.Succeed(t, err)
 	private, err := x509.MarshalPKCS8PrivateKey(key)
-	must(t, err)
+	must.Succeed(t, err)
 	p := keyPair{
 		certificate: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
 		key:         string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})),
 	}
 	p.tls, err = tls.X509KeyPair([]byte(p.certificate), []byte(p.key))
-	must(t, err)
+	must.Succeed(t, err)
 	return p
 }
 
@@ -61,13 +62,6 @@ func (p keyPair) serve(t *testing.T, handler http.HandlerFunc) *httptest.Server 
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // onLoopback is a network in which every name is 127.0.0.1, and nothing else is dialed.

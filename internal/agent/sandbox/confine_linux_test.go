@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/agent/sandbox"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // never is an ABI that no kernel has reached.
@@ -72,10 +73,10 @@ func TestOrdinaryCommandsWork(t *testing.T) {
 func TestOutputFileCanBeReopened(t *testing.T) {
 	policy, at := host(t)
 	log, err := os.Create(at("alias/log"))
-	must(t, err)
+	must.Succeed(t, err)
 	p, err := sandbox.Prepare(self(t), policy, log, log)
-	must(t, err, log.Close())
-	must(t, p.Start(shell("echo out > /dev/stdout; echo err >> /dev/stderr")))
+	must.Succeed(t, err, log.Close())
+	must.Succeed(t, p.Start(shell("echo out > /dev/stdout; echo err >> /dev/stderr")))
 	_, err = p.Wait()
 	if got, readErr := os.ReadFile(log.Name()); string(got) != "out\nerr\n" {
 		t.Errorf("log = %q, %v, %v", got, err, readErr)
@@ -85,16 +86,16 @@ func TestOutputFileCanBeReopened(t *testing.T) {
 func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	outside := exec.CommandContext(t.Context(), "tail", "-f", "/dev/null")
 	outside.Env = []string{"MARKER=1"}
-	must(t, outside.Start())
+	must.Succeed(t, outside.Start())
 	t.Cleanup(func() { _ = outside.Wait() }) // killed with the context
 	wantDenied(t, sandbox.System(), "", fmt.Sprintf("cat /proc/%d/environ", outside.Process.Pid), 1)
 	wantDenied(t, sandbox.System(), "", fmt.Sprintf("kill -0 %d", outside.Process.Pid), 6)
 
 	neighbour, output := prepare(t, sandbox.System())
-	must(t, neighbour.Start(shell("echo $$; exec tail -f /dev/null")))
+	must.Succeed(t, neighbour.Start(shell("echo $$; exec tail -f /dev/null")))
 	var pid int
 	_, err := fmt.Fscan(output, &pid)
-	must(t, err)
+	must.Succeed(t, err)
 	wantDenied(t, sandbox.System(), "", fmt.Sprintf("cat /proc/%d/environ", pid), 1)
 }
 
@@ -117,12 +118,12 @@ func TestNoPrivilegesOrPipesRemain(t *testing.T) {
 func TestCommandDiesWithItsParent(t *testing.T) {
 	parent := exec.CommandContext(t.Context(), self(t), parentRole)
 	pipe, err := parent.StdoutPipe()
-	must(t, err, parent.Start())
+	must.Succeed(t, err, parent.Start())
 	output := bufio.NewReader(pipe)
 	awaitReady(t, output)
-	must(t, parent.Process.Kill())
+	must.Succeed(t, parent.Process.Kill())
 	_, err = io.ReadAll(output) // ends only when the command has
-	must(t, err)
+	must.Succeed(t, err)
 	_ = parent.Wait() // reports the kill
 }
 
@@ -136,8 +137,8 @@ func TestCommandOutlivesTheThreadThatPreparedIt(t *testing.T) {
 		p, err = sandbox.Prepare(binary, sandbox.System(), os.Stdout, os.Stderr)
 		prepared <- err
 	}()
-	must(t, <-prepared)
-	must(t, p.Start(shell("true")))
+	must.Succeed(t, <-prepared)
+	must.Succeed(t, p.Start(shell("true")))
 	if state, err := p.Wait(); err != nil || !state.Success() {
 		t.Errorf("Wait = %v, %v", state, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/agent/sandbox"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // host lays out the files of an agent's host and returns the policy of a run
@@ -17,9 +18,9 @@ func host(t *testing.T) (sandbox.Policy, func(string) string) {
 		"opt/tool", "opt/app/readme", "opt/app/data/key", "opt/app/data/runs/mine/f", "opt/app/data/runs/other/f",
 		"opt/app/data/cache/provider", "opt/app/database", "tmp/f", "scratch/f", "single", "unlisted",
 	} {
-		must(t, os.MkdirAll(filepath.Dir(at(name)), 0o755), os.WriteFile(at(name), []byte("content"), 0o755))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(at(name)), 0o755), os.WriteFile(at(name), []byte("content"), 0o755))
 	}
-	must(t, os.Symlink("app/data", at("opt/shortcut")), os.Symlink("opt/app/data", at("alias")),
+	must.Succeed(t, os.Symlink("app/data", at("opt/shortcut")), os.Symlink("opt/app/data", at("alias")),
 		os.Symlink(at("opt/app/data/runs/other"), at("scratch/planted")))
 
 	p := sandbox.System()

@@ -2,7 +2,6 @@ package sandbox_test
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/agent/sandbox"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // parentRole makes the test binary start a sandboxed command and wait for it.
@@ -40,16 +40,9 @@ func actAsParent() error {
 	return err
 }
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func self(t *testing.T) string {
 	path, err := os.Executable()
-	must(t, err)
+	must.Succeed(t, err)
 	return path
 }
 
@@ -62,12 +55,12 @@ func shell(script string) sandbox.Command {
 func prepare(t *testing.T, policy sandbox.Policy) (*sandbox.Process, *bufio.Reader) {
 	t.Helper()
 	r, w, err := os.Pipe()
-	must(t, err)
+	must.Succeed(t, err)
 	p, err := sandbox.Prepare(self(t), policy, w, w)
-	must(t, err, w.Close())
+	must.Succeed(t, err, w.Close())
 	t.Cleanup(func() {
 		p.Discard()
-		must(t, r.Close())
+		must.Succeed(t, r.Close())
 	})
 	return p, bufio.NewReader(r)
 }
@@ -76,14 +69,14 @@ func finish(t *testing.T, p *sandbox.Process, output io.Reader) (string, *os.Pro
 	t.Helper()
 	text, readErr := io.ReadAll(output)
 	state, err := p.Wait()
-	must(t, readErr, err)
+	must.Succeed(t, readErr, err)
 	return string(text), state
 }
 
 func run(t *testing.T, policy sandbox.Policy, c sandbox.Command) (string, *os.ProcessState) {
 	t.Helper()
 	p, output := prepare(t, policy)
-	must(t, p.Start(c))
+	must.Succeed(t, p.Start(c))
 	return finish(t, p, output)
 }
 
@@ -118,7 +111,7 @@ func TestStartNamesItsFailure(t *testing.T) {
 
 func TestStartFailsOnceTheProcessIsGone(t *testing.T) {
 	killed, output := prepare(t, sandbox.System())
-	must(t, killed.Kill())
+	must.Succeed(t, killed.Kill())
 	finish(t, killed, output)
 	if err := killed.Start(shell("true")); err == nil || !strings.Contains(err.Error(), "killed") {
 		t.Errorf("Start after Kill = %v", err)
@@ -133,21 +126,21 @@ func TestStartFailsOnceTheProcessIsGone(t *testing.T) {
 
 func TestInterruptSparesChildrenAndKillDoesNot(t *testing.T) {
 	p, output := prepare(t, sandbox.System())
-	must(t, p.Start(shell(`trap 'kill -0 $! && exit 7' INT; tail -f /dev/null & echo ready; wait`)))
+	must.Succeed(t, p.Start(shell(`trap 'kill -0 $! && exit 7' INT; tail -f /dev/null & echo ready; wait`)))
 	awaitReady(t, output)
-	must(t, p.Interrupt())
+	must.Succeed(t, p.Interrupt())
 	if state, err := p.Wait(); err != nil || state.ExitCode() != 7 {
 		t.Errorf("Wait = %v, %v; want exit status 7", state, err)
 	}
-	must(t, p.Interrupt(), p.Kill())
+	must.Succeed(t, p.Interrupt(), p.Kill())
 	finish(t, p, output)
 }
 
 func TestKill(t *testing.T) {
 	p, output := prepare(t, sandbox.System())
-	must(t, p.Start(shell(`tail -f /dev/null & echo ready; wait`)))
+	must.Succeed(t, p.Start(shell(`tail -f /dev/null & echo ready; wait`)))
 	awaitReady(t, output)
-	must(t, p.Kill())
+	must.Succeed(t, p.Kill())
 	_, state := finish(t, p, output)
 	if status, ok := state.Sys().(syscall.WaitStatus); !ok || status.Signal() != syscall.SIGKILL {
 		t.Errorf("ended with %v", state)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/agent/spool"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/filelock"
 )
 
@@ -33,13 +34,6 @@ func TestMain(m *testing.M) {
 		strings.Contains(string(inherited), filepath.Join(assignment.SpoolDir, "lock")))
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestJobReachesASupervisorWithItsLock(t *testing.T) {
 	for name, prepare := range map[string]func(*Launcher) (spare int){
 		"with no spare": func(*Launcher) int { return 0 },
@@ -56,11 +50,11 @@ func TestJobReachesASupervisorWithItsLock(t *testing.T) {
 			launcher, dir := NewLauncher(&said), t.TempDir()
 			spare := prepare(launcher)
 			lock, err := spool.Lock(dir)
-			must(t, err)
+			must.Succeed(t, err)
 
 			// More than a socket's buffer holds.
 			ended, err := launcher.Launch(Assignment{Settings: Settings{CacheSize: 1 << 30}, SpoolDir: dir, Obstacle: strings.Repeat("x", 1<<20)}, lock)
-			must(t, err)
+			must.Succeed(t, err)
 			err = <-ended
 
 			if want := "1048576 bytes, locked true, inherited false"; err != nil || said.String() != want {
@@ -70,8 +64,8 @@ func TestJobReachesASupervisorWithItsLock(t *testing.T) {
 				t.Errorf("the lock names process %d (%v), and the spare was %d", pid, err, spare)
 			}
 			lock, err = spool.Lock(dir)
-			must(t, err)
-			must(t, lock.Close())
+			must.Succeed(t, err)
+			must.Succeed(t, lock.Close())
 		})
 	}
 }
@@ -80,24 +74,24 @@ func TestLockIsHeldOnItsWayToASpare(t *testing.T) {
 	launcher, dir := NewLauncher(io.Discard), t.TempDir()
 	launcher.Warm()
 	spare := launcher.spare.process
-	must(t, spare.Signal(syscall.SIGSTOP))
+	must.Succeed(t, spare.Signal(syscall.SIGSTOP))
 	lock, err := spool.Lock(dir)
-	must(t, err)
+	must.Succeed(t, err)
 	ended, err := launcher.Launch(Assignment{Settings: Settings{CacheSize: 1 << 30}, SpoolDir: dir}, lock)
-	must(t, err)
+	must.Succeed(t, err)
 
 	if _, err := spool.Lock(dir); !errors.Is(err, filelock.ErrHeld) {
 		t.Errorf("locking the spool of a supervisor that has yet to read its job: %v", err)
 	}
-	must(t, spare.Signal(syscall.SIGCONT))
-	must(t, <-ended)
+	must.Succeed(t, spare.Signal(syscall.SIGCONT))
+	must.Succeed(t, <-ended)
 }
 
 func TestSpareEndsWithItsAgent(t *testing.T) {
 	spare, err := newRecruit(io.Discard)
-	must(t, err)
-	must(t, spare.line.Close())
-	must(t, <-spare.ended)
+	must.Succeed(t, err)
+	must.Succeed(t, spare.line.Close())
+	must.Succeed(t, <-spare.ended)
 }
 
 func TestSpareThatGetsNoJobIsDismissed(t *testing.T) {

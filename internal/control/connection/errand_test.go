@@ -14,6 +14,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/fleet"
 	"github.com/headland-iac/headland/internal/control/identity"
 	"github.com/headland-iac/headland/internal/credential"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/errs"
 )
 
@@ -21,20 +22,20 @@ func TestAnErrandSurvivesLostAnswersAndLostAgents(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		c, second := w.add("charts", login), w.join(w.agent.Token)
 		errand := w.take(w.agent)
-		must(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
+		must.Get(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
 		if again := w.take(w.agent); again == nil || again.ID != errand.ID {
 			t.Fatalf("a repeated call got %+v", again)
 		}
 		if w.take(w.agent, errand.ID) != nil || w.take(second) != nil {
 			t.Fatal("an errand that is under way was given out again")
 		}
-		check(w.Fleet.Exit(w.ctx, w.agent))
+		must.Do(w.Fleet.Exit(w.ctx, w.agent))
 		if passedOn := w.take(second); passedOn == nil || passedOn.ID != errand.ID {
 			t.Fatalf("after its agent left, the next got %+v", passedOn)
 		}
-		check(w.Connections.ReportErrand(w.ctx, w.agent, errand.ID, reportOf(agentproto.StepPassed, "from the one that left")))
-		check(w.Connections.ReportErrand(w.ctx, second, errand.ID, reportOf(agentproto.StepFailed, "wrong: hunter2-marker")))
-		check(w.Connections.ReportErrand(w.ctx, second, errand.ID, reportOf(agentproto.StepPassed, "a repeat")))
+		must.Do(w.Connections.ReportErrand(w.ctx, w.agent, errand.ID, reportOf(agentproto.StepPassed, "from the one that left")))
+		must.Do(w.Connections.ReportErrand(w.ctx, second, errand.ID, reportOf(agentproto.StepFailed, "wrong: hunter2-marker")))
+		must.Do(w.Connections.ReportErrand(w.ctx, second, errand.ID, reportOf(agentproto.StepPassed, "a repeat")))
 		if got := w.get(c); got.Status != connection.Failed || len(got.Steps.V) != 1 || strings.Contains(got.Steps.V[0].Detail, "hunter2") {
 			t.Errorf("the check is %+v", got.Check)
 		}
@@ -67,37 +68,37 @@ func TestACheckThatNobodyAnswersSaysWhy(t *testing.T) {
 		if unanswered("No agent took"); w.take(w.agent) != nil {
 			t.Error("a check that has ended was given out")
 		}
-		must(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
+		must.Get(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
 		errand := w.take(w.agent)
 		w.age(time.Hour)
 		unanswered("did not report")
-		if check(w.Connections.ReportErrand(w.ctx, w.agent, errand.ID, reportOf(agentproto.StepPassed, ""))); w.get(c).Status != connection.Passed {
+		if must.Do(w.Connections.ReportErrand(w.ctx, w.agent, errand.ID, reportOf(agentproto.StepPassed, ""))); w.get(c).Status != connection.Passed {
 			t.Error("a late report was dropped")
 		}
-		pool := must(w.Fleet.CreatePool(w.ctx, w.admin, "org", fleet.PoolSettings{Name: new("dmz")}))
-		must(w.Connections.StartCheck(w.ctx, w.admin, c, &pool.ID))
+		pool := must.Get(w.Fleet.CreatePool(w.ctx, w.admin, "org", fleet.PoolSettings{Name: new("dmz")}))
+		must.Get(w.Connections.StartCheck(w.ctx, w.admin, c, &pool.ID))
 		unanswered(`Pool "dmz" has no live agent`)
 	})
 }
 
 func TestACheckAsksAPoolWithNoAgentsToStartOne(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
-		pool := must(w.Fleet.CreatePool(w.ctx, w.admin, "org", fleet.PoolSettings{Name: new("pods"), ManagedBy: new("an operator")}))
+		pool := must.Get(w.Fleet.CreatePool(w.ctx, w.admin, "org", fleet.PoolSettings{Name: new("pods"), ManagedBy: new("an operator")}))
 		expectQueued := func(want int, when string) {
 			t.Helper()
-			if got := must(w.Fleet.Demand(w.ctx, w.admin, pool.ID, "")).Queued; got != want {
+			if got := must.Get(w.Fleet.Demand(w.ctx, w.admin, pool.ID, "")).Queued; got != want {
 				t.Fatalf("%s, the pool's demand is %d", when, got)
 			}
 		}
-		c := must(w.Connections.Create(w.ctx, w.admin, "org", connection.Settings{Name: new("charts"), PoolID: &pool.ID, Source: login})).ID
+		c := must.Get(w.Connections.Create(w.ctx, w.admin, "org", connection.Settings{Name: new("charts"), PoolID: &pool.ID, Source: login})).ID
 		w.age(2 * time.Minute)
 		expectQueued(1, "while the pod starts")
-		pod := w.join(must(w.Fleet.CreateToken(w.ctx, w.admin, pool.ID, identity.TokenOptions{})).Secret)
+		pod := w.join(must.Get(w.Fleet.CreateToken(w.ctx, w.admin, pool.ID, identity.TokenOptions{})).Secret)
 		errand := w.take(pod)
 		expectQueued(1, "during the check")
-		check(w.Connections.ReportErrand(w.ctx, pod, errand.ID, reportOf(agentproto.StepPassed, "")))
+		must.Do(w.Connections.ReportErrand(w.ctx, pod, errand.ID, reportOf(agentproto.StepPassed, "")))
 		expectQueued(0, "after the check")
-		must(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
+		must.Get(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
 		w.age(time.Hour)
 		expectQueued(0, "after a check has lapsed")
 	})
@@ -105,18 +106,18 @@ func TestACheckAsksAPoolWithNoAgentsToStartOne(t *testing.T) {
 
 func TestOnlyTheChosenPoolGetsTheCredential(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
-		pool := must(w.Fleet.CreatePool(w.ctx, w.admin, "org", fleet.PoolSettings{Name: new("dmz"), OrganizationScoped: new(false)}))
-		member := w.join(must(w.Fleet.CreateToken(w.ctx, w.admin, pool.ID, identity.TokenOptions{})).Secret)
+		pool := must.Get(w.Fleet.CreatePool(w.ctx, w.admin, "org", fleet.PoolSettings{Name: new("dmz"), OrganizationScoped: new(false)}))
+		member := w.join(must.Get(w.Fleet.CreateToken(w.ctx, w.admin, pool.ID, identity.TokenOptions{})).Secret)
 		settings := connection.Settings{Name: new("charts"), PoolID: &pool.ID, Source: login}
 		manager := &access.Caller{Grants: access.Grants{w.ws.OrganizationID: access.OrganizationRights{ManageWorkspaces: true}.Permissions()}}
 		if _, err := w.Connections.Create(w.ctx, manager, "org", settings); !errs.Is(err, errs.Forbidden) {
 			t.Errorf("a pool that allows no workspace was used: %v", err)
 		}
-		must(w.Connections.Create(w.ctx, w.admin, "org", settings))
+		must.Get(w.Connections.Create(w.ctx, w.admin, "org", settings))
 		if w.take(w.agent) != nil || w.take(member) == nil {
 			t.Error("the errand went to the wrong pool")
 		}
-		if check(w.Fleet.DeletePool(w.ctx, w.admin, pool.ID)); w.take(w.agent) != nil {
+		if must.Do(w.Fleet.DeletePool(w.ctx, w.admin, pool.ID)); w.take(w.agent) != nil {
 			t.Error("the errand of a deleted pool went to the built-in agent")
 		}
 	})
@@ -128,9 +129,9 @@ func TestEnrolmentPinsTheServerAndForgetsTheToken(t *testing.T) {
 		token := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, `{"fingerprint": %q, "secret": "s", "addresses": ["a.test:1", "b.test:1"]}`, fingerprint))
 		c := w.add("lab", connection.Source{Kind: credential.KindLXD, Text: token})
 		stored := func() *credential.LXD {
-			must(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
+			must.Get(w.Connections.StartCheck(w.ctx, w.admin, c, nil))
 			var given credential.Credential
-			check(json.Unmarshal(w.take(w.agent).Credential, &given))
+			must.Do(json.Unmarshal(w.take(w.agent).Credential, &given))
 			return given.LXD
 		}
 		report := reportOf(agentproto.StepPassed, "")
@@ -147,8 +148,8 @@ func TestEnrolmentPinsTheServerAndForgetsTheToken(t *testing.T) {
 		}
 
 		outdated := w.take(w.agent)
-		must(w.Connections.Update(w.ctx, w.admin, c, connection.Settings{Source: connection.Source{Address: "c.test"}}))
-		check(w.Connections.ReportErrand(w.ctx, w.agent, outdated.ID, report))
+		must.Get(w.Connections.Update(w.ctx, w.admin, c, connection.Settings{Source: connection.Source{Address: "c.test"}}))
+		must.Do(w.Connections.ReportErrand(w.ctx, w.agent, outdated.ID, report))
 		if moved := stored(); moved.ClientKey != enrolled.ClientKey || moved.Fingerprint != fingerprint || w.get(c).Target != "c.test:8443" {
 			t.Errorf("a move led to %s, or changed the certificates", w.get(c).Target)
 		}

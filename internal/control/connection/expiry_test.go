@@ -7,6 +7,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/connection"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
@@ -23,10 +24,10 @@ func TestACertificateNearItsEndIsShownAndNotedOnce(t *testing.T) {
 		source := login
 		source.CA, _ = newCertificate(20 * day)
 		c := w.add("charts", source)
-		must(w.Connections.Attach(w.ctx, w.admin, c, connection.Terms{ProjectID: db.Ref(w.ws.ProjectID)}))
+		must.Get(w.Connections.Attach(w.ctx, w.admin, c, connection.Terms{ProjectID: db.Ref(w.ws.ProjectID)}))
 		w.age(time.Hour)
 		for range 2 {
-			check(w.Connections.WatchExpiry(w.ctx))
+			must.Do(w.Connections.WatchExpiry(w.ctx))
 		}
 		got := w.get(c)
 		if !strings.Contains(got.ExpiryWarning(time.Now()), "authority certificate") || len(got.Announced.V) != 1 {
@@ -42,11 +43,11 @@ func TestATargetsCertificateIsLookedAtAgainUntilItIsRenewed(t *testing.T) {
 	eachWorld(t, func(t *testing.T, w *world) {
 		c := w.add("charts", login)
 		w.answer(presenting(5 * day))
-		if check(w.Connections.WatchExpiry(w.ctx)); w.get(c).ExpiryWarning(time.Now()) == "" || w.take(w.agent) != nil {
+		if must.Do(w.Connections.WatchExpiry(w.ctx)); w.get(c).ExpiryWarning(time.Now()) == "" || w.take(w.agent) != nil {
 			t.Fatal("a fresh check gave no warning, or was repeated")
 		}
 		w.age(2 * day)
-		check(w.Connections.WatchExpiry(w.ctx))
+		must.Do(w.Connections.WatchExpiry(w.ctx))
 		if w.answer(presenting(20 * day)); w.get(c).ExpiryWarning(time.Now()) != "" {
 			t.Error("the warning outlived the certificate")
 		}

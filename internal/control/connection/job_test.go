@@ -10,15 +10,16 @@ import (
 	"github.com/headland-iac/headland/internal/control/connection"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/credential"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
 // newRun returns what lays out the connections for each phase of a new run.
 func (w *world) newRun() func(agentproto.Phase) agentproto.Access {
-	version := must(w.Configurations.Create(w.ctx, w.admin, w.ws.ID, configuration.Options{}))
-	r := must(w.Runs.Create(w.ctx, w.admin, w.ws.ID, run.Request{ConfigurationID: version.ID}))
+	version := must.Get(w.Configurations.Create(w.ctx, w.admin, w.ws.ID, configuration.Options{}))
+	r := must.Get(w.Runs.Create(w.ctx, w.admin, w.ws.ID, run.Request{ConfigurationID: version.ID}))
 	return func(phase agentproto.Phase) agentproto.Access {
-		return must(db.Change(w.ctx, w.db, func(tx *db.Tx) (agentproto.Access, error) { return w.Connections.Access(w.ctx, tx, w.ws, r.ID, phase) }))
+		return must.Get(db.Change(w.ctx, w.db, func(tx *db.Tx) (agentproto.Access, error) { return w.Connections.Access(w.ctx, tx, w.ws, r.ID, phase) }))
 	}
 }
 
@@ -26,7 +27,7 @@ func (w *world) attach(connectionID string, terms connection.Terms) {
 	if terms.ProjectID == "" {
 		terms.WorkspaceID = db.Ref(w.ws.ID)
 	}
-	must(w.Connections.Attach(w.ctx, w.admin, connectionID, terms))
+	must.Get(w.Connections.Attach(w.ctx, w.admin, connectionID, terms))
 }
 
 func TestAWorkspacesOwnComeFirstAndPlansGetNoneThatIsForApplies(t *testing.T) {
@@ -66,7 +67,7 @@ func TestAnApplyTakesARenewedCredentialButNoOtherDestination(t *testing.T) {
 		access(agentproto.Plan)
 		renewed := cloud("a.test")
 		renewed.Password = "the-new-secret"
-		must(w.Connections.Update(w.ctx, w.admin, c, connection.Settings{Source: renewed}))
+		must.Get(w.Connections.Update(w.ctx, w.admin, c, connection.Settings{Source: renewed}))
 		w.attach(w.add("charts", login), connection.Terms{})
 		if laid := access(agentproto.Apply); !slices.Contains(laid.Secrets, "the-new-secret") {
 			t.Errorf("a renewed credential meets %q", laid.Obstacle)
@@ -75,7 +76,7 @@ func TestAnApplyTakesARenewedCredentialButNoOtherDestination(t *testing.T) {
 		if laid := access(agentproto.Apply); !strings.Contains(laid.Obstacle, "south") || len(laid.Files) > 0 {
 			t.Errorf("another region meets %q", laid.Obstacle)
 		}
-		check(w.Connections.Delete(w.ctx, w.admin, c))
+		must.Do(w.Connections.Delete(w.ctx, w.admin, c))
 		if obstacle := access(agentproto.Apply).Obstacle; !strings.Contains(obstacle, "to none") {
 			t.Errorf("a deleted connection meets %q", obstacle)
 		}
@@ -90,7 +91,7 @@ func TestAnApplyGoesToNoOtherProjectThanItsPlan(t *testing.T) {
 		c, access := w.add("cloud", in("staging")), w.newRun()
 		w.attach(c, connection.Terms{})
 		access(agentproto.Plan)
-		must(w.Connections.Update(w.ctx, w.admin, c, connection.Settings{Source: in("production")}))
+		must.Get(w.Connections.Update(w.ctx, w.admin, c, connection.Settings{Source: in("production")}))
 		if obstacle := access(agentproto.Apply).Obstacle; !strings.Contains(obstacle, "production") {
 			t.Errorf("another project meets %q", obstacle)
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/credential"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
@@ -33,17 +34,6 @@ import (
 )
 
 func TestMain(m *testing.M) { os.Exit(testpg.Main(m)) }
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 // world is the real services over a real database, with the test as their agents.
 type world struct {
@@ -61,19 +51,19 @@ func eachWorld(t *testing.T, test func(*testing.T, *world)) {
 		released := make(chan struct{})
 		close(released)
 		w := &world{ctx: events.WithRelease(t.Context(), released), db: database}
-		keys := must(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key")))
-		w.Services = control.New(database, must(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{})
-		w.admin = must(w.Identity.Authenticate(w.ctx, must(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))
+		keys := must.Get(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key")))
+		w.Services = control.New(database, must.Get(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{})
+		w.admin = must.Get(w.Identity.Authenticate(w.ctx, must.Get(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))
 		w.agent = w.join(w.Fleet.BuiltInToken())
-		must(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("org")}))
-		w.ws = must(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: new("app")}))
+		must.Get(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("org")}))
+		w.ws = must.Get(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: new("app")}))
 		test(t, w)
 	})
 }
 
 func (w *world) join(token string) fleet.Credentials {
 	agent := fleet.Credentials{AgentID: id.New("agent"), Token: token}
-	check(w.Fleet.Announce(w.ctx, agent, agentproto.Presence{Name: agent.AgentID}))
+	must.Do(w.Fleet.Announce(w.ctx, agent, agentproto.Presence{Name: agent.AgentID}))
 	return agent
 }
 
@@ -85,25 +75,25 @@ func cloud(host string) connection.Source {
 }
 
 func (w *world) add(name string, source connection.Source) string {
-	return must(w.Connections.Create(w.ctx, w.admin, "org", connection.Settings{Name: &name, Source: source})).ID
+	return must.Get(w.Connections.Create(w.ctx, w.admin, "org", connection.Settings{Name: &name, Source: source})).ID
 }
 
 func (w *world) get(connectionID string) *connection.Connection {
-	return must(w.Connections.Get(w.ctx, w.admin, connectionID))
+	return must.Get(w.Connections.Get(w.ctx, w.admin, connectionID))
 }
 
 func (w *world) take(agent fleet.Credentials, doing ...string) *agentproto.Errand {
-	return must(w.Connections.TakeErrand(w.ctx, agent, agentproto.ErrandRequest{Doing: doing}))
+	return must.Get(w.Connections.TakeErrand(w.ctx, agent, agentproto.ErrandRequest{Doing: doing}))
 }
 
 // answer does the errand that is waiting.
 func (w *world) answer(report agentproto.CheckReport) {
-	check(w.Connections.ReportErrand(w.ctx, w.agent, w.take(w.agent).ID, report))
+	must.Do(w.Connections.ReportErrand(w.ctx, w.agent, w.take(w.agent).ID, report))
 }
 
 // age moves every check into the past.
 func (w *world) age(by time.Duration) {
-	check(w.db.Write(w.ctx, func(tx *db.Tx) error {
+	must.Do(w.db.Write(w.ctx, func(tx *db.Tx) error {
 		return tx.Exec(w.ctx, `UPDATE connections SET check_requested_at = check_requested_at - $1, check_deadline = check_deadline - $1`, by.Microseconds())
 	}))
 }
@@ -114,8 +104,8 @@ func reportOf(status agentproto.StepStatus, detail string) agentproto.CheckRepor
 
 func newCertificate(lifetime time.Duration) (text, fingerprint string) {
 	public, private, err := ed25519.GenerateKey(nil)
-	check(err)
+	must.Do(err)
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "test"}, NotAfter: time.Now().Add(lifetime)}
-	signed := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
+	signed := must.Get(x509.CreateCertificate(rand.Reader, template, template, public, private))
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})), fmt.Sprintf("%x", sha256.Sum256(signed))
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
@@ -35,17 +36,6 @@ import (
 )
 
 func TestMain(m *testing.M) { os.Exit(testpg.Main(m)) }
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 // world is a workspace, and a receiver at url that answers with status.
 type world struct {
@@ -61,13 +51,13 @@ type world struct {
 
 func newWorld(t *testing.T, database *db.DB, relay *mailer.Relay) *world {
 	w := &world{t: t, ctx: t.Context(), db: database}
-	keys := must(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key")))
-	w.Services = control.New(database, must(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{
+	keys := must.Get(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key")))
+	w.Services = control.New(database, must.Get(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{
 		Guard: outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}, Relay: relay,
 	})
-	w.admin = must(w.Identity.Authenticate(w.ctx, must(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))
-	must(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("org")}))
-	w.ws = must(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: new("app")}))
+	w.admin = must.Get(w.Identity.Authenticate(w.ctx, must.Get(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))
+	must.Get(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("org")}))
+	w.ws = must.Get(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: new("app")}))
 	w.status.Store(http.StatusOK)
 	receiver := httptest.NewServer(http.HandlerFunc(func(answer http.ResponseWriter, _ *http.Request) { answer.WriteHeader(int(w.status.Load())) }))
 	t.Cleanup(receiver.Close)
@@ -87,11 +77,11 @@ func (w *world) create(destination notify.Destination, s notify.Settings) (*noti
 }
 
 func (w *world) get(c *notify.Configuration) *notify.Configuration {
-	return must(w.Notifications.Get(w.ctx, w.admin, c.ID))
+	return must.Get(w.Notifications.Get(w.ctx, w.admin, c.ID))
 }
 
 func (w *world) announce(runID string) {
-	check(w.db.Write(w.ctx, func(tx *db.Tx) error {
+	must.Do(w.db.Write(w.ctx, func(tx *db.Tx) error {
 		return w.Notifications.Announce(w.ctx, tx, w.ws, notify.Event{Trigger: notify.Errored, Run: notify.Run{ID: runID}})
 	}))
 }
@@ -104,7 +94,7 @@ func (w *world) drain() {
 	defer stop()
 	running.Go(func() { w.Queue.Run(ctx, slog.New(slog.DiscardHandler)) })
 	left := 0
-	check(w.db.Events.Await(ctx, "queued-jobs", time.Minute, func() (done bool, err error) {
+	must.Do(w.db.Events.Await(ctx, "queued-jobs", time.Minute, func() (done bool, err error) {
 		left, err = db.Get[int](w.ctx, w.db, `SELECT count(*) FROM queued_jobs`)
 		return left == 0, err
 	}))
@@ -147,7 +137,7 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		}
 		var last *notify.Configuration
 		for range 20 {
-			last = must(w.create(notify.Email, notify.Settings{}))
+			last = must.Get(w.create(notify.Email, notify.Settings{}))
 		}
 		_, err := w.create(notify.Email, notify.Settings{})
 		w.refused(err, "limit of 20")
@@ -159,17 +149,17 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 func TestOnlyAChangeOfReceiverNeedsVerifying(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database, nil)
-		c := must(w.create(notify.Generic, notify.Settings{URL: new(" " + w.url + "\n"), Token: new("secret-token"), Enabled: new(true)}))
+		c := must.Get(w.create(notify.Generic, notify.Settings{URL: new(" " + w.url + "\n"), Token: new("secret-token"), Enabled: new(true)}))
 		w.status.Store(http.StatusNotFound)
-		must(w.Notifications.Update(w.ctx, w.admin, c.ID, notify.Settings{Name: new("renamed"), URL: &w.url}))
+		must.Get(w.Notifications.Update(w.ctx, w.admin, c.ID, notify.Settings{Name: new("renamed"), URL: &w.url}))
 		_, err := w.Notifications.Update(w.ctx, w.admin, c.ID, notify.Settings{URL: new(w.url + "/moved")})
 		w.refused(err, "answered 404")
 		if c = w.get(c); c.URL() != w.url || c.Name != "renamed" || !c.Signed() {
 			t.Errorf("got %+v", c)
 		}
-		check(w.Notifications.Delete(w.ctx, w.admin, c.ID))
+		must.Do(w.Notifications.Delete(w.ctx, w.admin, c.ID))
 
-		trail := must(db.Select[string](w.ctx, database, `SELECT action || ' ' || detail FROM audit_events WHERE resource_id = $1 ORDER BY created_at`, c.ID))
+		trail := must.Get(db.Select[string](w.ctx, database, `SELECT action || ' ' || detail FROM audit_events WHERE resource_id = $1 ORDER BY created_at`, c.ID))
 		for i, verb := range []string{"create", "update", "verify", "delete"} {
 			if !strings.HasPrefix(trail[i], "notification."+verb) || strings.Contains(trail[i], "secret") {
 				t.Errorf("the audit trail is %q", trail)
@@ -184,7 +174,7 @@ func TestOnlyAChangeOfReceiverNeedsVerifying(t *testing.T) {
 func TestRejectionsAreNotRetriedAndTheHistoryIsBounded(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database, nil)
-		c := must(w.create(notify.Generic, notify.Settings{URL: &w.url, Enabled: new(true)}))
+		c := must.Get(w.create(notify.Generic, notify.Settings{URL: &w.url, Enabled: new(true)}))
 		w.status.Store(http.StatusGone)
 		for i := range 25 {
 			w.announce(fmt.Sprint(i))
@@ -203,16 +193,16 @@ func TestRejectionsAreNotRetriedAndTheHistoryIsBounded(t *testing.T) {
 func TestWhatIsSwitchedOffOrDeletedSendsNoMore(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database, nil)
-		c := must(w.create(notify.Slack, notify.Settings{URL: &w.url, Enabled: new(true)}))
-		must(w.create(notify.Teams, notify.Settings{URL: &w.url, Enabled: new(true)}))
+		c := must.Get(w.create(notify.Slack, notify.Settings{URL: &w.url, Enabled: new(true)}))
+		must.Get(w.create(notify.Teams, notify.Settings{URL: &w.url, Enabled: new(true)}))
 		w.status.Store(http.StatusBadGateway)
 		w.announce("before")
-		must(w.Notifications.Update(w.ctx, w.admin, c.ID, notify.Settings{Enabled: new(false)}))
+		must.Get(w.Notifications.Update(w.ctx, w.admin, c.ID, notify.Settings{Enabled: new(false)}))
 		w.announce("after")
 		if pending := w.get(c).Pending; len(pending) > 0 {
 			t.Errorf("pending are %+v", pending)
 		}
-		check(w.Organizations.Delete(w.ctx, w.admin, "org"))
+		must.Do(w.Organizations.Delete(w.ctx, w.admin, "org"))
 		w.drain()
 	})
 }
@@ -220,25 +210,25 @@ func TestWhatIsSwitchedOffOrDeletedSendsNoMore(t *testing.T) {
 func TestMailReachesOnlyPresentMembers(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		relay := smtptest.Start(t, smtptest.Config{})
-		w := newWorld(t, database, must(mailer.ParseRelay("smtp://"+relay.Address+"?starttls=off", "headland@example.com")))
+		w := newWorld(t, database, must.Get(mailer.ParseRelay("smtp://"+relay.Address+"?starttls=off", "headland@example.com")))
 		var users []string
 		memberships := map[string]string{}
 		for _, name := range []string{"member", "leaver", "invited"} {
-			m := must(w.Teams.Invite(w.ctx, w.admin, "org", name+"@example.com", nil))
+			m := must.Get(w.Teams.Invite(w.ctx, w.admin, "org", name+"@example.com", nil))
 			users, memberships[name] = append(users, m.UserID), m.ID
 		}
 		w.drain()
 		for range users {
 			relay.Next() // an invitation
 		}
-		c := must(w.create(notify.Email, notify.Settings{UserIDs: &users, Enabled: new(true)}))
+		c := must.Get(w.create(notify.Email, notify.Settings{UserIDs: &users, Enabled: new(true)}))
 		_, err := w.Notifications.Verify(w.ctx, w.admin, c.ID)
 		w.refused(err, "nobody to mail")
 
-		must(w.Teams.Accept(w.ctx, w.admin, memberships["member"]))
-		must(w.Teams.Accept(w.ctx, w.admin, memberships["leaver"]))
+		must.Get(w.Teams.Accept(w.ctx, w.admin, memberships["member"]))
+		must.Get(w.Teams.Accept(w.ctx, w.admin, memberships["leaver"]))
 		w.announce("run")
-		check(w.Teams.Remove(w.ctx, w.admin, memberships["leaver"]))
+		must.Do(w.Teams.Remove(w.ctx, w.admin, memberships["leaver"]))
 		w.drain()
 		if got := relay.Next().Recipients; !slices.Equal(got, []string{"member@example.com"}) || len(w.get(c).UserIDs) != 2 {
 			t.Errorf("the mail went to %q, and the users are %q", got, w.get(c).UserIDs)

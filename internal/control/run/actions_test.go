@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -15,7 +16,7 @@ func TestForceCancelWaitsOutTheCoolOffOfACancel(t *testing.T) {
 		w := newWorld(t, database)
 		w.applying()
 		runID := w.runs()[0].ID
-		check(w.Runs.Cancel(w.ctx, w.admin, runID, ""))
+		must.Do(w.Runs.Cancel(w.ctx, w.admin, runID, ""))
 		if r := w.run(runID); r.ForceCancelable(time.Now()) || !r.ForceCancelable(r.ForceCancelAt().Time()) {
 			t.Errorf("force-cancel is not first offered at %s", r.ForceCancelAt().Time())
 		}
@@ -24,8 +25,8 @@ func TestForceCancelWaitsOutTheCoolOffOfACancel(t *testing.T) {
 		}
 
 		w.endCoolOffs()
-		check(w.Runs.Cancel(w.ctx, w.admin, runID, "")) // which starts no second one
-		check(w.Runs.ForceCancel(w.ctx, w.admin, runID, ""))
+		must.Do(w.Runs.Cancel(w.ctx, w.admin, runID, "")) // which starts no second one
+		must.Do(w.Runs.ForceCancel(w.ctx, w.admin, runID, ""))
 		if r := w.run(runID); r.Status != run.Canceled || r.ForceCancelable(time.Now()) || w.workspace().Locked() {
 			t.Errorf("after a force-cancel the run is %s, and the lock is %+v", r.Status, w.workspace().Lock)
 		}

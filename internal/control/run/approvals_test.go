@@ -7,6 +7,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -15,7 +16,7 @@ import (
 func TestNoWayToAnApplyGetsPastItsApprovals(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
-		must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{RequiredApprovals: new(2)}))
+		must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{RequiredApprovals: new(2)}))
 		caller := func(callerID string, level access.Level) *access.Caller {
 			return &access.Caller{ID: callerID, Name: callerID, Grants: access.Grants{w.ws: access.WorkspaceLevel(level).Permissions()}}
 		}
@@ -28,34 +29,34 @@ func TestNoWayToAnApplyGetsPastItsApprovals(t *testing.T) {
 				return w.db.Write(w.ctx, func(tx *db.Tx) error { return w.Runs.ConfirmFor(w.ctx, tx, access.System(), w.ws, runID, "") })
 			},
 		} {
-			runID := must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(ask == nil)})).ID
+			runID := must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(ask == nil)})).ID
 			if w.succeed(w.start()); ask != nil {
-				check(ask(runID))
+				must.Do(ask(runID))
 			}
 			for _, unfit := range []*access.Caller{w.admin, team, caller("user-cy", access.Plan)} {
 				if err := w.Runs.Approve(w.ctx, unfit, runID, ""); !errs.Is(err, errs.Forbidden) {
 					t.Errorf("the approval of %s gave %v", unfit.Name, err)
 				}
 			}
-			check(w.Runs.Approve(w.ctx, ann, runID, ""))
-			check(w.Runs.Confirm(w.ctx, ann, runID, ""))
+			must.Do(w.Runs.Approve(w.ctx, ann, runID, ""))
+			must.Do(w.Runs.Confirm(w.ctx, ann, runID, ""))
 			if r := w.run(runID); r.Status != run.Planned || !strings.Contains(r.Reason, "1 of 2") {
 				t.Fatalf("asked for by %s, with one approval, the run is %s: %s", name, r.Status, r.Reason)
 			}
-			check(w.Runs.Approve(w.ctx, bob, runID, ""))
+			must.Do(w.Runs.Approve(w.ctx, bob, runID, ""))
 			w.expectStatus(t, run.ApplyQueued)
 			w.succeed(w.start())
 		}
 
 		// Approvals alone apply nothing, and a confirmation counts as one.
 		runID := w.planned()
-		check(w.Runs.Approve(w.ctx, ann, runID, ""))
-		check(w.Runs.Approve(w.ctx, bob, runID, ""))
+		must.Do(w.Runs.Approve(w.ctx, ann, runID, ""))
+		must.Do(w.Runs.Approve(w.ctx, bob, runID, ""))
 		w.expectStatus(t, run.Planned)
-		check(w.Runs.Discard(w.ctx, w.admin, runID, ""))
+		must.Do(w.Runs.Discard(w.ctx, w.admin, runID, ""))
 		runID = w.planned()
-		check(w.Runs.Approve(w.ctx, ann, runID, ""))
-		check(w.Runs.Confirm(w.ctx, bob, runID, ""))
+		must.Do(w.Runs.Approve(w.ctx, ann, runID, ""))
+		must.Do(w.Runs.Confirm(w.ctx, bob, runID, ""))
 		w.expectStatus(t, run.ApplyQueued)
 	})
 }
@@ -63,14 +64,14 @@ func TestNoWayToAnApplyGetsPastItsApprovals(t *testing.T) {
 func TestAPlanSaysWhatItWaitsForOnceFewerApprovalsAreRequired(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
-		must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{RequiredApprovals: new(1)}))
+		must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{RequiredApprovals: new(1)}))
 		runID := w.planned()
-		check(w.Runs.Confirm(w.ctx, w.admin, runID, ""))
-		must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{RequiredApprovals: new(0)}))
+		must.Do(w.Runs.Confirm(w.ctx, w.admin, runID, ""))
+		must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{RequiredApprovals: new(0)}))
 		if r := w.run(runID); !r.Confirmable() || !strings.Contains(r.Reason, "Confirm it again") {
 			t.Fatalf("the run is %s: %q", r.Status, r.Reason)
 		}
-		check(w.Runs.Confirm(w.ctx, w.admin, runID, ""))
+		must.Do(w.Runs.Confirm(w.ctx, w.admin, runID, ""))
 		w.expectStatus(t, run.ApplyQueued)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
@@ -18,19 +19,19 @@ import (
 func scheduled(t *testing.T, database *db.DB, settings workspace.Settings) *world {
 	w := newWorld(t, database)
 	w.manage(1)
-	must(w.Workspaces.Update(w.ctx, w.admin, w.ws, settings))
+	must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, settings))
 	return w
 }
 
 func (w *world) manage(resources int) {
-	check(w.db.Write(w.ctx, func(tx *db.Tx) error {
+	must.Do(w.db.Write(w.ctx, func(tx *db.Tx) error {
 		return tx.Exec(w.ctx, `UPDATE workspaces SET resource_count = $1 WHERE id = $2`, resources, w.ws)
 	}))
 }
 
 func (w *world) sweepAndExpect(t *testing.T, at time.Time, runs int, outcome string) {
 	t.Helper()
-	check(w.Runs.AutoDestroy(w.ctx, at))
+	must.Do(w.Runs.AutoDestroy(w.ctx, at))
 	if got := w.workspace().DestroyOutcome; len(w.runs()) != runs || !strings.Contains(got, outcome) {
 		t.Errorf("there are %d runs and the outcome is %q, want %d and %q", len(w.runs()), got, runs, outcome)
 	}
@@ -45,16 +46,16 @@ func TestFixedTimeDestroysOnceHoweverManySweep(t *testing.T) {
 
 		var servers sync.WaitGroup
 		for range 4 {
-			servers.Go(func() { check(w.Runs.AutoDestroy(w.ctx, at)) })
+			servers.Go(func() { must.Do(w.Runs.AutoDestroy(w.ctx, at)) })
 		}
 		servers.Wait()
 		// A tool that keeps settings in step sends the same time again.
-		must(w.Workspaces.Update(w.ctx, w.admin, w.ws, settings))
+		must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, settings))
 		w.sweepAndExpect(t, at.Add(time.Hour), 1, "Started run-")
 		if r := w.runs()[0]; !r.Options.V.Destroy || !r.AutoApply {
 			t.Errorf("the run is %+v", r)
 		}
-		entries := must(w.Audit.List(w.ctx, w.admin, audit.Filter{Action: "workspace.auto-destroy"}, db.Page{Number: 1, Size: 10}))
+		entries := must.Get(w.Audit.List(w.ctx, w.admin, audit.Filter{Action: "workspace.auto-destroy"}, db.Page{Number: 1, Size: 10}))
 		if entries.Total != 1 {
 			t.Errorf("the audit trail has %+v", entries.Items)
 		}
@@ -65,17 +66,17 @@ func TestIdlePeriodStartsAgainWithEachState(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := scheduled(t, database, workspace.Settings{DestroyWhenIdle: new(org.Idle("2h"))})
 		first := w.workspace().DestroyAt().Time()
-		check(w.Runs.Lock(w.ctx, w.admin, w.ws, ""))
+		must.Do(w.Runs.Lock(w.ctx, w.admin, w.ws, ""))
 		w.sweepAndExpect(t, first, 0, "locked by User admin")
 
-		check(w.push(w.admin, 1, false))
-		check(w.Runs.Unlock(w.ctx, w.admin, w.ws))
+		must.Do(w.push(w.admin, 1, false))
+		must.Do(w.Runs.Unlock(w.ctx, w.admin, w.ws))
 		w.manage(1)
 		w.sweepAndExpect(t, first, 0, "")
 		second := w.workspace().DestroyAt().Time()
 		w.sweepAndExpect(t, second, 1, "Started run-")
 
-		check(w.Runs.Cancel(w.ctx, w.admin, w.runs()[0].ID, ""))
+		must.Do(w.Runs.Cancel(w.ctx, w.admin, w.runs()[0].ID, ""))
 		w.sweepAndExpect(t, second.Add(time.Hour), 1, "")
 		w.sweepAndExpect(t, second.Add(2*time.Hour), 2, "")
 	})
@@ -96,10 +97,10 @@ func TestAutoDestroySaysWhyItStartsNothing(t *testing.T) {
 			w.newWorkspace()
 			w.manage(c.resources)
 			c.settings.DestroyAt = new(db.At(now))
-			must(w.Workspaces.Update(w.ctx, w.admin, w.ws, c.settings))
+			must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, c.settings))
 			w.sweepAndExpect(t, now, 0, c.want)
 		}
-		w.ws = must(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: new("bare"), DestroyAt: new(db.At(now))})).ID
+		w.ws = must.Get(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: new("bare"), DestroyAt: new(db.At(now))})).ID
 		w.manage(1)
 		w.sweepAndExpect(t, now, 0, "upload one first")
 	})
@@ -122,16 +123,16 @@ func TestCallingOffAnAutoDestroyDiscardsItsRun(t *testing.T) {
 			} {
 				w.newWorkspace()
 				w.manage(1)
-				must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{DestroyAt: new(db.At(now))}))
+				must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{DestroyAt: new(db.At(now))}))
 				if status == run.Pending {
-					check(w.Runs.Lock(w.ctx, w.admin, w.ws, ""))
+					must.Do(w.Runs.Lock(w.ctx, w.admin, w.ws, ""))
 				}
 				w.sweepAndExpect(t, now, 1, "Started run-")
 				reach()
-				must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{Description: new("no reason to stop")}))
+				must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{Description: new("no reason to stop")}))
 				w.expectStatus(t, status)
 
-				outcome := must(w.Workspaces.Update(w.ctx, w.admin, w.ws, settings)).DestroyOutcome
+				outcome := must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, settings)).DestroyOutcome
 				r := w.expectStatus(t, run.Discarded)
 				if !strings.Contains(r.Reason, "because admin") || !strings.Contains(outcome, "Discarded "+r.ID) || w.workspace().HeldByRun() || w.claim() != nil {
 					t.Errorf("%s while %s: the reason is %q, the outcome %q, and the lock %+v", name, status, r.Reason, outcome, w.workspace().Lock)
@@ -146,7 +147,7 @@ func TestProjectCallsOffAnAutoDestroyUnlessItIsApplying(t *testing.T) {
 		w := newWorld(t, database)
 		w.manage(1)
 		inherit := func(idle org.Idle) {
-			must(w.Organizations.UpdateProject(w.ctx, w.admin, w.workspace().ProjectID, org.ProjectSettings{DestroyWhenIdle: &idle}))
+			must.Get(w.Organizations.UpdateProject(w.ctx, w.admin, w.workspace().ProjectID, org.ProjectSettings{DestroyWhenIdle: &idle}))
 		}
 		inherit("1h")
 		w.sweepAndExpect(t, time.Now().Add(time.Hour), 1, "Started run-")

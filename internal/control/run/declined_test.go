@@ -11,13 +11,14 @@ import (
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
 
 // planned returns a run that waits for a person.
 func (w *world) planned() string {
-	r := must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{}))
+	r := must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{}))
 	w.succeed(w.start())
 	return r.ID
 }
@@ -27,21 +28,21 @@ func TestTriggerDoesNotApplyWhatWasDeclined(t *testing.T) {
 		w := newWorld(t, database)
 		source := *w
 		w.newWorkspace()
-		must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{AutoApplyTriggered: new(true)}))
-		must(w.Workspaces.AddTrigger(w.ctx, w.admin, w.ws, source.ws))
+		must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{AutoApplyTriggered: new(true)}))
+		must.Get(w.Workspaces.AddTrigger(w.ctx, w.admin, w.ws, source.ws))
 
 		// The triggered run queues behind the plan that is then declined.
 		declined := w.planned()
 		w.succeed(source.applying())
-		check(w.Runs.Discard(w.ctx, w.admin, declined, ""))
+		must.Do(w.Runs.Discard(w.ctx, w.admin, declined, ""))
 		w.succeed(w.start())
 		waiting := w.expectStatus(t, run.Planned)
-		history := must(w.Runs.History(w.ctx, w.admin, waiting.ID))
+		history := must.Get(w.Runs.History(w.ctx, w.admin, waiting.ID))
 		if !slices.ContainsFunc(history, func(s run.Step) bool { return strings.Contains(s.Description, "declined in "+declined) }) {
 			t.Errorf("the history is %+v", history)
 		}
 
-		check(w.Runs.Confirm(w.ctx, w.admin, waiting.ID, ""))
+		must.Do(w.Runs.Confirm(w.ctx, w.admin, waiting.ID, ""))
 		w.succeed(w.start())
 		w.succeed(source.applying())
 		w.succeed(w.start())
@@ -53,7 +54,7 @@ func TestAutoDestroyDoesNotApplyWhatWasDeclined(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		now := time.Now()
 		w := scheduled(t, database, workspace.Settings{DestroyAt: new(db.At(now))})
-		check(w.Runs.Discard(w.ctx, w.admin, w.planned(), ""))
+		must.Do(w.Runs.Discard(w.ctx, w.admin, w.planned(), ""))
 		w.sweepAndExpect(t, now, 2, "Started run-")
 		w.succeed(w.start())
 		w.expectStatus(t, run.Planned)
@@ -77,9 +78,9 @@ func TestEmptyPlanAcceptsOnlyWhatItsAuthorCouldHaveConfirmed(t *testing.T) {
 			"someone else's plan": {w.admin, planner, run.Request{}, false},
 		} {
 			c.request.ConfigurationID = w.upload(c.author, true)
-			must(w.Runs.Create(w.ctx, c.runner, w.ws, c.request))
-			must(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Succeeded}))
-			if current := must(configuration.Current(w.ctx, w.db, w.ws)); (current.ID == c.request.ConfigurationID) != c.accepted {
+			must.Get(w.Runs.Create(w.ctx, c.runner, w.ws, c.request))
+			must.Get(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Succeeded}))
+			if current := must.Get(configuration.Current(w.ctx, w.db, w.ws)); (current.ID == c.request.ConfigurationID) != c.accepted {
 				t.Errorf("after %s, want accepted: %v", name, c.accepted)
 			}
 		}

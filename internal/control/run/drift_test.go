@@ -16,6 +16,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/variable"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -25,28 +26,28 @@ import (
 // settled applies the workspace's configuration, which leaves a state.
 func (w *world) settled() {
 	j := w.applying()
-	check(w.save(j, 1, w.current().Serial+1))
+	must.Do(w.save(j, 1, w.current().Serial+1))
 	w.succeed(j)
 }
 
 // assessed finishes a check's job with a plan, and returns its result.
 func (w *world) assessed(resultID string, j *job, plan string) *drift.Result {
-	check(w.Runs.PutArtifact(w.ctx, j.token, agentproto.ArtifactPlanJSON, strings.NewReader(plan)))
+	must.Do(w.Runs.PutArtifact(w.ctx, j.token, agentproto.ArtifactPlanJSON, strings.NewReader(plan)))
 	w.succeed(j)
 	return w.result(resultID)
 }
 
 func (w *world) result(resultID string) *drift.Result {
-	check(w.Drift.Settle(w.ctx, time.Now()))
-	return must(w.Drift.Get(w.ctx, w.admin, resultID, ""))
+	must.Do(w.Drift.Settle(w.ctx, time.Now()))
+	return must.Get(w.Drift.Get(w.ctx, w.admin, resultID, ""))
 }
 
-func (w *world) checkNow() string { return must(w.Drift.Check(w.ctx, w.admin, w.ws)).ID }
+func (w *world) checkNow() string { return must.Get(w.Drift.Check(w.ctx, w.admin, w.ws)).ID }
 
 func (w *world) assess(plan string) *drift.Result { return w.assessed(w.checkNow(), w.start(), plan) }
 
 func (w *world) count(rows string) int {
-	return must(db.Get[int](w.ctx, w.db, `SELECT count(*) FROM `+rows))
+	return must.Get(db.Get[int](w.ctx, w.db, `SELECT count(*) FROM `+rows))
 }
 
 func driftedPlan(colour string, version int) string {
@@ -95,7 +96,7 @@ func TestDriftIsWhatChangedOutsideAndARunWouldUndo(t *testing.T) {
 			t.Error("a version that moves by itself makes the drift news again")
 		}
 		failing := w.checkNow()
-		must(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed, Reason: "No route."}))
+		must.Get(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed, Reason: "No route."}))
 		if r := w.result(failing); r.Status != drift.Errored || r.Reason != "No route." || r.DriftDigest != first.DriftDigest {
 			t.Errorf("a check that failed is %+v", r)
 		}
@@ -130,7 +131,7 @@ func TestDriftThatComesBackAfterAnApplyIsNewsAgain(t *testing.T) {
 		w.settled()
 		// A check that fails hands on the digest with which the next is compared.
 		failing := w.checkNow()
-		must(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed, Reason: "No route."}))
+		must.Get(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed, Reason: "No route."}))
 		if w.result(failing).DriftDigest != "" {
 			t.Error("drift that an apply undid still counts as told")
 		}
@@ -143,23 +144,23 @@ func TestDriftIsCheckedAndRevertedWithWhatWasApplied(t *testing.T) {
 		if _, err := w.Drift.Check(w.ctx, w.admin, w.ws); !errs.Is(err, errs.Invalid) {
 			t.Fatalf("checking before any apply: %v", err)
 		}
-		applied := must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(true), Variables: []variable.Override{{Key: "size", Value: "3"}}}))
+		applied := must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(true), Variables: []variable.Override{{Key: "size", Value: "3"}}}))
 		w.succeed(w.start())
 		j := w.start()
-		check(w.save(j, 1, 1))
+		must.Do(w.save(j, 1, 1))
 		if _, err := w.Drift.Check(w.ctx, w.admin, w.ws); !errs.Is(err, errs.Conflict) {
 			t.Fatalf("checking during an apply: %v", err)
 		}
 		w.succeed(j)
 		w.upload(w.admin, false)
-		must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{AutoApply: new(true), WorkingDirectory: new("moved")}))
+		must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{AutoApply: new(true), WorkingDirectory: new("moved")}))
 
 		resultID, j := w.checkNow(), w.start()
 		if w.workspace().Locked() || w.save(j, 1, 2) == nil {
 			t.Error("a check holds the lock, or may write state")
 		}
 		w.assessed(resultID, j, driftedPlan("red", 2))
-		revert := must(w.Drift.Resolve(w.ctx, w.admin, resultID, drift.Revert, "tfe-api"))
+		revert := must.Get(w.Drift.Resolve(w.ctx, w.admin, resultID, drift.Revert, "tfe-api"))
 		for _, r := range []*run.Run{w.run(j.RunID), revert} {
 			if r.ConfigurationID != applied.ConfigurationID || len(r.Overrides) != 1 || r.AutoApply || r.WorkingDirectory != "" {
 				t.Errorf("%q is not the applied run over again: %+v", r.Message, r)
@@ -181,7 +182,7 @@ func TestACheckThatAnApplyOvertakesDoesNotCount(t *testing.T) {
 		if r := w.assessed(resultID, j, driftedPlan("red", 2)); r.Status != drift.Canceled || r.Drifted() {
 			t.Errorf("the check is %+v", r)
 		}
-		if current := must(w.Drift.Current(w.ctx, w.admin, w.ws)); current.ID != clean.ID || !current.Outdated {
+		if current := must.Get(w.Drift.Current(w.ctx, w.admin, w.ws)); current.ID != clean.ID || !current.Outdated {
 			t.Errorf("the current result is %+v", current)
 		}
 	})
@@ -192,32 +193,32 @@ func TestScheduledChecksAreSpreadAndYield(t *testing.T) {
 		w, now := newWorld(t, database), time.Now()
 		for range 6 {
 			w.newWorkspace()
-			must(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{AssessmentInterval: new("1h")}))
+			must.Get(w.Workspaces.Update(w.ctx, w.admin, w.ws, workspace.Settings{AssessmentInterval: new("1h")}))
 			w.settled()
 		}
-		check(w.Drift.Schedule(w.ctx, now))
+		must.Do(w.Drift.Schedule(w.ctx, now))
 		if booked := w.count(`assessment_turns`); booked != 0 {
 			t.Fatalf("%d workspaces have turns that nobody asked for", booked)
 		}
-		must(w.Organizations.Update(w.ctx, w.admin, "org", org.Settings{AssessmentsEnforced: new(true)}))
-		check(w.Drift.Schedule(w.ctx, now))
+		must.Get(w.Organizations.Update(w.ctx, w.admin, "org", org.Settings{AssessmentsEnforced: new(true)}))
+		must.Do(w.Drift.Schedule(w.ctx, now))
 		if moments := w.count(`(SELECT DISTINCT due_at FROM assessment_turns) t`); moments != 7 {
 			t.Fatalf("7 workspaces are due at %d moments", moments)
 		}
 		for range 2 {
-			check(w.Drift.Schedule(w.ctx, now.Add(time.Hour)))
+			must.Do(w.Drift.Schedule(w.ctx, now.Add(time.Hour)))
 		}
 		if queued := w.count(`jobs WHERE status = 'queued'`); queued != 4 {
 			t.Fatalf("%d checks are queued", queued)
 		}
-		if counted := must(w.Runs.Census(w.ctx))[run.PlanQueued]; counted != 0 {
+		if counted := must.Get(w.Runs.Census(w.ctx))[run.PlanQueued]; counted != 0 {
 			t.Errorf("the metrics count %d checks as runs", counted)
 		}
 
 		// Its free slots are of no use to a plan.
 		applier := fleet.Credentials{AgentID: id.New("agent"), Token: w.agent.Token}
-		check(w.Fleet.Announce(w.ctx, applier, agentproto.Presence{Name: "applier", Profile: agentproto.Profile{Slots: 8, Accept: []agentproto.Phase{agentproto.Apply}}}))
-		ahead := must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{PlanOnly: true}))
+		must.Do(w.Fleet.Announce(w.ctx, applier, agentproto.Presence{Name: "applier", Profile: agentproto.Profile{Slots: 8, Accept: []agentproto.Phase{agentproto.Apply}}}))
+		ahead := must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{PlanOnly: true}))
 		j := w.start()
 		if j.RunID != ahead.ID {
 			t.Fatal("a check went before someone's run")
@@ -226,9 +227,9 @@ func TestScheduledChecksAreSpreadAndYield(t *testing.T) {
 		if j = w.start(); w.claim() != nil {
 			t.Fatal("checks fill the pool")
 		}
-		must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{}))
-		check(w.Runs.GiveWay(w.ctx, time.Now().Add(time.Minute)))
-		if order := must(w.Runs.Heartbeat(w.ctx, j.token, agentproto.Continue)); order != agentproto.Kill {
+		must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{}))
+		must.Do(w.Runs.GiveWay(w.ctx, time.Now().Add(time.Minute)))
+		if order := must.Get(w.Runs.Heartbeat(w.ctx, j.token, agentproto.Continue)); order != agentproto.Kill {
 			t.Errorf("the check in the only slot is told to %s", order)
 		}
 	})
@@ -237,20 +238,20 @@ func TestScheduledChecksAreSpreadAndYield(t *testing.T) {
 func TestTheIdentityTokenOfAnApplyStaysHiddenThroughManyChecks(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
-		must(w.Variables.Create(w.ctx, w.admin, variable.Holder{WorkspaceID: db.Ref(w.ws)}, variable.Settings{
+		must.Get(w.Variables.Create(w.ctx, w.admin, variable.Holder{WorkspaceID: db.Ref(w.ws)}, variable.Settings{
 			Key: new("TFC_WORKLOAD_IDENTITY_AUDIENCE"), Value: new("cloud"), Category: new(variable.Environment),
 		}))
 		j := w.applying()
-		token := must(w.Runs.Start(w.ctx, j.token)).Access.Tokens[0]
-		check(w.save(j, 1, 1))
+		token := must.Get(w.Runs.Start(w.ctx, j.token)).Access.Tokens[0]
+		must.Do(w.save(j, 1, 1))
 		w.succeed(j)
 		// Each start of a job makes a token.
 		w.checkNow()
 		j = w.start()
 		for range 32 {
-			must(w.Runs.Start(w.ctx, j.token))
+			must.Get(w.Runs.Start(w.ctx, j.token))
 		}
-		if !slices.Contains(must(w.Variables.FormerSecrets(w.ctx, w.db, w.ws, nil)), token) {
+		if !slices.Contains(must.Get(w.Variables.FormerSecrets(w.ctx, w.db, w.ws, nil)), token) {
 			t.Error("the tokens of plans pushed out the apply's")
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -16,10 +17,10 @@ import (
 
 // flood queues speculative plans in a new workspace.
 func (w *world) flood(organization, name string, plans int) {
-	w.ws = must(w.Workspaces.Create(w.ctx, w.admin, organization, workspace.Settings{Name: &name})).ID
+	w.ws = must.Get(w.Workspaces.Create(w.ctx, w.admin, organization, workspace.Settings{Name: &name})).ID
 	w.upload(w.admin, false)
 	for range plans {
-		must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{PlanOnly: true}))
+		must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{PlanOnly: true}))
 	}
 }
 
@@ -37,7 +38,7 @@ func (w *world) serve(count int) string {
 func TestAFloodStarvesNobody(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
-		must(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("other")}))
+		must.Get(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("other")}))
 		expect := func(when, want string) {
 			t.Helper()
 			if got := w.serve(len(strings.Fields(want))); got != want {
@@ -68,15 +69,15 @@ func TestAFailureCountsUntilAnotherRunTakesItsPlace(t *testing.T) {
 		expect := func(when string, failures int, current run.Status) {
 			t.Helper()
 			listed := func(status run.Status) int {
-				return must(w.Workspaces.List(w.ctx, w.admin, "org", workspace.Filter{RunStatuses: []string{string(status)}}, page)).Total
+				return must.Get(w.Workspaces.List(w.ctx, w.admin, "org", workspace.Filter{RunStatuses: []string{string(status)}}, page)).Total
 			}
-			if got := must(w.Runs.Failures(w.ctx, w.admin, "org", page)).Total; got != failures || listed(run.Errored) != failures || listed(current) != 1 {
+			if got := must.Get(w.Runs.Failures(w.ctx, w.admin, "org", page)).Total; got != failures || listed(run.Errored) != failures || listed(current) != 1 {
 				t.Errorf("%s: %d failures, want %d; %d workspaces errored and %d %s", when, got, failures, listed(run.Errored), listed(current), current)
 			}
 		}
 		fail := func(request run.Request) {
-			must(w.Runs.Create(w.ctx, w.admin, w.ws, request))
-			must(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed}))
+			must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, request))
+			must.Get(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed}))
 		}
 
 		fail(run.Request{})
@@ -93,19 +94,19 @@ func TestSignsOfLifeAreWrittenTogether(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
 		seen := func() db.Time {
-			return must(db.Get[db.Time](w.ctx, w.db, `SELECT last_seen_at FROM agents WHERE id = $1`, w.agent.AgentID))
+			return must.Get(db.Get[db.Time](w.ctx, w.db, `SELECT last_seen_at FROM agents WHERE id = $1`, w.agent.AgentID))
 		}
 		// writtenAtOnce has an agent announce itself after some seconds of silence.
 		writtenAtOnce := func(silence db.Time, profile agentproto.Profile) bool {
 			w.agent = fleet.Credentials{AgentID: id.New("agent"), Token: w.agent.Token}
-			check(w.Fleet.Announce(w.ctx, w.agent, agentproto.Presence{}))
-			check(w.db.Write(w.ctx, func(tx *db.Tx) error {
+			must.Do(w.Fleet.Announce(w.ctx, w.agent, agentproto.Presence{}))
+			must.Do(w.db.Write(w.ctx, func(tx *db.Tx) error {
 				return tx.Exec(w.ctx, `UPDATE agents SET last_seen_at = $1`, tx.Now-silence*1e6)
 			}))
 			before := seen()
-			check(w.Fleet.Announce(w.ctx, w.agent, agentproto.Presence{Profile: profile}))
+			must.Do(w.Fleet.Announce(w.ctx, w.agent, agentproto.Presence{Profile: profile}))
 			atOnce := seen() > before
-			if check(w.Fleet.RecordPresence(w.ctx)); seen() == before {
+			if must.Do(w.Fleet.RecordPresence(w.ctx)); seen() == before {
 				t.Errorf("after %d s of silence, the announcement was never written", silence)
 			}
 			return atOnce

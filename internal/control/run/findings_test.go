@@ -8,6 +8,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
@@ -16,8 +17,8 @@ func TestAHarmfulPlanWaitsForAPerson(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
 		plan := func(findings ...agentproto.Finding) string {
-			r := must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(true)}))
-			must(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Succeeded, HasChanges: true, Findings: findings}))
+			r := must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(true)}))
+			must.Get(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Succeeded, HasChanges: true, Findings: findings}))
 			return r.ID
 		}
 		mild := agentproto.Finding{Rule: "mild", Severity: agentproto.Warning}
@@ -30,11 +31,11 @@ func TestAHarmfulPlanWaitsForAPerson(t *testing.T) {
 			t.Fatalf("the run is %s, because %q", r.Status, r.Reason)
 		}
 
-		check(w.Runs.Confirm(w.ctx, w.admin, held, ""))
+		must.Do(w.Runs.Confirm(w.ctx, w.admin, held, ""))
 		failure := agentproto.Finding{Rule: "why", Cause: strings.Repeat("x", 1<<20)}
-		must(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed, Findings: []agentproto.Finding{failure}}))
+		must.Get(w.Runs.Finish(w.ctx, w.start().token, agentproto.Outcome{Result: agentproto.Failed, Findings: []agentproto.Finding{failure}}))
 		var got []string
-		for _, f := range must(w.Runs.Findings(w.ctx, w.admin, held)) {
+		for _, f := range must.Get(w.Runs.Findings(w.ctx, w.admin, held)) {
 			if got = append(got, string(f.Phase)+" "+string(f.Severity)+" "+f.Rule); len(f.Cause) > 2<<10 {
 				t.Errorf("a cause of %d bytes was kept", len(f.Cause))
 			}
@@ -50,9 +51,9 @@ func TestOnlyARunThatEndsWellIsTheBaseline(t *testing.T) {
 		w := newWorld(t, database)
 		// end returns the run, and the baseline that it was given.
 		end := func(request run.Request, result agentproto.Result, version string) (string, agentproto.Baseline) {
-			r, j := must(w.Runs.Create(w.ctx, w.admin, w.ws, request)), w.claim()
-			spec := must(w.Runs.Start(w.ctx, j.token))
-			must(w.Runs.Finish(w.ctx, j.token, agentproto.Outcome{Result: result, Components: []agentproto.Component{{Name: "engine", Version: version}}}))
+			r, j := must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, request)), w.claim()
+			spec := must.Get(w.Runs.Start(w.ctx, j.token))
+			must.Get(w.Runs.Finish(w.ctx, j.token, agentproto.Outcome{Result: result, Components: []agentproto.Component{{Name: "engine", Version: version}}}))
 			return r.ID, spec.Baseline
 		}
 		end(run.Request{}, agentproto.Succeeded, "0")

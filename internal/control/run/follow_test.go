@@ -8,6 +8,7 @@ import (
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
@@ -16,9 +17,9 @@ func TestQuickFailureIsNotShownToItsCLIBeforeTheApplyIs(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
 		j := w.applying()
-		must(w.Runs.Finish(w.ctx, j.token, agentproto.Outcome{Result: agentproto.Failed}))
+		must.Get(w.Runs.Finish(w.ctx, j.token, agentproto.Outcome{Result: agentproto.Failed}))
 		failed := w.run(j.RunID)
-		check(w.Runs.NoteFollower(w.ctx, w.admin, failed))
+		must.Do(w.Runs.NoteFollower(w.ctx, w.admin, failed))
 		got := []run.Status{failed.ShownToCLI(w.admin).Status, failed.ShownToCLI(&access.Caller{ID: "other"}).Status, w.run(j.RunID).ShownToCLI(w.admin).Status}
 		if diff := cmp.Diff([]run.Status{run.Applying, run.Errored, run.Errored}, got); diff != "" {
 			t.Error(diff)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/agentproto"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -18,7 +19,7 @@ import (
 
 func (w *world) log(runID string, phase agentproto.Phase, want run.LogRange) string {
 	var log bytes.Buffer
-	check(w.Runs.ReadLog(w.ctx, runID, phase, want, &log))
+	must.Do(w.Runs.ReadLog(w.ctx, runID, phase, want, &log))
 	return log.String()
 }
 
@@ -30,7 +31,7 @@ func TestLogReadsTheSameInPiecesOfAnySize(t *testing.T) {
 			offset int64
 			text   string
 		}{{0, "one "}, {0, "one "}, {2, "e two\x03"}, {0, "on"}, {8, "three"}} {
-			check(w.Runs.AppendLog(w.ctx, j.token, chunk.offset, []byte(chunk.text)))
+			must.Do(w.Runs.AppendLog(w.ctx, j.token, chunk.offset, []byte(chunk.text)))
 		}
 		if err := w.Runs.AppendLog(w.ctx, j.token, 99, []byte("gap")); !errs.Is(err, errs.Conflict) {
 			t.Errorf("a gap gave %v", err)
@@ -57,7 +58,7 @@ func TestTimeInWhichTheServerWasAwayCostsNoLease(t *testing.T) {
 		j, sweeper, back := w.applying(), w.Runs.NewSweeper(), time.Now().Add(100*lease)
 		var got []run.Status
 		for _, now := range []time.Time{time.Now(), back, back.Add(lease * 2 / 5), back.Add(lease * 4 / 5), back.Add(lease * 6 / 5)} {
-			check(sweeper.Sweep(w.ctx, now))
+			must.Do(sweeper.Sweep(w.ctx, now))
 			got = append(got, w.run(j.RunID).Status)
 		}
 		if diff := cmp.Diff([]run.Status{run.Applying, run.Applying, run.Applying, run.Applying, run.Errored}, got); diff != "" {
@@ -69,7 +70,7 @@ func TestTimeInWhichTheServerWasAwayCostsNoLease(t *testing.T) {
 func TestPlanThatKeepsLosingItsAgentGivesUp(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
-		runID, directories := must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{})).ID, map[string]bool{}
+		runID, directories := must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{})).ID, map[string]bool{}
 		for range 4 {
 			j := w.start()
 			directories[j.Directory] = true
@@ -95,16 +96,16 @@ func TestLedgerIsWholeHoweverItsBatchesOverlap(t *testing.T) {
 			ledger, want = append(ledger, entry), append(want, run.Unrecorded{LedgerEntry: entry})
 		}
 		for _, batch := range [][2]int{{0, 1}, {0, 3}, {0, 2}, {2, 4}, {4, 5}} {
-			check(w.Runs.AppendLedger(w.ctx, j.token, batch[0], ledger[batch[0]:batch[1]]))
+			must.Do(w.Runs.AppendLedger(w.ctx, j.token, batch[0], ledger[batch[0]:batch[1]]))
 		}
 		w.expireLeases()
-		if diff := cmp.Diff(want, must(w.Runs.Unrecorded(w.ctx, w.admin, j.RunID)).Resources); diff != "" {
+		if diff := cmp.Diff(want, must.Get(w.Runs.Unrecorded(w.ctx, w.admin, j.RunID)).Resources); diff != "" {
 			t.Error(diff)
 		}
 
-		check(w.save(j, 1, 1))
+		must.Do(w.save(j, 1, 1))
 		w.succeed(j)
-		if left := must(w.Runs.Unrecorded(w.ctx, w.admin, j.RunID)).Resources; len(left) > 0 || w.run(j.RunID).Status != run.Applied || w.workspace().Locked() {
+		if left := must.Get(w.Runs.Unrecorded(w.ctx, w.admin, j.RunID)).Resources; len(left) > 0 || w.run(j.RunID).Status != run.Applied || w.workspace().Locked() {
 			t.Errorf("once it came back the run is %s, with %v unrecorded", w.run(j.RunID).Status, left)
 		}
 	})
@@ -114,19 +115,19 @@ func TestLateStateNeverDisplacesAnotherWriter(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
 		for meanwhile, happen := range map[string]func(){
-			"a user locks":           func() { check(w.Runs.Lock(w.ctx, w.admin, w.ws, "")) },
+			"a user locks":           func() { must.Do(w.Runs.Lock(w.ctx, w.admin, w.ws, "")) },
 			"another apply starts":   func() { w.applying() },
-			"another apply finishes": func() { j := w.applying(); check(w.save(j, 1, 1)); w.succeed(j) },
+			"another apply finishes": func() { j := w.applying(); must.Do(w.save(j, 1, 1)); w.succeed(j) },
 		} {
 			w.newWorkspace()
 			late := w.applying()
 			w.expireLeases()
-			check(w.Runs.Acknowledge(w.ctx, w.admin, late.RunID, ""))
+			must.Do(w.Runs.Acknowledge(w.ctx, w.admin, late.RunID, ""))
 			happen()
 			before := w.current().ID
-			check(w.save(late, 1, 100))
+			must.Do(w.save(late, 1, 100))
 			w.succeed(late)
-			kept, r := must(w.Runs.Unrecorded(w.ctx, w.admin, late.RunID)).RecoverableStateID, w.run(late.RunID)
+			kept, r := must.Get(w.Runs.Unrecorded(w.ctx, w.admin, late.RunID)).RecoverableStateID, w.run(late.RunID)
 			if w.current().ID != before || kept == "" || r.Status != run.Errored || !strings.Contains(r.Reason, kept) {
 				t.Errorf("when %s: state %q became %q, %q is kept, and the run is %s (%s)", meanwhile, before, w.current().ID, kept, r.Status, r.Reason)
 			}
@@ -141,13 +142,13 @@ func TestEveryDeedIsAuditedAndNoRefusedOne(t *testing.T) {
 		if err := w.Runs.Lock(w.ctx, w.admin, w.ws, ""); !errs.Is(err, errs.Conflict) {
 			t.Errorf("locking under an apply gave %v", err)
 		}
-		check(w.save(j, 1, 1))
-		check(w.Runs.Cancel(w.ctx, w.admin, j.RunID, ""))
+		must.Do(w.save(j, 1, 1))
+		must.Do(w.Runs.Cancel(w.ctx, w.admin, j.RunID, ""))
 		want := []string{
 			"Headland token.create", "admin organization.create", "admin workspace.create", "admin configuration-version.create", "admin run.create",
 			"apply of " + j.RunID + " state-version.create", "admin run.cancel",
 		}
-		if diff := cmp.Diff(want, must(db.Select[string](w.ctx, database, `SELECT actor_name || ' ' || action FROM audit_events ORDER BY created_at`))); diff != "" {
+		if diff := cmp.Diff(want, must.Get(db.Select[string](w.ctx, database, `SELECT actor_name || ' ' || action FROM audit_events ORDER BY created_at`))); diff != "" {
 			t.Error(diff)
 		}
 	})
@@ -158,7 +159,7 @@ func TestLostApplyThatReportsNothingStillHoldsItsWorkspace(t *testing.T) {
 		w := newWorld(t, database)
 		j := w.applying()
 		w.expireLeases()
-		must(w.Runs.Finish(w.ctx, j.token, agentproto.Outcome{Result: agentproto.Failed, Incomplete: true}))
+		must.Get(w.Runs.Finish(w.ctx, j.token, agentproto.Outcome{Result: agentproto.Failed, Incomplete: true}))
 		if r := w.run(j.RunID); !r.HoldsLost() || !strings.Contains(r.Reason, "acknowledge") {
 			t.Errorf("the lock is %q's, and the run says: %s", r.LockHolderID, r.Reason)
 		}
@@ -170,10 +171,10 @@ func TestJobGoesToTheAgentThatHasItsEngine(t *testing.T) {
 		w := newWorld(t, database)
 		bare, equipped := w.agent, w.agent
 		equipped.AgentID = id.New("agent")
-		check(w.Fleet.Announce(w.ctx, equipped, agentproto.Presence{Profile: agentproto.Profile{
+		must.Do(w.Fleet.Announce(w.ctx, equipped, agentproto.Presence{Profile: agentproto.Profile{
 			Accept: []agentproto.Phase{agentproto.Plan}, Engines: []agentproto.Build{{Engine: agentproto.OpenTofu, Version: "1.11.5"}},
 		}}))
-		must(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(true)}))
+		must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, run.Request{AutoApply: new(true)}))
 		if w.claim() != nil {
 			t.Fatal("the agent with no engine got the plan")
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/notify"
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
@@ -13,7 +14,7 @@ import (
 func TestEachTurnOfARunIsAnnouncedOnce(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)
-		create := func(request run.Request) string { return must(w.Runs.Create(w.ctx, w.admin, w.ws, request)).ID }
+		create := func(request run.Request) string { return must.Get(w.Runs.Create(w.ctx, w.admin, w.ws, request)).ID }
 		for name, c := range map[string]struct {
 			play func()
 			want []notify.Trigger
@@ -26,14 +27,14 @@ func TestEachTurnOfARunIsAnnouncedOnce(t *testing.T) {
 				func() {
 					runID := create(run.Request{SavePlan: true})
 					w.succeed(w.start())
-					check(w.Runs.Discard(w.ctx, w.admin, runID, ""))
+					must.Do(w.Runs.Discard(w.ctx, w.admin, runID, ""))
 				},
 				[]notify.Trigger{notify.Created, notify.Planning, notify.NeedsAttention, notify.Completed},
 			},
 			"a plan that is canceled": {
 				func() {
 					runID, j := create(run.Request{}), w.start()
-					check(w.Runs.Cancel(w.ctx, w.admin, runID, ""))
+					must.Do(w.Runs.Cancel(w.ctx, w.admin, runID, ""))
 					w.succeed(j)
 				},
 				[]notify.Trigger{notify.Created, notify.Planning, notify.Errored},
@@ -48,12 +49,12 @@ func TestEachTurnOfARunIsAnnouncedOnce(t *testing.T) {
 			},
 		} {
 			w.newWorkspace()
-			listener := must(w.Notifications.Create(w.ctx, w.admin, w.ws, notify.Settings{Name: &name, Destination: new(notify.Email), Triggers: &notify.Triggers}))
+			listener := must.Get(w.Notifications.Create(w.ctx, w.admin, w.ws, notify.Settings{Name: &name, Destination: new(notify.Email), Triggers: &notify.Triggers}))
 			// Nothing runs the queue here, so it needs no relay.
-			check(database.Write(w.ctx, func(tx *db.Tx) error { return tx.Exec(w.ctx, `UPDATE notification_configurations SET enabled = TRUE`) }))
+			must.Do(database.Write(w.ctx, func(tx *db.Tx) error { return tx.Exec(w.ctx, `UPDATE notification_configurations SET enabled = TRUE`) }))
 			c.play()
 			var got []notify.Trigger
-			for _, pending := range must(w.Notifications.Get(w.ctx, w.admin, listener.ID)).Pending {
+			for _, pending := range must.Get(w.Notifications.Get(w.ctx, w.admin, listener.ID)).Pending {
 				got = append(got, pending.Trigger)
 			}
 			if !slices.Equal(got, c.want) {

@@ -13,6 +13,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/state"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -74,7 +75,7 @@ func (m *machine) user(t *rapid.T) *access.Caller {
 
 func (m *machine) create(t *rapid.T) {
 	request := rapid.SampledFrom([]run.Request{{AutoApply: new(true)}, {}, {SavePlan: true}, {PlanOnly: true}}).Draw(t, "request")
-	must(m.Runs.Create(m.ctx, m.admin, m.ws, request))
+	must.Get(m.Runs.Create(m.ctx, m.admin, m.ws, request))
 }
 
 func (m *machine) act(t *rapid.T) {
@@ -107,7 +108,7 @@ func (m *machine) lock(t *rapid.T) {
 func (m *machine) pushState(t *rapid.T) {
 	user := m.user(t)
 	if rapid.Bool().Draw(t, "lock first") && refusable(t, m.Runs.Lock(m.ctx, user, m.ws, "")) {
-		defer func() { check(m.Runs.Unlock(m.ctx, user, m.ws)) }()
+		defer func() { must.Do(m.Runs.Unlock(m.ctx, user, m.ws)) }()
 	}
 	holder, serial := m.workspace().HolderID, max(m.state.Serial+rapid.Int64Range(-2, 2).Draw(t, "step"), 0)
 	m.forced = rapid.Bool().Draw(t, "force")
@@ -139,7 +140,7 @@ func (m *machine) work(t *rapid.T) {
 	default:
 		result := rapid.SampledFrom([]agentproto.Result{agentproto.Succeeded, agentproto.Succeeded, agentproto.Succeeded, agentproto.Failed}).Draw(t, "result")
 		for range 2 { // every call may be repeated
-			must(m.Runs.Finish(m.ctx, a.token, agentproto.Outcome{Result: result, HasChanges: true}))
+			must.Get(m.Runs.Finish(m.ctx, a.token, agentproto.Outcome{Result: result, HasChanges: true}))
 		}
 		a.finished = true
 	}
@@ -160,7 +161,7 @@ func (m *machine) startAttempt(t *rapid.T, a *attempt) {
 	m.applied[a.RunID] = true
 	for _, other := range m.jobs {
 		if other != a && other.Phase == agentproto.Apply && other.started && !other.finished &&
-			must(m.Runs.Heartbeat(m.ctx, other.token, "")) == agentproto.Continue {
+			must.Get(m.Runs.Heartbeat(m.ctx, other.token, "")) == agentproto.Continue {
 			t.Fatalf("the apply of %s is told to go on beside that of %s", other.RunID, a.RunID)
 		}
 	}
@@ -189,7 +190,7 @@ func (m *machine) saveState(t *rapid.T, a *attempt) {
 }
 
 func (m *machine) versions() int {
-	return must(m.States.List(m.ctx, m.admin, m.ws, "", db.Page{Number: 1, Size: 1})).Total
+	return must.Get(m.States.List(m.ctx, m.admin, m.ws, "", db.Page{Number: 1, Size: 1})).Total
 }
 
 func (m *machine) check(t *rapid.T) {
@@ -222,10 +223,10 @@ func (m *machine) drain(t *rapid.T) {
 			return
 		}
 		if j := m.claim(); j != nil {
-			must(m.Runs.Start(m.ctx, j.token))
+			must.Get(m.Runs.Start(m.ctx, j.token))
 			m.succeed(j)
 		} else if i := slices.IndexFunc(open, func(r run.Run) bool { return r.Status.Allows(run.Confirm) }); i >= 0 {
-			check(m.Runs.Confirm(m.ctx, m.admin, open[i].ID, ""))
+			must.Do(m.Runs.Confirm(m.ctx, m.admin, open[i].ID, ""))
 		} else if err := m.Runs.ForceUnlock(m.ctx, m.admin, m.ws); err != nil {
 			t.Fatalf("%s is stuck in %s: %v", open[0].ID, open[0].Status, err)
 		}

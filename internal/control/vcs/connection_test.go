@@ -11,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/outbound"
 )
@@ -42,7 +43,7 @@ func TestBadConnectionsAreRefusedByName(t *testing.T) {
 				w.t.Errorf("%v quotes a credential", err)
 			}
 		}
-		w.equal("connections", len(must(w.VCS.List(w.ctx, w.admin, "org"))), 1)
+		w.equal("connections", len(must.Get(w.VCS.List(w.ctx, w.admin, "org"))), 1)
 	})
 }
 
@@ -66,11 +67,11 @@ func TestACredentialIsReplacedInPlaceAndGoesNowhereElse(t *testing.T) {
 		w.follow("kept-working")
 
 		next := w.newToken(time.Time{})
-		check(update(vcs.Settings{Token: "\uFEFF " + next + "\r\n"}))
+		must.Do(update(vcs.Settings{Token: "\uFEFF " + next + "\r\n"}))
 		w.revoke(w.token)
-		w.equal("repositories", len(must(w.VCS.Offered(w.ctx, w.admin, w.connection.ID, "infra"))), 1)
+		w.equal("repositories", len(must.Get(w.VCS.Offered(w.ctx, w.admin, w.connection.ID, "infra"))), 1)
 
-		trail := strings.Join(must(db.Select[string](w.ctx, w.db, `SELECT detail FROM audit_events WHERE action LIKE 'oauth-client.%'`)), "\n")
+		trail := strings.Join(must.Get(db.Select[string](w.ctx, w.db, `SELECT detail FROM audit_events WHERE action LIKE 'oauth-client.%'`)), "\n")
 		if stored := trail + string(w.reread().Sealed); !strings.Contains(trail, "credential replaced") || strings.Contains(stored, next) || strings.Contains(stored, w.token) {
 			w.t.Errorf("a token is stored in clear, or its change is not in the trail:\n%s", trail)
 		}
@@ -79,13 +80,13 @@ func TestACredentialIsReplacedInPlaceAndGoesNowhereElse(t *testing.T) {
 
 func TestAConnectionServesOnlyItsProjectsAndStaysWhileInUse(t *testing.T) {
 	eachWorld(t, func(w *world) {
-		ws, other := w.follow("app"), must(w.Organizations.CreateProject(w.ctx, w.admin, "org", org.ProjectSettings{Name: new("other")}))
+		ws, other := w.follow("app"), must.Get(w.Organizations.CreateProject(w.ctx, w.admin, "org", org.ProjectSettings{Name: new("other")}))
 		narrow := func(projectID string) error {
 			_, err := w.VCS.Update(w.ctx, w.admin, w.connection.ID, vcs.Settings{OrganizationScoped: new(false), Projects: &[]string{projectID}})
 			return err
 		}
 		w.refused(narrow(other.ID), "would leave out 1 workspace (app)")
-		check(narrow(ws.ProjectID))
+		must.Do(narrow(ws.ProjectID))
 		w.refused(w.VCS.ChangeProjects(w.ctx, w.admin, w.connection.ID, org.Remove, []string{ws.ProjectID}), "would leave out")
 		w.refused(w.update(ws, workspace.Settings{ProjectID: &other.ID}), "is kept for other projects")
 		_, err := w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: new("new"), ProjectID: &other.ID, Repository: w.repository()})
@@ -96,7 +97,7 @@ func TestAConnectionServesOnlyItsProjectsAndStaysWhileInUse(t *testing.T) {
 		w.refused(err, "in any project that the connection serves")
 		_, err = w.VCS.Find(w.ctx, outsider, "org", infra)
 		w.refused(err, "no workspace of org that you may see")
-		w.equal("repository", must(w.VCS.Find(w.ctx, w.admin, "org", "ACME/infra")).ID, string(ws.RepositoryID))
+		w.equal("repository", must.Get(w.VCS.Find(w.ctx, w.admin, "org", "ACME/infra")).ID, string(ws.RepositoryID))
 
 		w.refused(w.VCS.Delete(w.ctx, w.admin, w.connection.ID), "is used by 1 workspace (app)")
 	})
@@ -104,7 +105,7 @@ func TestAConnectionServesOnlyItsProjectsAndStaysWhileInUse(t *testing.T) {
 
 func TestEachTroubleIsToldOnceToEachReceiver(t *testing.T) {
 	eachWorld(t, func(w *world) {
-		must(w.Identity.UpdateUser(w.ctx, w.admin, w.admin.ID, identity.UserSettings{Email: new("owner@example.com")}))
+		must.Get(w.Identity.UpdateUser(w.ctx, w.admin, w.admin.ID, identity.UserSettings{Email: new("owner@example.com")}))
 		for _, ws := range []*workspace.Workspace{w.follow("a"), w.follow("b")} {
 			for _, s := range []notify.Settings{
 				{Destination: new(notify.Generic), URL: &w.receiver, Triggers: &[]notify.Trigger{notify.NeedsAttention}},
@@ -112,7 +113,7 @@ func TestEachTroubleIsToldOnceToEachReceiver(t *testing.T) {
 				{Destination: new(notify.Email), Addresses: &[]string{"owner@example.com"}, Triggers: &[]notify.Trigger{notify.Errored}},
 			} {
 				s.Name, s.Enabled = new("ops"), new(true)
-				must(w.Notifications.Create(w.ctx, w.admin, ws.ID, s))
+				must.Get(w.Notifications.Create(w.ctx, w.admin, ws.ID, s))
 			}
 		}
 		toldOnce := func(title string) {
@@ -132,7 +133,7 @@ func TestEachTroubleIsToldOnceToEachReceiver(t *testing.T) {
 		}
 
 		expiring := w.newToken(time.Now().Add(13 * 24 * time.Hour))
-		must(w.VCS.Update(w.ctx, w.admin, w.connection.ID, vcs.Settings{Token: expiring}))
+		must.Get(w.VCS.Update(w.ctx, w.admin, w.connection.ID, vcs.Settings{Token: expiring}))
 		toldOnce("Git Connection Expiring")
 
 		w.revoke(expiring)
@@ -143,7 +144,7 @@ func TestEachTroubleIsToldOnceToEachReceiver(t *testing.T) {
 		w.equal("a denied call led to a check", strings.HasPrefix(w.reread().Trouble(), "It has stopped working"), true)
 		toldOnce("Git Connection Failed")
 
-		mended := must(w.VCS.Update(w.ctx, w.admin, w.connection.ID, vcs.Settings{Token: w.newToken(time.Now().Add(15 * 24 * time.Hour))}))
+		mended := must.Get(w.VCS.Update(w.ctx, w.admin, w.connection.ID, vcs.Settings{Token: w.newToken(time.Now().Add(15 * 24 * time.Hour))}))
 		w.equal("trouble", mended.Trouble(), "")
 	})
 }
@@ -152,10 +153,10 @@ func TestAnAppCanTakeTheTokensPlace(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		ws, app := w.follow("app"), w.host.InstallApp(w.t)
 		pasted := strings.ReplaceAll(app.PrivateKey, "\n", "\r\n  ")
-		must(w.VCS.Update(w.ctx, w.admin, w.connection.ID, vcs.Settings{AppID: app.ID, InstallationID: app.InstallationID, AppKey: pasted}))
+		must.Get(w.VCS.Update(w.ctx, w.admin, w.connection.ID, vcs.Settings{AppID: app.ID, InstallationID: app.InstallationID, AppKey: pasted}))
 		w.revoke(w.token)
 		w.settle()
 		w.equal("hooks", w.hooks(), 1)
-		w.equal("branches", len(must(must(w.VCS.Link(w.ctx, string(ws.RepositoryID))).Git.Refs(w.ctx)).Branches), 1)
+		w.equal("branches", len(must.Get(must.Get(w.VCS.Link(w.ctx, string(ws.RepositoryID))).Git.Refs(w.ctx)).Branches), 1)
 	})
 }

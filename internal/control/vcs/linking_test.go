@@ -6,6 +6,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 func TestBadLinksAreRefusedByName(t *testing.T) {
@@ -30,7 +31,7 @@ func TestBadLinksAreRefusedByName(t *testing.T) {
 		_, err := w.Organizations.Update(w.ctx, w.admin, "org", org.Settings{Mode: new(org.Local)})
 		w.refused(err, "workspace app follows a repository")
 
-		must(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("other")}))
+		must.Get(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("other")}))
 		_, err = w.Workspaces.Create(w.ctx, w.admin, "other", workspace.Settings{Name: new("app"), Repository: w.repository()})
 		w.refused(err, "of one of this organization's connections")
 	})
@@ -40,7 +41,7 @@ func TestAWorkspaceForgetsWhatItSawWhenItTurnsToOtherFiles(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		type repository = workspace.RepositorySettings
 		ws := w.follow("app")
-		second := must(w.VCS.Create(w.ctx, w.admin, "org", w.settings()))
+		second := must.Get(w.VCS.Create(w.ctx, w.admin, "org", w.settings()))
 		for _, step := range []struct {
 			settings   workspace.Settings
 			seen, held bool
@@ -55,7 +56,7 @@ func TestAWorkspaceForgetsWhatItSawWhenItTurnsToOtherFiles(t *testing.T) {
 		} {
 			w.settle()
 			w.exec(`UPDATE workspaces SET seen_commit = 'abc', held_by_request = 'mr', held_by_name = '#1'`)
-			after := must(w.Workspaces.Update(w.ctx, w.admin, ws.ID, step.settings))
+			after := must.Get(w.Workspaces.Update(w.ctx, w.admin, ws.ID, step.settings))
 			w.equal("seen, held and woken", fmt.Sprint(after.Seen != "", after.HeldByRequest != "", w.count(`queued_jobs WHERE kind = 'repository-sync'`)),
 				fmt.Sprint(step.seen, step.held, 1))
 		}

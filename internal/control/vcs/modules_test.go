@@ -15,16 +15,17 @@ import (
 	"github.com/headland-iac/headland/internal/control/registry"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
 func (w *world) addModule() *registry.Module {
-	return must(w.Registry.CreateModule(w.ctx, w.admin, "org", registry.ModuleSettings{Name: "net", Provider: "aws", Repository: infra, TokenID: w.connection.TokenID}))
+	return must.Get(w.Registry.CreateModule(w.ctx, w.admin, "org", registry.ModuleSettings{Name: "net", Provider: "aws", Repository: infra, TokenID: w.connection.TokenID}))
 }
 
 func moduleDir(t *testing.T) string {
 	dir := t.TempDir()
-	check(os.WriteFile(filepath.Join(dir, "main.tf"), nil, 0o600))
+	must.Do(os.WriteFile(filepath.Join(dir, "main.tf"), nil, 0o600))
 	return dir
 }
 
@@ -42,7 +43,7 @@ func TestALongHistoryIsPublishedInPassesAndNoRequestIsRead(t *testing.T) {
 
 		m := w.addModule()
 		w.settle()
-		m = must(w.Registry.ModuleByID(w.ctx, w.admin, m.ID))
+		m = must.Get(w.Registry.ModuleByID(w.ctx, w.admin, m.ID))
 		w.equal("versions, and whether that is all", fmt.Sprint(len(m.Published()), m.Synced), "21 true")
 
 		w.exec(`UPDATE repositories SET poll_due_at = 0`)
@@ -59,14 +60,14 @@ func TestAModulesTroubleIsNotItsWorkspacesNorEveryMembers(t *testing.T) {
 		w.exec(`UPDATE queued_jobs SET due_at = due_at + 3600000000`)
 		before := w.syncs.Load()
 		w.exec(`UPDATE repositories SET poll_due_at = 0`)
-		check(w.VCS.Upkeep(w.ctx))
+		must.Do(w.VCS.Upkeep(w.ctx))
 		w.workUntil(`queued_jobs WHERE kind = 'repository-sync'`)
 		w.equal("syncs of workspaces while the module waits", w.syncs.Load(), before+1)
-		w.equal("the workspace's trouble", must(workspace.Load(w.ctx, w.db, ws.ID)).RepositoryTrouble, "")
+		w.equal("the workspace's trouble", must.Get(workspace.Load(w.ctx, w.db, ws.ID)).RepositoryTrouble, "")
 
 		told := func(caller *access.Caller) (views []string) {
-			listed := must(w.Registry.Modules(w.ctx, caller, "org", registry.ModuleFilter{}, db.Page{Number: 1, Size: 1})).Pointers()
-			for _, m := range append(listed, must(w.Registry.Module(w.ctx, caller, m.Address())), must(w.Registry.ModuleByID(w.ctx, caller, m.ID))) {
+			listed := must.Get(w.Registry.Modules(w.ctx, caller, "org", registry.ModuleFilter{}, db.Page{Number: 1, Size: 1})).Pointers()
+			for _, m := range append(listed, must.Get(w.Registry.Module(w.ctx, caller, m.Address())), must.Get(w.Registry.ModuleByID(w.ctx, caller, m.ID))) {
 				views = append(views, fmt.Sprint(m.Repository != "", m.RepositoryURL != "", m.TokenID != "", m.Trouble != ""))
 			}
 			return views
@@ -85,8 +86,8 @@ func TestAConnectionThatAModuleUsesCannotBeNarrowed(t *testing.T) {
 			return err
 		}
 		w.refused(narrow(), "module net/aws")
-		check(w.Registry.DeleteModule(w.ctx, w.admin, m.Address()))
-		check(narrow())
+		must.Do(w.Registry.DeleteModule(w.ctx, w.admin, m.Address()))
+		must.Do(narrow())
 	})
 }
 
@@ -100,17 +101,17 @@ func (l leaving) Read([]byte) (int, error) {
 
 func TestAnUploadWhoseClientLeavesStrandsNoBlob(t *testing.T) {
 	eachWorld(t, func(w *world) {
-		m := must(w.Registry.CreateModule(w.ctx, w.admin, "org", registry.ModuleSettings{Name: "net", Provider: "aws"}))
+		m := must.Get(w.Registry.CreateModule(w.ctx, w.admin, "org", registry.ModuleSettings{Name: "net", Provider: "aws"}))
 		// Whether the leaving is noticed before the commit is up to chance.
 		for i := range 10 {
-			v := must(w.Registry.CreateVersion(w.ctx, w.admin, m.Address(), fmt.Sprintf("1.%d.0", i)))
+			v := must.Get(w.Registry.CreateVersion(w.ctx, w.admin, m.Address(), fmt.Sprintf("1.%d.0", i)))
 			ctx, hangUp := context.WithCancel(w.ctx)
 			_ = archive.Pipe(func(into io.Writer) error { return archive.PackConfiguration(moduleDir(t), into) }, func(packed io.Reader) error {
 				return w.Registry.Upload(ctx, v.ID, "", io.MultiReader(packed, leaving{hangUp}))
 			})
 			hangUp()
 		}
-		stored := must(filepath.Glob(filepath.Join(w.blobDir, m.OrganizationID, "*")))
+		stored := must.Get(filepath.Glob(filepath.Join(w.blobDir, m.OrganizationID, "*")))
 		w.equal("blobs", len(stored), w.count(`module_versions WHERE archive_blob <> ''`))
 	})
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/vcs"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
@@ -43,21 +44,10 @@ import (
 
 func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, policyset.Subcommand) {
-		check(opa.Main())
+		must.Do(opa.Main())
 		return
 	}
 	os.Exit(testpg.Main(m))
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
 }
 
 const infra = "acme/infra"
@@ -89,26 +79,26 @@ type world struct {
 func eachWorld(t *testing.T, test func(*world)) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := &world{t: t, ctx: t.Context(), db: database, gitHub: newGitHub(t), clones: t.TempDir(), mux: http.NewServeMux(), received: make(chan string, 100)}
-		w.keys, w.relay = must(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key"))), smtptest.Start(t, smtptest.Config{})
+		w.keys, w.relay = must.Get(seal.Load(w.ctx, database, filepath.Join(t.TempDir(), "key"))), smtptest.Start(t, smtptest.Config{})
 		w.blobDir = t.TempDir()
-		w.blobs = must(blob.NewStore(blob.Location{Dir: w.blobDir}, w.keys))
+		w.blobs = must.Get(blob.NewStore(blob.Location{Dir: w.blobDir}, w.keys))
 		w.Services = w.newServer(outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}})
 		w.VCS.OnSync(func(context.Context, *vcs.Link) error { w.syncs.Add(1); return nil })
 		webhook.Register(w.mux, w.VCS, slog.New(slog.NewTextHandler(t.Output(), nil)))
-		receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { w.received <- string(must(io.ReadAll(r.Body))) }))
+		receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { w.received <- string(must.Get(io.ReadAll(r.Body))) }))
 		t.Cleanup(receiver.Close)
 		w.receiver, w.token = receiver.URL, w.newToken(time.Time{})
 
-		w.admin = must(w.Identity.Authenticate(w.ctx, must(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))
-		must(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("org")}))
-		w.connection = must(w.VCS.Create(w.ctx, w.admin, "org", w.settings()))
+		w.admin = must.Get(w.Identity.Authenticate(w.ctx, must.Get(w.Identity.EnsureAdministrator(w.ctx, "", func(*db.Tx, *identity.User) error { return nil }))))
+		must.Get(w.Organizations.Create(w.ctx, w.admin, org.Settings{Name: new("org")}))
+		w.connection = must.Get(w.VCS.Create(w.ctx, w.admin, "org", w.settings()))
 		test(w)
 	})
 }
 
 func (w *world) newServer(guard outbound.Guard) control.Services {
 	return control.New(w.db, w.blobs, w.keys, control.Config{
-		URL: w.host.URL + "/headland", Guard: guard, Relay: must(mailer.ParseRelay("smtp://"+w.relay.Address+"?starttls=off", "headland@example.com")),
+		URL: w.host.URL + "/headland", Guard: guard, Relay: must.Get(mailer.ParseRelay("smtp://"+w.relay.Address+"?starttls=off", "headland@example.com")),
 		Archives: configuration.Limits{Packed: size.MB, Limits: archive.Limits{Unpacked: 1 << 20, Files: 100}},
 		VCS:      vcs.Config{CacheDir: w.clones, PollInterval: time.Hour},
 		Policies: policy.Config{Limits: policyset.Limits{PolicyTimeout: time.Minute, PolicyMemory: size.GB}, ScratchDir: w.t.TempDir()},
@@ -119,14 +109,14 @@ func (w *world) settings() vcs.Settings {
 	return vcs.Settings{Provider: new(vcs.GitHubEnterprise), HTTPURL: &w.host.URL, Token: w.token}
 }
 
-func (w *world) reread() *vcs.Connection { return must(w.VCS.Get(w.ctx, w.admin, w.connection.ID)) }
+func (w *world) reread() *vcs.Connection { return must.Get(w.VCS.Get(w.ctx, w.admin, w.connection.ID)) }
 
 func (w *world) repository() *workspace.RepositorySettings {
 	return &workspace.RepositorySettings{Identifier: new(infra), TokenID: &w.connection.TokenID}
 }
 
 func (w *world) follow(name string) *workspace.Workspace {
-	return must(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: &name, Repository: w.repository()}))
+	return must.Get(w.Workspaces.Create(w.ctx, w.admin, "org", workspace.Settings{Name: &name, Repository: w.repository()}))
 }
 
 func (w *world) update(ws *workspace.Workspace, settings workspace.Settings) error {
@@ -135,17 +125,17 @@ func (w *world) update(ws *workspace.Workspace, settings workspace.Settings) err
 }
 
 func (w *world) exec(statement string) {
-	check(w.db.Write(w.ctx, func(tx *db.Tx) error { return tx.Exec(w.ctx, statement) }))
+	must.Do(w.db.Write(w.ctx, func(tx *db.Tx) error { return tx.Exec(w.ctx, statement) }))
 }
 
 func (w *world) count(rows string) int {
-	return must(db.Get[int](w.ctx, w.db, `SELECT count(*) FROM `+rows))
+	return must.Get(db.Get[int](w.ctx, w.db, `SELECT count(*) FROM `+rows))
 }
 
 // settle does the upkeep that is due, and all that it queues.
 func (w *world) settle() {
 	w.t.Helper()
-	check(w.VCS.Upkeep(w.ctx))
+	must.Do(w.VCS.Upkeep(w.ctx))
 	w.workUntil(`queued_jobs`)
 }
 
@@ -158,7 +148,7 @@ func (w *world) workUntil(rows string) {
 	defer stop()
 	running.Go(func() { w.Queue.Run(ctx, slog.New(slog.NewTextHandler(w.t.Output(), nil))) })
 	left := 0
-	check(w.db.Events.Await(ctx, "queued-jobs", 30*time.Second, func() (bool, error) {
+	must.Do(w.db.Events.Await(ctx, "queued-jobs", 30*time.Second, func() (bool, error) {
 		left = w.count(rows)
 		return left == 0, nil
 	}))

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/forge"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // InstallApp installs a GitHub App on every repository, present and future.
 func (s *Server) InstallApp(t testing.TB) *forge.App {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	check(t, err)
+	must.Succeed(t, err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.appKey, s.users[appLogin] = &key.PublicKey, &user{s.nextID(), appLogin}

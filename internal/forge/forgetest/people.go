@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/forge"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // AddUser returns the new user's token.
@@ -42,7 +43,7 @@ func (s *Server) addRepository(t testing.TB, name string) *repository {
 	r := &repository{id: s.nextID(), name: name, access: map[string]Access{appLogin: Admin}}
 	r.dir = filepath.Join(s.dir, strconv.FormatInt(r.id, 10))
 	_, err := r.git("init", "--bare", "--template=", "--initial-branch=main")
-	check(t, err)
+	must.Succeed(t, err)
 	s.repositories[name] = r
 	return r
 }
@@ -56,13 +57,6 @@ func (s *Server) lock(t testing.TB, name string) (r *repository, unlock func()) 
 		t.Fatalf("there is no repository %s", name)
 	}
 	return r, s.mu.Unlock
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // Grant sets a user's access.
@@ -79,7 +73,7 @@ func (s *Server) Fork(t testing.TB, repository, login string) string {
 	fork := s.addRepository(t, login+"/"+filepath.Base(repository))
 	fork.access[login] = Admin
 	_, err := fork.git("fetch", r.dir, "refs/heads/*:refs/heads/*")
-	check(t, err)
+	must.Succeed(t, err)
 	return fork.name
 }
 
@@ -106,7 +100,7 @@ func (s *Server) Open(t testing.TB, repository string, p Proposal) int {
 		source: s.repositories[p.Source], branch: p.Branch, base: p.Base,
 	}
 	r.requests = append(r.requests, q)
-	check(t, s.follow(r, q))
+	must.Succeed(t, s.follow(r, q))
 	return q.number
 }
 
@@ -146,15 +140,15 @@ func (s *Server) Merge(t testing.TB, repository string, number int, squash bool)
 		t.Fatalf("request %d is not open, is a draft, or lacks a required check", number)
 	}
 	tree, err := r.mergedTree(q)
-	check(t, err)
+	must.Succeed(t, err)
 	args := []string{"commit-tree", tree, "-m", "Merge " + q.title, "-p", "refs/heads/" + q.base}
 	if !squash {
 		args = append(args, "-p", q.head)
 	}
 	q.mergeCommit, err = r.git(args...)
-	check(t, err)
+	must.Succeed(t, err)
 	_, err = r.git("update-ref", "refs/heads/"+q.base, q.mergeCommit)
-	check(t, err)
+	must.Succeed(t, err)
 	q.state = forge.Merged
 	s.deliver(r, pushEvent)
 	s.changed(r, q, "merged")

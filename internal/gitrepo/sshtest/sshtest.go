@@ -16,16 +16,18 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // NewKey returns a private key, in PEM and ready to sign.
 func NewKey(t testing.TB) (string, ssh.Signer) {
 	_, key, err := ed25519.GenerateKey(nil)
-	check(t, err)
+	must.Succeed(t, err)
 	block, err := ssh.MarshalPrivateKey(key, "")
-	check(t, err)
+	must.Succeed(t, err)
 	signer, err := ssh.NewSignerFromKey(key)
-	check(t, err)
+	must.Succeed(t, err)
 	return string(pem.EncodeToMemory(block)), signer
 }
 
@@ -38,15 +40,15 @@ type Host struct {
 // Start serves until the test ends.
 func Start(t testing.TB, user ssh.PublicKey) *Host {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { listener.Close() })
 	h := &Host{Address: listener.Addr().String()}
 	h.ChangeKey(t)
 	// A client would choose this type of key, unless it knows the other.
 	second, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
+	must.Succeed(t, err)
 	preferred, err := ssh.NewSignerFromKey(second)
-	check(t, err)
+	must.Succeed(t, err)
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -107,12 +109,5 @@ func serveGitShell(conn net.Conn, config *ssh.ServerConfig) {
 			_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(cmd.ProcessState.ExitCode())}))
 			channel.Close()
 		}
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -3,7 +3,6 @@ package certs_test
 import (
 	"bytes"
 	"crypto/x509"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/certs"
 )
 
@@ -22,23 +22,16 @@ var (
 	hosts = []string{"localhost", "127.0.0.1", "::1"}
 )
 
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // ensure returns the server's certificate after verifying it as a client would.
 func ensure(t *testing.T, dir string, hosts []string, now time.Time) *x509.Certificate {
 	t.Helper()
 	cert, err := certs.Ensure(dir, hosts, now)
-	must(t, err)
+	must.Succeed(t, err)
 	roots, err := certs.Pool(filepath.Join(dir, certs.CAFile))
-	must(t, err)
+	must.Succeed(t, err)
 	for _, host := range hosts {
 		_, err := cert.Leaf.Verify(x509.VerifyOptions{DNSName: host, Roots: roots, CurrentTime: now})
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	return cert.Leaf
 }
@@ -47,9 +40,9 @@ func ensure(t *testing.T, dir string, hosts []string, now time.Time) *x509.Certi
 func damage(t *testing.T, dir string, files map[string]string) {
 	t.Helper()
 	for name, content := range files {
-		must(t, os.Remove(filepath.Join(dir, name)))
+		must.Succeed(t, os.Remove(filepath.Join(dir, name)))
 		if content != "" {
-			must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+			must.Succeed(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
 	}
 }
@@ -72,7 +65,7 @@ func TestFirstStart(t *testing.T) {
 		".": 0o700, "ca.pem": 0o644, "ca-key.pem": 0o600, "server.pem": 0o600, "server-key.pem": 0o600,
 	} {
 		info, err := os.Stat(filepath.Join(dir, name))
-		must(t, err)
+		must.Succeed(t, err)
 		if got := info.Mode().Perm(); got != want {
 			t.Errorf("%s has mode %o, want %o", name, got, want)
 		}
@@ -140,10 +133,10 @@ func TestPool(t *testing.T) {
 	dir := t.TempDir()
 	leaf := ensure(t, dir, hosts, start)
 	saved := filepath.Join(dir, "windows.pem")
-	must(t, os.WriteFile(saved, bytes.ReplaceAll([]byte("\ufeff"+contentOf(dir, certs.CAFile)), []byte("\n"), []byte("\r\n")), 0o600))
+	must.Succeed(t, os.WriteFile(saved, bytes.ReplaceAll([]byte("\ufeff"+contentOf(dir, certs.CAFile)), []byte("\n"), []byte("\r\n")), 0o600))
 	for file, trusted := range map[string]bool{saved: true, "": false} {
 		roots, err := certs.Pool(file)
-		must(t, err)
+		must.Succeed(t, err)
 		if _, err := leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: start}); (err == nil) != trusted {
 			t.Errorf("Pool(%q): Verify = %v, want trusted = %t", file, err, trusted)
 		}

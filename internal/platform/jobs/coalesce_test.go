@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
@@ -27,12 +28,12 @@ func TestAnAttemptStandsForThoseBehindItButNotForLaterOnes(t *testing.T) {
 		s.write(func(tx *db.Tx) error {
 			return tx.Exec(t.Context(), `UPDATE queued_jobs SET position = 1 WHERE position = 2`)
 		})
-		if rival := must(k.queue.claim(t.Context())); rival != nil {
+		if rival := must.Get(k.queue.claim(t.Context())); rival != nil {
 			t.Fatal("a second job of the lane was claimed while the first ran")
 		}
 		proceed <- struct{}{}
 		s.expect("d/1")
-		if left := must(k.Unfinished(t.Context(), s.db, []string{"lane"}, 10)); len(left) != 1 {
+		if left := must.Get(k.Unfinished(t.Context(), s.db, []string{"lane"}, 10)); len(left) != 1 {
 			t.Errorf("%d jobs are left, want only the one under way", len(left))
 		}
 	})

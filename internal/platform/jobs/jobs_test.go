@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/seal"
@@ -21,17 +22,6 @@ import (
 )
 
 func TestMain(m *testing.M) { os.Exit(testpg.Main(m)) }
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 var (
 	quiet   = slog.New(slog.DiscardHandler)
@@ -48,7 +38,7 @@ type site struct {
 
 func eachSite(t *testing.T, test func(*testing.T, *site)) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
-		test(t, &site{t, database, must(seal.Load(t.Context(), database, filepath.Join(t.TempDir(), "key"))), make(chan Job[string], 1000)})
+		test(t, &site{t, database, must.Get(seal.Load(t.Context(), database, filepath.Join(t.TempDir(), "key"))), make(chan Job[string], 1000)})
 	})
 }
 
@@ -69,12 +59,12 @@ func (s *site) start(k Kind[string]) (stop func()) {
 	return func() { cancel(); running.Wait() }
 }
 
-func (s *site) write(work func(*db.Tx) error) { check(s.db.Write(s.t.Context(), work)) }
+func (s *site) write(work func(*db.Tx) error) { must.Do(s.db.Write(s.t.Context(), work)) }
 
 func (s *site) enqueue(k Kind[string], lane string, payloads ...string) {
 	s.write(func(tx *db.Tx) error {
 		for _, payload := range payloads {
-			check(k.Enqueue(s.t.Context(), tx, lane, payload))
+			must.Do(k.Enqueue(s.t.Context(), tx, lane, payload))
 		}
 		return nil
 	})
@@ -99,7 +89,7 @@ func (s *site) expect(attempts ...string) (last Job[string]) {
 func (s *site) awaitEmpty() {
 	s.t.Helper()
 	left := 0
-	check(s.db.Events.Await(s.t.Context(), topic, time.Minute, func() (done bool, err error) {
+	must.Do(s.db.Events.Await(s.t.Context(), topic, time.Minute, func() (done bool, err error) {
 		left, err = db.Get[int](s.t.Context(), s.db, `SELECT count(*) FROM queued_jobs`)
 		return left == 0, err
 	}))
@@ -112,11 +102,11 @@ func TestJobRunsOnlyIfItsTransactionCommits(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		k := s.server(patient, succeed)
 		_ = s.db.Write(t.Context(), func(tx *db.Tx) error {
-			check(k.Enqueue(t.Context(), tx, "lane", "rolled back"))
+			must.Do(k.Enqueue(t.Context(), tx, "lane", "rolled back"))
 			return errors.New("no")
 		})
 		s.enqueue(k, "lane", "committed")
-		if bytes.Contains(must(db.Get[[]byte](t.Context(), s.db, `SELECT sealed_payload FROM queued_jobs`)), []byte("committed")) {
+		if bytes.Contains(must.Get(db.Get[[]byte](t.Context(), s.db, `SELECT sealed_payload FROM queued_jobs`)), []byte("committed")) {
 			t.Error("the payload is stored in clear")
 		}
 		s.start(k)
@@ -182,21 +172,21 @@ func TestDeadServersJobIsTakenOverWhenItsLeaseEnds(t *testing.T) {
 	eachSite(t, func(t *testing.T, s *site) {
 		ctx, dead, alive := t.Context(), s.server(patient, succeed), s.server(patient, succeed)
 		s.enqueue(dead, "lane", "job")
-		if must(New(s.db, s.keys).claim(ctx)) != nil {
+		if must.Get(New(s.db, s.keys).claim(ctx)) != nil {
 			t.Fatal("a server took a kind of job that it does not know")
 		}
-		stale := must(dead.queue.claim(ctx))
+		stale := must.Get(dead.queue.claim(ctx))
 		s.write(func(tx *db.Tx) error { return alive.Hasten(ctx, tx, "lane") })
-		if must(alive.queue.claim(ctx)) != nil {
+		if must.Get(alive.queue.claim(ctx)) != nil {
 			t.Fatal("a job was taken during its lease")
 		}
 		s.write(func(tx *db.Tx) error { return tx.Exec(ctx, `UPDATE queued_jobs SET due_at = 1`) })
-		taken := must(alive.queue.claim(ctx))
-		check(dead.queue.postpone(ctx, stale, 0, "late"))
-		if taken.Attempts != 2 || must(dead.queue.claim(ctx)) != nil {
+		taken := must.Get(alive.queue.claim(ctx))
+		must.Do(dead.queue.postpone(ctx, stale, 0, "late"))
+		if taken.Attempts != 2 || must.Get(dead.queue.claim(ctx)) != nil {
 			t.Fatal("an attempt that had lost its lease freed the job")
 		}
-		check(alive.queue.postpone(ctx, taken, time.Hour, "down"))
+		must.Do(alive.queue.postpone(ctx, taken, time.Hour, "down"))
 		s.write(func(tx *db.Tx) error { return alive.Hasten(ctx, tx, "lane") })
 		s.start(alive)
 		s.expect("job/3")
@@ -213,9 +203,9 @@ func TestAnAttemptRenewsItsLeaseAndEndsWhenItHasLostIt(t *testing.T) {
 		})
 		k.queue.lease = 30 * time.Millisecond
 		s.enqueue(k, "lane", "job")
-		job := must(k.queue.claim(t.Context()))
+		job := must.Get(k.queue.claim(t.Context()))
 		go func() { _ = k.queue.callLeased(t.Context(), job) }()
-		for must(db.Get[db.Time](t.Context(), s.db, `SELECT due_at FROM queued_jobs`)) == job.DueAt {
+		for must.Get(db.Get[db.Time](t.Context(), s.db, `SELECT due_at FROM queued_jobs`)) == job.DueAt {
 			runtime.Gosched()
 		}
 		s.write(func(tx *db.Tx) error { return tx.Exec(t.Context(), `UPDATE queued_jobs SET attempts = attempts + 1`) })
@@ -272,7 +262,7 @@ func TestLanesCanBeListedAndDropped(t *testing.T) {
 		s.enqueue(k, "kept", "a", "b", "c")
 		s.enqueue(k, "dropped", "d")
 		s.write(func(tx *db.Tx) error { return k.Drop(t.Context(), tx, "dropped") })
-		if got := must(k.Unfinished(t.Context(), s.db, []string{"kept", "dropped"}, 2)); len(got) != 2 || got[0].Payload != "a" || got[1].Payload != "b" {
+		if got := must.Get(k.Unfinished(t.Context(), s.db, []string{"kept", "dropped"}, 2)); len(got) != 2 || got[0].Payload != "a" || got[1].Payload != "b" {
 			t.Errorf("got %+v", got)
 		}
 	})

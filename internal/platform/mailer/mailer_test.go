@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/errs"
@@ -22,24 +23,17 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testpg.Main(m)) }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 const from = "Headland <headland@example.com>"
 
 func direct(address string) *mailer.Mailer {
-	return mailer.New(jobs.New(nil, nil), must(mailer.ParseRelay(address, from)))
+	return mailer.New(jobs.New(nil, nil), must.Get(mailer.ParseRelay(address, from)))
 }
 
 func TestQueuedMailOutlastsGreylisting(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		ctx, relay := t.Context(), smtptest.Start(t, smtptest.Config{})
-		queue := jobs.New(database, must(seal.Load(ctx, database, filepath.Join(t.TempDir(), "key"))))
-		m := mailer.New(queue, must(mailer.ParseRelay("smtp://"+relay.Address+"?starttls=off", from)))
+		queue := jobs.New(database, must.Get(seal.Load(ctx, database, filepath.Join(t.TempDir(), "key"))))
+		m := mailer.New(queue, must.Get(mailer.ParseRelay("smtp://"+relay.Address+"?starttls=off", from)))
 		var running sync.WaitGroup
 		running.Go(func() { queue.Run(ctx, slog.New(slog.DiscardHandler)) })
 		t.Cleanup(running.Wait)
@@ -63,9 +57,9 @@ func TestTextAddsNoHeaderAndEndsNoMail(t *testing.T) {
 	relay := smtptest.Start(t, smtptest.Config{})
 	text := "one\n.\nMAIL FROM:<x@example.com>\n" + strings.Repeat("é=", 2000) + "\n"
 	subject := "Größe\r\nBcc: x@example.com " + strings.Repeat("é", 100)
-	must(direct("smtp://"+relay.Address+"?starttls=off").Send(t.Context(), mailer.Mail{To: []string{"a@example.com"}, Subject: subject, Text: text}))
+	must.Get(direct("smtp://"+relay.Address+"?starttls=off").Send(t.Context(), mailer.Mail{To: []string{"a@example.com"}, Subject: subject, Text: text}))
 	got := relay.Next()
-	if decoded := must(new(mime.WordDecoder).DecodeHeader(got.Header.Get("Subject"))); decoded != strings.Replace(subject, "\r\n", " ", 1) {
+	if decoded := must.Get(new(mime.WordDecoder).DecodeHeader(got.Header.Get("Subject"))); decoded != strings.Replace(subject, "\r\n", " ", 1) {
 		t.Errorf("the subject is %q", decoded)
 	}
 	if got.Header.Get("Bcc") != "" || got.Text != text {

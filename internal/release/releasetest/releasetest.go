@@ -11,6 +11,8 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // Key is a publisher's key pair.
@@ -25,12 +27,12 @@ type Key struct {
 func NewKey(t testing.TB) *Key {
 	t.Helper()
 	entity, err := openpgp.NewEntity("Test Publisher", "", "publisher@example.com", nil)
-	must(t, err)
+	must.Succeed(t, err)
 	var public bytes.Buffer
 	w, err := armor.Encode(&public, openpgp.PublicKeyType, nil)
-	must(t, err)
-	must(t, entity.Serialize(w))
-	must(t, w.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, entity.Serialize(w))
+	must.Succeed(t, w.Close())
 	return &Key{ID: entity.PrimaryKey.KeyIdString(), Armor: public.String() + "\n", entity: entity}
 }
 
@@ -38,7 +40,7 @@ func NewKey(t testing.TB) *Key {
 func (k *Key) Sign(t testing.TB, content []byte) []byte {
 	t.Helper()
 	var signature bytes.Buffer
-	must(t, openpgp.DetachSign(&signature, k.entity, bytes.NewReader(content), nil))
+	must.Succeed(t, openpgp.DetachSign(&signature, k.entity, bytes.NewReader(content), nil))
 	return signature.Bytes()
 }
 
@@ -49,11 +51,4 @@ func Sums(files map[string][]byte) []byte {
 		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(files[name]), name)
 	}
 	return sums
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

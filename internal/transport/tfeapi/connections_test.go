@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
@@ -49,7 +50,7 @@ func TestBadConnectionsAreRefusedByTheirCause(t *testing.T) {
 			{create, `"name": "x", "agent-pool-id": "` + other + `", ` + aRegistryLogin, "not in this organization"},
 			{create, `"name": "x", "kind": "ftp"`, "kind must be"},
 			{create, `"name": "x", "kind": "lxd", "text": "hello"`, "not a trust token"},
-			{create, `"name": "x", "kind": "kubernetes", "text": ` + string(must(json.Marshal(local))), "ca.pem"},
+			{create, `"name": "x", "kind": "kubernetes", "text": ` + string(must.Get(json.Marshal(local))), "ca.pem"},
 			{create, `"name": "x", "credential": {"registry": {"url": "oci://a.test"}}`, "user name is missing"},
 			{"PATCH connections/$conn", `"kind": "lxd", "address": "lxd.test"`, "cannot change from registry to lxd"},
 			{"PATCH connections/$conn", `"address": "oci://elsewhere.test"`, "user name is missing"},

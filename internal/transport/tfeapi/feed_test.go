@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/events"
 )
 
@@ -34,7 +35,7 @@ func (f *feedReader) next() (names []string) {
 			Reset  bool
 		}
 	}
-	check(json.Unmarshal(answer.Body.Bytes(), &document))
+	must.Do(json.Unmarshal(answer.Body.Bytes(), &document))
 	if f.cursor = document.Meta.Cursor; document.Meta.Reset {
 		names = append(names, "reset")
 	}

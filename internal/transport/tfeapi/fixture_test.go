@@ -30,6 +30,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/run"
 	"github.com/headland-iac/headland/internal/control/signin"
 	"github.com/headland-iac/headland/internal/control/vcs"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -44,21 +45,10 @@ import (
 
 func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, policyset.Subcommand) {
-		check(opa.Main())
+		must.Do(opa.Main())
 		return
 	}
 	os.Exit(testpg.Main(m))
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
 }
 
 // site is the real API over a real database, less the network.
@@ -74,9 +64,9 @@ type site struct {
 }
 
 func newSite(t *testing.T, database *db.DB) *site {
-	keys := must(seal.Load(t.Context(), database, filepath.Join(t.TempDir(), "key")))
+	keys := must.Get(seal.Load(t.Context(), database, filepath.Join(t.TempDir(), "key")))
 	s := &site{t: t, mux: http.NewServeMux(), api: &API{
-		Services: control.New(database, must(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{
+		Services: control.New(database, must.Get(blob.NewStore(blob.Location{Dir: t.TempDir()}, keys)), keys, control.Config{
 			MaxState: size.MB, MaxVariable: size.KB, Archives: configuration.Limits{Packed: size.MB},
 			Guard:  outbound.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}},
 			Runs:   run.Config{Lease: time.Hour, MaxLog: size.KB, MaxArtifact: size.MB},
@@ -92,7 +82,7 @@ func newSite(t *testing.T, database *db.DB) *site {
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(receiver.Close)
 	s.receiver = receiver.URL
-	s.admin = must(s.api.Identity.EnsureAdministrator(t.Context(), "", func(*db.Tx, *identity.User) error { return nil }))
+	s.admin = must.Get(s.api.Identity.EnsureAdministrator(t.Context(), "", func(*db.Tx, *identity.User) error { return nil }))
 	return s
 }
 
@@ -105,14 +95,14 @@ type resource struct {
 
 func (r reply) one() resource {
 	var document struct{ Data resource }
-	check(json.Unmarshal(r.Body.Bytes(), &document))
+	must.Do(json.Unmarshal(r.Body.Bytes(), &document))
 	return document.Data
 }
 
 // each returns an attribute of every resource in a list.
 func (r reply) each(attribute string) []any {
 	var document struct{ Data []resource }
-	check(json.Unmarshal(r.Body.Bytes(), &document))
+	must.Do(json.Unmarshal(r.Body.Bytes(), &document))
 	values := []any{}
 	for _, item := range document.Data {
 		values = append(values, item.Attributes[attribute])
@@ -189,7 +179,7 @@ func (s *site) newWorld() *world {
 	w.create("sshkey", "organizations/$org/ssh-keys", attrs(`"name": "key", "value": "v"`))
 	w.create("notification", "workspaces/$ws/notification-configurations", attrs(`"name": "hook", "destination-type": "generic", "url": "`+s.receiver+`"`))
 	w.create("connection", "organizations/$org/oauth-clients", attrs(plainGit))
-	w.ids["oauthtoken"] = must(s.api.VCS.Get(s.t.Context(), &access.Caller{SiteAdmin: true}, w.ids["connection"])).TokenID
+	w.ids["oauthtoken"] = must.Get(s.api.VCS.Get(s.t.Context(), &access.Caller{SiteAdmin: true}, w.ids["connection"])).TokenID
 	w.publishModule()
 	w.publishProvider()
 	w.create("set", "organizations/$org/varsets", attrs(`"name": "set"`, "parent", "$project"))
@@ -206,12 +196,12 @@ func (s *site) newWorld() *world {
 	w.create("sv", "workspaces/$ws/state-versions", stateBody(1))
 	w.do("POST workspaces/$ws/actions/unlock", "")
 	var outputs struct{ Data []resource }
-	check(json.Unmarshal(w.do("GET state-versions/$sv/outputs", "").Body.Bytes(), &outputs))
+	must.Do(json.Unmarshal(w.do("GET state-versions/$sv/outputs", "").Body.Bytes(), &outputs))
 	w.ids["output"] = outputs.Data[0].ID
 
 	w.ids["agent"] = id.New("agent")
 	w.agent = fleet.Credentials{AgentID: w.ids["agent"], Token: w.create("pooltoken", "agent-pools/$pool/authentication-tokens", "").Attributes["token"].(string)}
-	check(s.api.Fleet.Announce(s.t.Context(), w.agent, agentproto.Presence{}))
+	must.Do(s.api.Fleet.Announce(s.t.Context(), w.agent, agentproto.Presence{}))
 	w.ids["commitcv"] = w.fromCommit("c0ffee")
 	w.ids["cv"] = w.upload(w.admin, `"auto-queue-runs": false`)
 	w.create("run", "runs", attrs(`"save-plan": true`, "workspace", "$ws"))
@@ -227,8 +217,8 @@ func (s *site) newWorld() *world {
 func (w *world) upload(token, attributes string) string {
 	var archive bytes.Buffer
 	packed := gzip.NewWriter(&archive)
-	check(tar.NewWriter(packed).Close())
-	check(packed.Close())
+	must.Do(tar.NewWriter(packed).Close())
+	must.Do(packed.Close())
 	version := w.as(token, "POST workspaces/$ws/configuration-versions", attrs(attributes)).one()
 	if answer := w.call("", "PUT "+version.Attributes["upload-url"].(string), archive.String()); answer.Code != http.StatusOK {
 		w.t.Fatal(answer.Body)
@@ -239,8 +229,8 @@ func (w *world) upload(token, attributes string) string {
 // startJob returns the token of the job that is queued.
 func (w *world) startJob() string {
 	claim := agentproto.Claim{Token: id.NewSecret(agentproto.JobTokenPrefix), Accept: []agentproto.Phase{agentproto.Plan}}
-	must(w.api.Runs.Claim(w.t.Context(), w.agent, claim))
-	must(w.api.Runs.Start(w.t.Context(), claim.Token))
+	must.Get(w.api.Runs.Claim(w.t.Context(), w.agent, claim))
+	must.Get(w.api.Runs.Start(w.t.Context(), claim.Token))
 	return claim.Token
 }
 
@@ -248,9 +238,9 @@ func (w *world) startJob() string {
 func (w *world) plan() {
 	token := w.startJob()
 	for _, name := range []agentproto.Artifact{agentproto.ArtifactPlanJSON, agentproto.ArtifactSchemas} {
-		check(w.api.Runs.PutArtifact(w.t.Context(), token, name, strings.NewReader("{}")))
+		must.Do(w.api.Runs.PutArtifact(w.t.Context(), token, name, strings.NewReader("{}")))
 	}
-	must(w.api.Runs.Finish(w.t.Context(), token, agentproto.Outcome{Result: agentproto.Succeeded, HasChanges: true}))
+	must.Get(w.api.Runs.Finish(w.t.Context(), token, agentproto.Outcome{Result: agentproto.Succeeded, HasChanges: true}))
 }
 
 // role is a kind of caller.
@@ -349,6 +339,6 @@ func (w *world) newUser(organization, team string, accepted bool) string {
 
 func (w *world) teamID(organization, name string) string {
 	var teams struct{ Data []resource }
-	check(json.Unmarshal(w.do("GET organizations/"+organization+"/teams?filter[names]="+name, "").Body.Bytes(), &teams))
+	must.Do(json.Unmarshal(w.do("GET organizations/"+organization+"/teams?filter[names]="+name, "").Body.Bytes(), &teams))
 	return teams.Data[0].ID
 }

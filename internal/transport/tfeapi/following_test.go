@@ -12,6 +12,7 @@ import (
 
 	"github.com/headland-iac/headland/internal/control/configuration"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
@@ -21,13 +22,13 @@ const plainGit = `"service-provider": "git", "http-url": "http://127.0.0.1"`
 // fromCommit makes a speculative version of an empty commit.
 func (w *world) fromCommit(commit string) string {
 	ctx := w.t.Context()
-	stored := must(w.api.Configurations.StoreCommit(ctx, configuration.Commit{ID: commit}, func(into io.Writer) error {
+	stored := must.Get(w.api.Configurations.StoreCommit(ctx, configuration.Commit{ID: commit}, func(into io.Writer) error {
 		packed := gzip.NewWriter(into)
 		return errors.Join(tar.NewWriter(packed).Close(), packed.Close())
 	}))
-	return must(db.Change(ctx, w.api.VCS.DB, func(tx *db.Tx) (*configuration.Version, error) {
+	return must.Get(db.Change(ctx, w.api.VCS.DB, func(tx *db.Tx) (*configuration.Version, error) {
 		ingress := configuration.Ingress{Commit: commit, Branch: "topic", RequestNumber: 7}
-		return configuration.FromCommit(ctx, tx, must(workspace.Acquire(ctx, tx, w.ids["ws"])), stored, ingress, configuration.Options{Speculative: true})
+		return configuration.FromCommit(ctx, tx, must.Get(workspace.Acquire(ctx, tx, w.ids["ws"])), stored, ingress, configuration.Options{Speculative: true})
 	})).ID
 }
 

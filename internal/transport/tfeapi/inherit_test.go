@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/headland-iac/headland/internal/must"
 )
 
 // attributes reads some attributes of one resource.
@@ -102,7 +104,7 @@ func TestAutoDestroySettingsReplaceOneAnother(t *testing.T) {
 			w.do("PATCH workspaces/$ws", attrs(step.change))
 			got := w.attributes("workspaces/$ws", "auto-destroy-at", "auto-destroy-activity-duration", "inherits-project-auto-destroy")
 			if got[1] != nil {
-				got[0] = "in " + strings.TrimSuffix(time.Until(must(time.Parse(time.RFC3339, got[0].(string)))).Round(time.Hour).String(), "0m0s")
+				got[0] = "in " + strings.TrimSuffix(time.Until(must.Get(time.Parse(time.RFC3339, got[0].(string)))).Round(time.Hour).String(), "0m0s")
 			}
 			w.equal(step.change, got, step.want)
 		}
@@ -152,7 +154,7 @@ func TestRightToMoveMovesAndChangesNothingElse(t *testing.T) {
 // includedTypes returns the types of an answer's included resources, each once.
 func (r reply) includedTypes() []string {
 	var document struct{ Included []struct{ Type string } }
-	check(json.Unmarshal(r.Body.Bytes(), &document))
+	must.Do(json.Unmarshal(r.Body.Bytes(), &document))
 	var types []string
 	for _, resource := range document.Included {
 		types = append(types, resource.Type)
@@ -207,7 +209,7 @@ func TestAuditTokenLivesBesideTheOrganizationsOwn(t *testing.T) {
 	eachWorld(t, func(w *world) {
 		reader := w.token(auditToken)
 		var trail struct{ Data []trailEvent }
-		check(json.Unmarshal(w.expect(200, reader, "GET organization/audit-trail?page[size]=1", "").Body.Bytes(), &trail))
+		must.Do(json.Unmarshal(w.expect(200, reader, "GET organization/audit-trail?page[size]=1", "").Body.Bytes(), &trail))
 		w.equal("the newest entry", []string{trail.Data[0].Resource.Type, trail.Data[0].Resource.Action}, []string{"token", "create"})
 		w.do("DELETE organizations/$org/authentication-token?token=audit-trails", "")
 		w.expect(401, reader, "GET organization/audit-trail", "")

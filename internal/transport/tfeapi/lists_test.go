@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
@@ -27,7 +28,7 @@ func TestAPageOfWorkspacesIsCheapAndInOrder(t *testing.T) {
 					}
 				}
 			}
-			check(json.Unmarshal(answer.Body.Bytes(), &document))
+			must.Do(json.Unmarshal(answer.Body.Bytes(), &document))
 			w.equal(query, []any{document.Meta.Pagination.Count, answer.each("name")}, []any{total, append([]any{}, names...)})
 		}
 

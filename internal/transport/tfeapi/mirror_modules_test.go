@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/module"
+	"github.com/headland-iac/headland/internal/must"
 )
 
 const importLabel = "PUT admin/mirror/modules/registry.test/$unique/label/null/1.0.0"
@@ -23,16 +24,16 @@ func tarballOf(names ...string) string {
 		if name, target, isLink := strings.Cut(name, " -> "); isLink {
 			header.Typeflag, header.Name, header.Linkname = tar.TypeSymlink, name, target
 		}
-		check(out.WriteHeader(header))
+		must.Do(out.WriteHeader(header))
 	}
-	check(out.Close())
-	check(compressor.Close())
+	must.Do(out.Close())
+	must.Do(compressor.Close())
 	return packed.String()
 }
 
 func withMirroredModule(w *world) {
 	w.putArchive(importLabel, tarballOf("main.tf", "inner/main.tf")).one()
-	w.ids["mirroredmodule"] = moduleSubject(must(module.ParsePackage("registry.test/"+w.ids["unique"]+"/label/null", "1.0.0")), "")
+	w.ids["mirroredmodule"] = moduleSubject(must.Get(module.ParsePackage("registry.test/"+w.ids["unique"]+"/label/null", "1.0.0")), "")
 }
 
 func TestAModulesImportOverwritesNothingAndTakesOnlySoundArchives(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/provider"
 )
 
@@ -18,9 +19,9 @@ func zipOf(content string, names ...string) string {
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
 	for _, name := range names {
-		must(io.WriteString(must(w.Create(name)), content))
+		must.Get(io.WriteString(must.Get(w.Create(name)), content))
 	}
-	check(w.Close())
+	must.Do(w.Close())
 	return archive.String()
 }
 
@@ -31,7 +32,7 @@ func (w *world) putArchive(request, body string) reply {
 
 func withMirroredProvider(w *world) {
 	w.ids["artifact"] = w.putArchive(importThing, zipOf("one", "terraform-provider-thing")).one().ID
-	w.ids["package"] = packageSubject(must(provider.ParsePackage("registry.test/"+w.ids["unique"]+"/thing", "1.0.0", "linux_amd64")))
+	w.ids["package"] = packageSubject(must.Get(provider.ParsePackage("registry.test/"+w.ids["unique"]+"/thing", "1.0.0", "linux_amd64")))
 }
 
 func TestAnImportOverwritesNothingAndTakesOnlySoundArchives(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/control/identity"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
@@ -30,12 +31,12 @@ func TestIdentifierBeatsAnOlderUsernameOfItsShape(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newSite(t, database).newWorld()
 		w.token(member)
-		check(database.Write(t.Context(), func(tx *db.Tx) error {
+		must.Do(database.Write(t.Context(), func(tx *db.Tx) error {
 			return tx.Exec(t.Context(), `UPDATE users SET username = $1 WHERE id = $2`, w.ids["last"], w.ids["user"])
 		}))
 		const add, body = "POST teams/$team/relationships/organization-memberships", `{"data": [{"id": "$last"}]}`
 		w.do(add, body)
-		w.equal("the team", must(db.Select[string](t.Context(), database, `SELECT membership_id FROM team_members WHERE team_id = $1`, w.ids["team"])), []string{w.ids["last"]})
+		w.equal("the team", must.Get(db.Select[string](t.Context(), database, `SELECT membership_id FROM team_members WHERE team_id = $1`, w.ids["team"])), []string{w.ids["last"]})
 		w.do("DELETE organization-memberships/$last", "")
 		w.refused(422, add, body, "is not a member")
 		w.do("POST admin/users/$user/actions/suspend", "")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headland-iac/headland/internal/control/signin"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -14,13 +15,13 @@ import (
 // browser signs in the user of a token, and returns the session's secret.
 func (w *world) browser(token string) string {
 	ctx, identity := w.t.Context(), w.api.Identity
-	link := must(w.api.SignIn.CreateLink(ctx, must(identity.Authenticate(ctx, w.admin)), must(identity.Authenticate(ctx, token)).ID))
-	return must(w.api.SignIn.WithLink(ctx, strings.TrimPrefix(link.Path, signin.LinkPath), "127.0.0.1")).Secret
+	link := must.Get(w.api.SignIn.CreateLink(ctx, must.Get(identity.Authenticate(ctx, w.admin)), must.Get(identity.Authenticate(ctx, token)).ID))
+	return must.Get(w.api.SignIn.WithLink(ctx, strings.TrimPrefix(link.Path, signin.LinkPath), "127.0.0.1")).Secret
 }
 
 // age makes it seem that a browser signed in, and was last used, some minutes ago.
 func (w *world) age(secret string, signedIn, used int) {
-	check(w.api.SignIn.DB.Write(w.t.Context(), func(tx *db.Tx) error {
+	must.Do(w.api.SignIn.DB.Write(w.t.Context(), func(tx *db.Tx) error {
 		return tx.Exec(w.t.Context(), `UPDATE browser_sessions SET created_at = $1, last_seen_at = $2 WHERE hash = $3`,
 			tx.Now.Add(-time.Duration(signedIn)*time.Minute), tx.Now.Add(-time.Duration(used)*time.Minute), id.Hash(secret))
 	}))
@@ -29,7 +30,7 @@ func (w *world) age(secret string, signedIn, used int) {
 func (w *world) signedIn(secret string) bool {
 	_, _, err := w.api.SignIn.Resume(w.t.Context(), secret, true)
 	if !errs.Is(err, errs.Unauthenticated) {
-		check(err)
+		must.Do(err)
 	}
 	return err == nil
 }
@@ -75,7 +76,7 @@ func TestUseOfASessionIsNotedOnceAMinute(t *testing.T) {
 		secret := w.browser(w.token(member))
 		lastSeen := func() db.Time {
 			session, _, err := w.api.SignIn.Resume(w.t.Context(), secret, true)
-			check(err)
+			must.Do(err)
 			return session.LastSeenAt
 		}
 		w.age(secret, 2, 2)
@@ -100,8 +101,8 @@ func TestOrganizationCanShutOutUserTokens(t *testing.T) {
 			w.equal("it is listed", strings.Contains(w.expect(200, token, "GET organizations", "").Body.String(), `"`+w.ids["org"]+`"`), false)
 
 			_, caller, err := w.api.SignIn.Resume(w.t.Context(), browsers[i], true)
-			check(err)
-			must(w.api.Organizations.Get(w.t.Context(), caller, w.ids["org"]))
+			must.Do(err)
+			must.Get(w.api.Organizations.Get(w.t.Context(), caller, w.ids["org"]))
 		}
 		w.expect(404, outsider, "GET organizations/$org", "")
 		w.do("GET organizations/$unique-other", "")

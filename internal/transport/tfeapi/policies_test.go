@@ -10,6 +10,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/access"
 	"github.com/headland-iac/headland/internal/control/policy"
 	"github.com/headland-iac/headland/internal/control/workspace"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
@@ -29,9 +30,9 @@ func withPolicyCode(w *world) {
 
 // judged words what the policies make of a plan in the world's workspace.
 func (w *world) judged(database *db.DB) string {
-	ws := must(workspace.Authorize(w.t.Context(), database, &access.Caller{SiteAdmin: true}, w.ids["ws"], access.SeeWorkspace))
-	sets := must(w.api.Policies.Evaluate(w.t.Context(), ws, func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(`{"plan": {}}`)), nil }))
-	if applies := must(policy.Applies(w.t.Context(), database, ws)); applies != (len(sets) > 0) {
+	ws := must.Get(workspace.Authorize(w.t.Context(), database, &access.Caller{SiteAdmin: true}, w.ids["ws"], access.SeeWorkspace))
+	sets := must.Get(w.api.Policies.Evaluate(w.t.Context(), ws, func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(`{"plan": {}}`)), nil }))
+	if applies := must.Get(policy.Applies(w.t.Context(), database, ws)); applies != (len(sets) > 0) {
 		w.t.Errorf("Applies says %v of %d sets", applies, len(sets))
 	}
 	var said string

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/control/registry"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/release/releasetest"
 )
 
@@ -80,7 +81,7 @@ func (w *world) put(created reply, link string, content []byte) {
 	var document struct {
 		Data struct{ Links map[string]string }
 	}
-	check(json.Unmarshal(created.Body.Bytes(), &document))
+	must.Do(json.Unmarshal(created.Body.Bytes(), &document))
 	if answer := w.call("", "PUT "+document.Data.Links[link], string(content)); answer.Code != http.StatusOK {
 		w.t.Fatal(answer.Body)
 	}
@@ -91,9 +92,9 @@ func (w *world) publishModule() {
 	var archive bytes.Buffer
 	packed := gzip.NewWriter(&archive)
 	files := tar.NewWriter(packed)
-	check(files.WriteHeader(&tar.Header{Name: "main.tf", Mode: 0o644}))
-	check(files.Close())
-	check(packed.Close())
+	must.Do(files.WriteHeader(&tar.Header{Name: "main.tf", Mode: 0o644}))
+	must.Do(files.Close())
+	must.Do(packed.Close())
 	w.create("module", "organizations/$org/registry-modules", attrs(`"name": "app", "provider": "aws"`))
 	version := w.do("POST registry-modules/$org/app/aws/versions", attrs(`"version": "1.0.0"`))
 	w.ids["moduleversion"] = version.one().ID

@@ -11,20 +11,21 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 )
 
 // serveRepository returns the URL beneath which "infra" is a repository of one empty commit.
 func serveRepository(t *testing.T) string {
-	root, git := t.TempDir(), must(exec.LookPath("git"))
+	root, git := t.TempDir(), must.Get(exec.LookPath("git"))
 	for _, args := range [][]string{
 		{"init", "--initial-branch=main", "infra"},
 		{"-C", filepath.Join(root, "infra"), "-c", "user.name=Ada", "-c", "user.email=ada@example.com", "commit", "--allow-empty", "--message=Begin"},
 	} {
 		command := exec.CommandContext(t.Context(), git, args...)
 		command.Dir, command.Env = root, []string{"HOME=" + root}
-		must(command.Output())
+		must.Get(command.Output())
 	}
 	server := httptest.NewServer(&cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"}})
 	t.Cleanup(server.Close)
@@ -34,7 +35,7 @@ func serveRepository(t *testing.T) string {
 // follow ties workspaces to a new repository.
 func (w *world) follow(workspaces ...string) {
 	w.create("git", "organizations/$org/oauth-clients", attrs(fmt.Sprintf(`"service-provider": "git", "name": "git", "http-url": %q`, serveRepository(w.t))))
-	tokenID := must(db.Get[string](w.t.Context(), w.api.VCS.DB, `SELECT token_id FROM vcs_connections WHERE id = $1`, w.ids["git"]))
+	tokenID := must.Get(db.Get[string](w.t.Context(), w.api.VCS.DB, `SELECT token_id FROM vcs_connections WHERE id = $1`, w.ids["git"]))
 	for _, workspace := range workspaces {
 		w.do("PATCH workspaces/"+workspace, attrs(fmt.Sprintf(`"vcs-repo": {"identifier": "infra", "oauth-token-id": %q}`, tokenID)))
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/headland-iac/headland/internal/control/run"
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/id"
@@ -24,8 +25,8 @@ func (w *world) judge() {
 	ctx, stop := context.WithCancel(w.t.Context())
 	stopped := make(chan struct{})
 	go func() { w.api.Queue.Run(ctx, slog.New(slog.DiscardHandler)); close(stopped) }()
-	admin := must(w.api.Identity.Authenticate(ctx, w.admin))
-	for must(w.api.Runs.Watch(ctx, admin, runID, run.PostPlanRunning)).Status == run.PostPlanRunning {
+	admin := must.Get(w.api.Identity.Authenticate(ctx, w.admin))
+	for must.Get(w.api.Runs.Watch(ctx, admin, runID, run.PostPlanRunning)).Status == run.PostPlanRunning {
 		continue
 	}
 	stop()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/headland-iac/headland/internal/must"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
 	"github.com/headland-iac/headland/internal/platform/throttle"
@@ -189,7 +190,7 @@ func TestTrailHasReadsAndRefusalsWithTheirAddress(t *testing.T) {
 		var got []string
 		for line := range strings.Lines(w.do("GET organizations/$org/audit-events/export?filter[since]=$since", "").Body.String()) {
 			var event map[string]string
-			check(json.Unmarshal([]byte(line), &event))
+			must.Do(json.Unmarshal([]byte(line), &event))
 			got = append(got, event["action"]+" from "+event["ip-address"]+": "+event["detail"])
 		}
 		w.equal("the export", got, []string{
