@@ -84,7 +84,7 @@ http: {addr: %q, tls: %s}
 `, dir, address, security),
 	}.Write(t, dir)
 	// Even with TLS, it answers a plain request with a refusal.
-	Command{Path: SystemTool(t, "registry", "docker-registry"), Args: []string{"serve", "registry.yml"}, Dir: dir}.Start(t).awaitAnswer("http://" + address)
+	Command{Path: systemTool(t, "registry", "docker-registry"), Args: []string{"serve", "registry.yml"}, Dir: dir}.Start(t).awaitAnswer("http://" + address)
 	helm(t, dir, "push", "demo-0.1.0.tgz", c.URL, pushFlag, "--username="+c.Username, "--password="+c.Password)
 	return c
 }

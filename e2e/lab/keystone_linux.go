@@ -41,7 +41,7 @@ key_repository = %[1]s/keys
 	config := filepath.Join(dir, "keystone.conf")
 	env := []string{"PATH=/usr/bin:/bin", "HOME=" + dir, "OS_KEYSTONE_CONFIG_FILES=" + config}
 	manage := func(args ...string) *Process {
-		return Command{Path: SystemTool(t, "keystone", "keystone-manage"), Args: append([]string{"--config-file", config}, args...), Env: env}.Start(t)
+		return Command{Path: systemTool(t, "keystone", "keystone-manage"), Args: append([]string{"--config-file", config}, args...), Env: env}.Start(t)
 	}
 	keys := manage("fernet_setup", "--keystone-user=root", "--keystone-group=root")
 	manage("db_sync").Wait().Exits(0)
@@ -51,14 +51,14 @@ key_repository = %[1]s/keys
 
 	host, port, err := net.SplitHostPort(address)
 	Check(t, err)
-	Command{Path: SystemTool(t, "keystone", "keystone-wsgi-public"), Args: []string{"--host", host, "--port", port}, Env: env}.Start(t).awaitAnswer(k.URL)
+	Command{Path: systemTool(t, "keystone", "keystone-wsgi-public"), Args: []string{"--host", host, "--port", port}, Env: env}.Start(t).awaitAnswer(k.URL)
 	return k
 }
 
 // Admin runs an openstack command that must succeed.
 func (k *Keystone) Admin(args ...string) Result {
 	k.t.Helper()
-	return Command{Path: SystemTool(k.t, "keystone", "openstack"), Args: args, Env: []string{
+	return Command{Path: systemTool(k.t, "keystone", "openstack"), Args: args, Env: []string{
 		"HOME=" + TempDir(k.t), "OS_AUTH_URL=" + k.URL, "OS_IDENTITY_API_VERSION=3", "OS_USERNAME=admin", "OS_PASSWORD=" + k.Password,
 		"OS_PROJECT_NAME=admin", "OS_USER_DOMAIN_NAME=Default", "OS_PROJECT_DOMAIN_NAME=Default",
 	}}.Run(k.t).Exits(0)

@@ -30,9 +30,9 @@ func StartLXD(t testing.TB) *LXD {
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	Check(t, os.Chmod(dir, 0o711))
 	l := &LXD{t: t, Address: freeAddress(t), env: []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + dir, "LXD_DIR=" + dir + "/lxd", "LXD_CONF=" + dir + "/lxc"}}
-	lxd := SystemTool(t, "lxd", "lxd")
+	lxd := systemTool(t, "lxd", "lxd")
 	// Its mounts and its containers end with these namespaces, however the test does.
-	daemon := Command{Path: SystemTool(t, "lxd", "unshare"), Env: l.env, Args: []string{"--mount", "--pid", "--mount-proc", "--kill-child", lxd}}.Start(t)
+	daemon := Command{Path: systemTool(t, "lxd", "unshare"), Env: l.env, Args: []string{"--mount", "--pid", "--mount-proc", "--kill-child", lxd}}.Start(t)
 	Eventually(t, "LXD to be ready", func() bool {
 		daemon.mustRun()
 		return Command{Path: lxd, Args: []string{"waitready", "--timeout=1"}, Env: l.env}.Run(t).Code == 0
@@ -52,19 +52,19 @@ func busyboxImage(t testing.TB) []byte {
 		entries = append(entries, Entry{Name: "rootfs/" + dir + "/", Type: tar.TypeDir, Mode: 0o755})
 	}
 	entries = append(entries,
-		Entry{Name: "rootfs/bin/busybox", Content: ReadFile(t, SystemTool(t, "lxd", "busybox")), Mode: 0o755},
+		Entry{Name: "rootfs/bin/busybox", Content: ReadFile(t, systemTool(t, "lxd", "busybox")), Mode: 0o755},
 		Entry{Name: "rootfs/etc/inittab", Content: "::respawn:/bin/sleep 3600\n"})
 	for _, link := range []string{"sbin/init", "bin/sh", "bin/sleep", "bin/hostname"} {
 		entries = append(entries, Symlink("rootfs/"+link, "/bin/busybox"))
 	}
-	machine := Command{Path: SystemTool(t, "lxd", "uname"), Args: []string{"-m"}}.Run(t).Stdout
+	machine := Command{Path: systemTool(t, "lxd", "uname"), Args: []string{"-m"}}.Run(t).Stdout
 	return Files{"metadata.yaml": "creation_date: 1700000000\narchitecture: " + machine}.Archive(t, entries...)
 }
 
 // Admin runs an lxc command that must succeed, over the daemon's own socket.
 func (l *LXD) Admin(args ...string) Result {
 	l.t.Helper()
-	return Command{Path: SystemTool(l.t, "lxd", "lxc"), Args: args, Env: l.env}.Run(l.t).Exits(0)
+	return Command{Path: systemTool(l.t, "lxd", "lxc"), Args: args, Env: l.env}.Run(l.t).Exits(0)
 }
 
 // Token makes a trust token. flags are those of `lxc config trust add`.
@@ -73,8 +73,8 @@ func (l *LXD) Token(client string, flags ...string) string {
 	return strings.TrimSpace(l.Admin(append([]string{"config", "trust", "add", "--quiet", "--name=" + client}, flags...)...).Stdout)
 }
 
-// SystemTool returns the path of a program that a set of scripts/tools.sh takes from Debian.
-func SystemTool(t testing.TB, set, program string) string {
+// systemTool returns the path of a program that a set of scripts/tools.sh takes from Debian.
+func systemTool(t testing.TB, set, program string) string {
 	t.Helper()
 	path, err := exec.LookPath(program)
 	if err != nil {

@@ -84,7 +84,7 @@ func (p commonPull) request(commentMark int64) Request {
 	case p.State == "open":
 		r.State = Open
 	case p.MergedAt != "":
-		// Until now, GitHub had a trial merge in this field.
+		// Before the merge, GitHub has a trial one in this field.
 		r.State, r.MergeCommit = Merged, p.MergeCommitSHA
 	}
 	return r

@@ -40,7 +40,6 @@ type Config struct {
 // A Kubelet runs pods until its test ends.
 type Kubelet struct {
 	Config
-	t       testing.TB
 	dir     string
 	baseEnv []string
 	running sync.WaitGroup
@@ -51,7 +50,7 @@ type Kubelet struct {
 // Start begins to run pods. Commands are found beside the binary under test.
 func Start(t testing.TB, config Config) *Kubelet {
 	t.Helper()
-	k := &Kubelet{Config: config, t: t, dir: lab.TempDir(t), deleted: map[types.UID]chan time.Duration{}}
+	k := &Kubelet{Config: config, dir: lab.TempDir(t), deleted: map[types.UID]chan time.Duration{}}
 	k.baseEnv = lab.Environment(t, lab.TempDir(t), "")
 	k.running.Go(func() {
 		for tick := time.Tick(100 * time.Millisecond); t.Context().Err() == nil; <-tick {
