@@ -46,8 +46,11 @@ type Problem struct {
 }
 
 func (p Problem) String() string {
-	if p.Blob == "" {
+	switch {
+	case p.Table == "":
 		return p.Fault
+	case p.Blob == "":
+		return fmt.Sprintf("%s, %s: %s", p.Table, p.Row, p.Fault)
 	}
 	return fmt.Sprintf("%s, %s: blob %s %s", p.Table, p.Row, p.Blob, p.Fault)
 }
@@ -55,6 +58,7 @@ func (p Problem) String() string {
 // view is an installation at one moment.
 type view struct {
 	snapshot *db.Snapshot
+	keys     *seal.Keys
 	store    *blob.Store
 	version  int64
 	tables   []db.Layout
@@ -73,12 +77,11 @@ func (in Installation) look(ctx context.Context, work func(view) error) (err err
 			return errs.First(err, errors.New("a server is upgrading the database: try again"))
 		}
 		// After the snapshot began, so that no rotation has added a key that it needs.
-		keys, err := seal.Load(ctx, in.DB, in.MasterKeyFile)
-		if err != nil {
+		if v.keys, err = seal.Load(ctx, in.DB, in.MasterKeyFile); err != nil {
 			return err
 		}
 		v.snapshot = snapshot
-		if v.store, err = blob.NewStore(in.Blobs, keys); err != nil {
+		if v.store, err = blob.NewStore(in.Blobs, v.keys); err != nil {
 			return err
 		}
 		return work(v)

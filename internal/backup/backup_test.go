@@ -17,6 +17,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/blob"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/db/dbtest"
+	"github.com/headland-iac/headland/internal/platform/seal"
 )
 
 func allRows(t *testing.T, database *db.DB, tables []db.Layout) (rows []string) {
@@ -50,7 +51,8 @@ func TestEveryValueSurvivesATripThroughBothDatabases(t *testing.T) {
 
 	for _, postgres := range []bool{true, false} {
 		to := w.target(t, postgres)
-		if report := must(restore(t, to, w.backUp())); report.Blobs != 3 || report.Rows != int64(len(want)) || len(report.Problems) > 0 {
+		// The problems are the four codes that are not null, since none is a ciphertext.
+		if report := must(restore(t, to, w.backUp())); report.Blobs != 3 || report.Rows != int64(len(want)) || len(report.Problems) != 4 {
 			t.Errorf("restored %+v of %d rows", report, len(want))
 		}
 		if diff := cmp.Diff(want, allRows(t, to.DB, tables)); diff != "" {
@@ -167,4 +169,18 @@ func TestAStoreWithNoneOfTheBlobsIsTheWrongOne(t *testing.T) {
 	if !errors.Is(CheckStore(w.ctx, w.DB, w.store), ErrWrongStore) || !errors.Is(err, ErrWrongStore) {
 		t.Errorf("a backup gave %v", err)
 	}
+}
+
+func TestASealedValueThatCannotBeDecryptedIsNamed(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		sealed := must(seal.Value(must(seal.Load(w.ctx, database, w.MasterKeyFile)), "whole", "code"))
+		w.exec(`INSERT INTO organizations (id, name, email, default_engine, default_project_id, created_at) VALUES ('org', 'org', '', '', '', 0)`)
+		for name, code := range map[string][]byte{"whole": sealed, "misplaced": sealed, "unwritten": nil} {
+			w.exec(`INSERT INTO policies VALUES ($1, 'org', $1, '', '', '', $2, 0)`, name, code)
+		}
+		if got := fmt.Sprint(must(w.Verify(w.ctx)).Problems); got != "[policies, misplaced: sealed_code is damaged: it cannot be decrypted]" {
+			t.Errorf("found %s", got)
+		}
+	})
 }

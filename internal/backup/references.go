@@ -43,9 +43,11 @@ func blobColumns() []blobColumn {
 
 // blobColumnsIn returns those that a schema, which may be an older one, has.
 func blobColumnsIn(tables []db.Layout) []blobColumn {
-	return slices.DeleteFunc(blobColumns(), func(c blobColumn) bool {
-		return !slices.ContainsFunc(tables, func(l db.Layout) bool { return l.Name == c.table && slices.Contains(l.Names(), c.name) })
-	})
+	return slices.DeleteFunc(blobColumns(), func(c blobColumn) bool { return !hasColumn(tables, c.table, c.name) })
+}
+
+func hasColumn(tables []db.Layout, table, name string) bool {
+	return slices.ContainsFunc(tables, func(l db.Layout) bool { return l.Name == table && slices.Contains(l.Names(), name) })
 }
 
 // reference is what one row says of one blob.

@@ -11,7 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/platform/db"
 )
 
-func TestEveryColumnThatNamesBlobsIsListed(t *testing.T) {
+func TestEveryColumnThatNamesBlobsOrIsSealedIsListed(t *testing.T) {
 	t.Parallel()
 	for _, table := range must(db.Schema(t.Context(), db.Latest())) {
 		if _, err := table.NewRow(); err != nil {
@@ -20,6 +20,10 @@ func TestEveryColumnThatNamesBlobsIsListed(t *testing.T) {
 		for _, name := range table.Names() {
 			if strings.Contains(name, "blob") && !slices.ContainsFunc(blobColumns(), func(c blobColumn) bool { return c.table == table.Name && c.name == name }) {
 				t.Errorf("%s.%s is not in blobColumns, so its blobs would be collected as orphans", table.Name, name)
+			}
+			if strings.HasPrefix(name, "sealed_") && table.Name != "keysets" &&
+				!slices.ContainsFunc(sealedColumns(), func(c sealedColumn) bool { return c.table == table.Name && c.name == name }) {
+				t.Errorf("%s.%s is not in sealedColumns, so it would not be verified", table.Name, name)
 			}
 		}
 	}

@@ -23,6 +23,7 @@ import (
 const transfers = 8
 
 // Verify reads every blob that a row names, and holds it against the row's size and checksum.
+// It also decrypts every sealed column.
 func (in Installation) Verify(ctx context.Context) (report Report, err error) {
 	err = in.look(ctx, func(v view) error {
 		report, err = v.audit(ctx, nil)
@@ -34,7 +35,7 @@ func (in Installation) Verify(ctx context.Context) (report Report, err error) {
 // audit checks the view. With a file, it copies the blobs there on the way.
 func (v view) audit(ctx context.Context, file *writer) (Report, error) {
 	a := &auditor{store: v.store, file: file, report: Report{Problems: []Problem{}}}
-	if err := errs.First(a.checkRows(ctx, v), a.checkBlobs(ctx, v)); err != nil {
+	if err := errs.First(a.checkRows(ctx, v), a.checkSealed(ctx, v), a.checkBlobs(ctx, v)); err != nil {
 		return Report{}, err
 	}
 	slices.SortFunc(a.report.Problems, func(a, b Problem) int { return strings.Compare(a.String(), b.String()) })

@@ -16,7 +16,7 @@ type adminCommands struct {
 
 	Backup  backupCommand  `cmd:"" help:"Write all rows and blobs to one file, while the server runs."`
 	Restore restoreCommand `cmd:"" help:"Fill a new data directory, or a new database and bucket, from a backup."`
-	Verify  verifyCommand  `cmd:"" help:"Check that every blob is there, and matches its row's checksum."`
+	Verify  verifyCommand  `cmd:"" help:"Check that every blob is there and matches its row's checksum, and that every secret decrypts."`
 	Move    moveCommand    `cmd:"" help:"Move a stopped server's data from SQLite and disk to PostgreSQL and S3."`
 }
 

@@ -94,7 +94,7 @@ func (c *verifyCommand) Run() error {
 	if len(report.Problems) == 0 {
 		text += " All is whole."
 	}
-	return errors.Join(printResult(c.output, report, text), listProblems(report, "a backup's blobs/ has the files to put back"))
+	return errors.Join(printResult(c.output, report, text), listProblems(report, "put a blob back from a backup's blobs/; for a row, set its value again or restore the backup"))
 }
 
 type moveCommand struct {
