@@ -138,6 +138,20 @@ func TestARestoreThatIsRefusedCanBeTriedAgain(t *testing.T) {
 	})
 }
 
+func TestARestoreWhoseCommitFailsCanBeTriedAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, newSQLite(t))
+	w.add("content")
+	sound, to := w.backUp(), w.target(t, false)
+	// SQLite forgets a deferred breach when deferring is switched off. A restore meets it at its commit.
+	w.exec(`PRAGMA defer_foreign_keys = ON; INSERT INTO policies VALUES ('stray', 'none', '', '', '', '', NULL, 0); PRAGMA defer_foreign_keys = OFF`)
+	_, err := restore(t, to, w.backUp())
+	refused(t, err, "committing")
+	if report, err := restore(t, to, sound); err != nil || report.Blobs != 1 {
+		t.Errorf("restored %+v: %v", report, err)
+	}
+}
+
 func TestBadBlobsAreNamedAndDoNotCostTheBackup(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)

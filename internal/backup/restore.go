@@ -48,20 +48,23 @@ func (in Installation) Restore(ctx context.Context, from *Reader) (Report, error
 			return errs.First(err, errUsed)
 		}
 		r := restorer{from: from, tx: tx, store: store, tables: tables, masterKeyFile: in.MasterKeyFile}
-		if err := tx.Refill(ctx, tables, func() error { return r.fill(ctx) }); err != nil {
-			return err
-		}
-		return store.Remove(ctx, unfinished)
+		return tx.Refill(ctx, tables, func() error { return r.fill(ctx) })
 	})
 	if err != nil {
 		return Report{}, fmt.Errorf("nothing was restored: %w", err)
 	}
+	// Only after the commit, which can fail too.
+	claimErr := ClaimStore(ctx, store)
 	report, err := in.Verify(ctx)
-	if err != nil {
+	if err = errs.First(claimErr, err); err != nil {
 		return report, fmt.Errorf("the data was restored, but not verified, so run `headland admin verify`: %w", err)
 	}
 	return report, nil
 }
+
+// ClaimStore keeps later restores out of a store that is now a database's. Every
+// server calls it too, for a restore that was cut off just after its commit.
+func ClaimStore(ctx context.Context, store *blob.Store) error { return store.Remove(ctx, unfinished) }
 
 var errUsed = errors.New("the target database already holds an installation, and is never overwritten: use a new data directory or database")
 

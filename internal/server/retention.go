@@ -37,6 +37,9 @@ func (r Retention) periods() run.Retention {
 // checkBlobs keeps a server from working with a blob store that is not its database's.
 func (s *Server) checkBlobs(ctx context.Context, database *db.DB, blobs *blob.Store) error {
 	err := backup.CheckStore(ctx, database, blobs)
+	if err == nil {
+		err = backup.ClaimStore(ctx, blobs)
+	}
 	if errors.Is(err, backup.ErrWrongStore) && !s.AcceptMissingBlobs {
 		return fmt.Errorf("%w; if they are lost for good, --accept-missing-blobs starts without them", err)
 	}
