@@ -15,7 +15,7 @@ func scopeVariables(parser *kong.Kong) error {
 	for _, command := range parser.Model.Leaves(false) {
 		for _, flag := range command.Flags {
 			if isScoped(command) && len(flag.Envs) == 0 {
-				flag.Envs = []string{variableName(command.FullPath(), flag.Name)}
+				flag.Envs = []string{variableName(commandName(command), flag.Name)}
 				flag.Tag.Envs = flag.Envs
 			}
 		}
@@ -25,6 +25,14 @@ func scopeVariables(parser *kong.Kong) error {
 
 func isScoped(node *kong.Node) bool {
 	return node.Parent != nil && (node.Tag.Has("scoped") || isScoped(node.Parent))
+}
+
+// commandName is Node.FullPath without the aliases that it adds in brackets.
+func commandName(node *kong.Node) string {
+	if node.Parent == nil {
+		return node.Name
+	}
+	return commandName(node.Parent) + " " + node.Name
 }
 
 func variableName(command, flag string) string {
