@@ -7,7 +7,9 @@ import (
 	"unsafe"
 )
 
-var secretFlags = []string{"token", "admin-token", "agent-token", "api-token", "database-url", "smtp-url", "oidc-client-secret"}
+var secretFlags = []string{
+	"token", "admin-token", "agent-token", "api-token", "source-token", "database-url", "to-database-url", "smtp-url", "oidc-client-secret",
+}
 
 // takeArguments returns a copy of the command line, and blanks the secrets in
 // the original. Every process on the host can read that, runs included.
