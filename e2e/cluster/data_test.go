@@ -5,6 +5,7 @@ package cluster_test
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -127,6 +128,24 @@ func TestAnInstallationMovesToPostgreSQLAndMinIO(t *testing.T) {
 	}
 	lab.Check(t, store.Client.RemoveObject(t.Context(), store.Bucket, lost, minio.RemoveObjectOptions{}))
 	onHost(t, s, append([]string{"verify"}, moved...)...).Exits(1).Has("state_versions", filepath.Base(lost)+" is missing", "1 problem")
+}
+
+func TestAServerWhoseBlobsAreLostStartsOnlyIfToldTo(t *testing.T) {
+	t.Parallel()
+	s := lab.StartServer(t, lab.ServerConfig{})
+	s.Request(http.MethodPost, "organizations", lab.Document("organizations", lab.Attrs{"name": "acme"})).OK()
+	org := &lab.Org{Server: s, API: s.TFE(), Name: "acme"}
+	app := org.NewWorkspace("app", nil)
+	app.PushState(lab.NewState("lineage", 1, "lost"))
+	s.Stop()
+	lab.Check(t, os.RemoveAll(filepath.Join(s.DataDir, "blobs")))
+
+	refusesToStart(t, s).Has("none of the blobs", "--accept-missing-blobs")
+	s.StartWith("--accept-missing-blobs")
+	onHost(t, s, "verify").Exits(1).Has("state_versions", "is missing")
+	copied := lab.NewState("lineage", 2, "from a copy")
+	app.PushState(copied)
+	lab.Equal(t, "the state", string(app.State().Raw), string(copied.Raw))
 }
 
 func TestWhatRetentionRemovedIsExplained(t *testing.T) {
