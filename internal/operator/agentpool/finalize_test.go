@@ -47,7 +47,7 @@ func TestADeletionWaitsOnlySoLongForTheServer(t *testing.T) {
 			defer server.Close()
 			then := metav1.NewTime(time.Now().Add(-c.deleted))
 			pool := &v1alpha1.AgentPool{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "crew", UID: "1", Finalizers: []string{finalizer}, DeletionTimestamp: &then},
+				ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "crew", UID: "1", Finalizers: []string{string(guard)}, DeletionTimestamp: &then},
 				Status: v1alpha1.AgentPoolStatus{PoolID: "apool-1", Conditions: []metav1.Condition{
 					{Type: condition.Ready, Status: metav1.ConditionFalse, Reason: c.reason, LastTransitionTime: then},
 				}},
