@@ -3,6 +3,7 @@ package credential
 import (
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -45,6 +46,7 @@ func savedForms(text string) map[string]string {
 	return map[string]string{
 		"clean": text, "CRLF and BOM": "\uFEFF" + windows, "blank lines": "\n" + strings.ReplaceAll(text, "\n", "\n \t\n"),
 		"no last line end": strings.TrimSpace(text),
+		"coloured":         regexp.MustCompile(`OS_|(?m:^\w+)`).ReplaceAllString(text, "\x1b[01;31m\x1b[K$0\x1b[m\x1b[K"),
 		"UTF-16":           must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)),
 	}
 }

@@ -45,9 +45,12 @@ func decode(name string, content []byte) (string, error) {
 	if err != nil {
 		return "", invalid("%v", err)
 	}
-	// Files that were joined have a byte order mark in the middle.
-	return strings.ReplaceAll(string(text), "\uFEFF", ""), nil
+	return unseen.ReplaceAllString(string(text), ""), nil
 }
+
+// unseen is what a terminal does not show: the byte order marks in the middle of
+// files that were joined, and the codes with which grep and its like colour text.
+var unseen = regexp.MustCompile(`\x{FEFF}|\x1b\[[0-9;]*[mK]`)
 
 var (
 	yamlLine = regexp.MustCompile(`line (\d+):`)
