@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -160,6 +161,41 @@ locals {
 	files := unpack("-- main.tf --\n" + config.String() + "}\n-- deep.tf.json --\n" + `{"locals": {"deep": ` + string(deep) + "}}")
 	if findings := Load(files, ".", agentproto.OpenTofu).Check(); len(findings) > 0 {
 		t.Error(findings)
+	}
+}
+
+// The warning that holds auto-apply must not be lost to a fault in another rule.
+func TestARuleThatPanicsCostsOnlyItsOwnFindings(t *testing.T) {
+	fixtures, _ := filepath.Glob("testdata/helm-release-recreated/*.txt")
+	content, err := os.ReadFile(fixtures[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	files := unpack(string(content))
+	plan, err := planjson.Summarize(bytes.NewReader(files["plan.json"].Data))
+	if err != nil {
+		t.Fatal(err)
+	}
+	warning, explanation := warningRules[1].find, failureRules[0].explain
+	t.Cleanup(func() { warningRules[1].find, failureRules[0].explain = warning, explanation })
+	warningRules[1].find = func(survey) []finding { panic("a fault") }
+	failureRules[0].explain = func(*failure, []string) finding { panic("a fault") }
+
+	c := Load(files, ".", agentproto.OpenTofu)
+	owned := func(f finding, rule string) bool {
+		return f.Rule == "rule-failed" && strings.Contains(f.Cause, rule) && strings.Contains(f.Cause, "a fault")
+	}
+	got := Plan(c, plan, Pins{Lock: c.lock})
+	if len(got) < 2 || !got[0].HoldsAutoApply || !owned(got[len(got)-1], warningRules[1].name) {
+		t.Errorf("the warnings are %+v, want one that holds, and the fault", got)
+	}
+	got = Failure(c, []agentproto.Diagnostic{
+		{Severity: agentproto.Error, Summary: "provider a/b 1.0.0 matches no hash in the lock file"},
+		{Severity: agentproto.Error, Summary: "provider a/c 1.0.0 matches no hash in the lock file"},
+		{Severity: agentproto.Error, Summary: `No value for required variable The variable "size" is not set`},
+	}, nil)
+	if len(got) != 2 || got[0].Rule != "variable-missing" || !owned(got[1], failureRules[0].name) {
+		t.Errorf("the explanations are %+v, want that of the variable, and the fault once", got)
 	}
 }
 

@@ -74,6 +74,7 @@ type failure struct {
 // Failure explains those errors that it knows. One with no Command is the agent's
 // own. plan is what a failed plan got as far as, or nil.
 func Failure(c *Configuration, diagnostics []agentproto.Diagnostic, plan *planjson.Summary) (findings []agentproto.Finding) {
+	var broken faults
 	for _, d := range diagnostics {
 		if d.Severity != agentproto.Error {
 			continue
@@ -81,20 +82,22 @@ func Failure(c *Configuration, diagnostics []agentproto.Diagnostic, plan *planjs
 		e := &failure{Diagnostic: d, Configuration: c, text: fold(d), subject: c.subjectOf(d), plan: plan}
 		e.provider = providerOf(e.subject)
 		// One fault fails every resource of its provider.
-		if f := e.explain(); f.Cause != "" && !slices.ContainsFunc(findings, func(earlier finding) bool { return earlier.Cause == f.Cause }) {
+		if f := e.explain(&broken); f.Cause != "" && !slices.ContainsFunc(findings, func(earlier finding) bool { return earlier.Cause == f.Cause }) {
 			findings = append(findings, f)
 		}
 	}
-	return findings
+	return append(findings, broken...)
 }
 
-func (e *failure) explain() finding {
+func (e *failure) explain(broken *faults) finding {
 	for i, rule := range failureRules {
 		match := patterns()[i].FindStringSubmatch(e.text)
 		if match == nil {
 			continue
 		}
-		if f := rule.explain(e, match[1:]); f.Cause != "" {
+		var f finding
+		broken.contain(rule.name, func() { f = rule.explain(e, match[1:]) })
+		if f.Cause != "" {
 			if f.Rule, f.Severity = rule.name, agentproto.Error; f.File == "" {
 				f.Address, f.File, f.Line = e.Address, e.File, e.Line
 			}

@@ -56,17 +56,22 @@ func Plan(c *Configuration, plan planjson.Summary, pins Pins) []agentproto.Findi
 }
 
 func (s survey) warnings() (findings []finding) {
+	var broken faults
 	for _, rule := range warningRules {
-		var ofRule []finding
-		for _, f := range rule.find(s) {
-			f.Rule, f.Severity = rule.name, agentproto.Warning
-			// One line may be in many calls of its module.
-			repeats := func(earlier finding) bool { return earlier.File == f.File && earlier.Line == f.Line }
-			if !slices.ContainsFunc(ofRule, repeats) && (f.HoldsAutoApply || !s.accepts(f)) {
-				ofRule = append(ofRule, f)
-			}
+		broken.contain(rule.name, func() { findings = append(findings, s.wanted(rule.name, rule.find(s))...) })
+	}
+	return append(findings, broken...)
+}
+
+// wanted names what a rule has found, and leaves out what is repeated or accepted.
+func (s survey) wanted(rule string, found []finding) (findings []finding) {
+	for _, f := range found {
+		f.Rule, f.Severity = rule, agentproto.Warning
+		// One line may be in many calls of its module.
+		repeats := func(earlier finding) bool { return earlier.File == f.File && earlier.Line == f.Line }
+		if !slices.ContainsFunc(findings, repeats) && (f.HoldsAutoApply || !s.accepts(f)) {
+			findings = append(findings, f)
 		}
-		findings = append(findings, ofRule...)
 	}
 	return findings
 }
