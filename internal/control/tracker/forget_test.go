@@ -19,10 +19,10 @@ func TestMain(m *testing.M) { os.Exit(testpg.Main(m)) }
 const commitsInPlay = `
 INSERT INTO organizations (id, name, email, default_engine, default_project_id, created_at) VALUES ('org', 'org', '', '', '', 0);
 INSERT INTO vcs_connections VALUES ('vcs', 'org', '', '', '', '', '', TRUE, '', 0, '', '', FALSE, 0, 0, '', 0, '', '', 0, 0, 0);
-INSERT INTO repositories VALUES ('repo', 'vcs', '', '', '', '', '', '', '', '', 0, 0, 0, 0, 0);
+INSERT INTO repositories VALUES ('repo', 'vcs', '', '', '', '', '', '', '', '', 0, 0, 0, 0, 0, '', '');
 INSERT INTO merge_requests VALUES
-	('mr-1', 'repo', 1, '', '', 'open', 'open', '', '', '', '', FALSE, '', '', '', '', '', '', 0, 0),
-	('mr-2', 'repo', 2, '', '', 'merged', 'merged', '', '', '', '', FALSE, '', '', '', '', '', '', 0, 0);
+	('mr-1', 'repo', 1, '', '', 'open', 'open', '', '', '', '', FALSE, '', '', '', '', '', '', 0, 0, 0, ''),
+	('mr-2', 'repo', 2, '', '', 'merged', 'merged', '', '', '', '', FALSE, '', '', '', '', '', '', 0, 0, 0, '');
 INSERT INTO rollouts VALUES
 	('ro-1', 'org', 'repo', 'apply', 'running', 'running', '', '', '', FALSE, '', '', 0, 0),
 	('ro-2', 'org', 'repo', 'apply', 'succeeded', 'succeeded', '', '', '', FALSE, '', '', 0, 1);
