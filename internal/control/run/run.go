@@ -115,7 +115,7 @@ const selectRuns = `SELECT r.*, w.name AS workspace,
 	FROM runs r JOIN workspaces w ON w.id = r.workspace_id JOIN configuration_versions c ON c.id = r.configuration_version_id
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id`
 
-var listing = db.Listing[Run]{Table: "runs r", Key: "r.id", Select: selectRuns}
+var listing = db.Listing[Run]{Table: "runs r", Key: "r.id", KeyOf: func(r *Run) string { return r.ID }, Select: selectRuns}
 
 // Scope is the run as the subject of a permission.
 func (r *Run) Scope() access.Scope {

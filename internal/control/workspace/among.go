@@ -28,7 +28,7 @@ func Within[Row any](ctx context.Context, r db.Reader, caller *access.Caller, p 
 	if err != nil {
 		return nil, err
 	}
-	_, owners = db.Index(db.List[Workspace]{Items: open}.Pointers(), func(w *Workspace) string { return w.ID })
+	_, owners = db.Index(db.List[Workspace]{Items: open}.Pointers(), idOf)
 	return db.All[Row](ctx, r, `SELECT * FROM `+table, db.In(db.In(new(db.Filter), "id", ids), "workspace_id", owners), "id")
 }
 

@@ -20,19 +20,38 @@ const selectParts = `SELECT w.id AS workspace, 'tag' AS part, t.id, t.key, t.val
 // lasting picks the newest configuration version that is not for one plan only.
 const lasting = `NOT speculative AND NOT provisional ORDER BY created_at DESC LIMIT 1`
 
+// A part is a row of selectParts.
+type part struct {
+	Workspace, Part string
+	Tag
+	Number int64
+}
+
+type parts []*part
+
 // describe fills in the tags and summaries of workspaces.
 func describe(ctx context.Context, r db.Reader, workspaces ...*Workspace) error {
-	type part struct {
-		Workspace, Part string
-		Tag
-		Number int64
-	}
-	byID, ids := db.Index(workspaces, func(w *Workspace) string { return w.ID })
-	parts, err := db.With[*part](ctx, r, "w", `SELECT id, project_id FROM workspaces`, db.In(new(db.Filter), "id", ids), selectParts)
+	_, workspaceIDs := db.Index(workspaces, idOf)
+	found, err := loadParts(ctx, r, workspaceIDs)
+	found.fill(workspaces)
+	return err
+}
+
+func loadParts(ctx context.Context, r db.Reader, workspaceIDs []string) (parts, error) {
+	found, err := db.With[*part](ctx, r, "w", `SELECT id, project_id FROM workspaces`, db.In(new(db.Filter), "id", workspaceIDs), selectParts)
 	// Tags by key and variables by age, which costs more in SQL.
-	slices.SortFunc(parts, func(a, b *part) int { return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Key, b.Key)) })
-	for _, p := range parts {
-		switch w := byID[p.Workspace]; p.Part {
+	slices.SortFunc(found, func(a, b *part) int { return cmp.Or(cmp.Compare(a.Number, b.Number), cmp.Compare(a.Key, b.Key)) })
+	return found, err
+}
+
+func (all parts) fill(workspaces []*Workspace) {
+	byID, _ := db.Index(workspaces, idOf)
+	for _, p := range all {
+		w := byID[p.Workspace]
+		if w == nil {
+			continue // it was deleted between the two reads
+		}
+		switch p.Part {
 		case "tag":
 			w.Tags = append(w.Tags, p.Tag)
 		case "project tag":
@@ -48,5 +67,4 @@ func describe(ctx context.Context, r db.Reader, workspaces ...*Workspace) error 
 	for _, w := range workspaces {
 		w.setTags(w.Tags, w.InheritedTags)
 	}
-	return err
 }

@@ -98,9 +98,11 @@ func Visible(caller *access.Caller, organizationID string) *db.Filter {
 }
 
 func (s *Service) paged(ctx context.Context, filter *db.Filter, order string, page db.Page) (db.List[Workspace], error) {
-	list, err := listing.Page(ctx, s.db, filter, order, page)
-	if err != nil {
-		return list, err
-	}
-	return list, describe(ctx, s.db, list.Pointers()...)
+	var found parts
+	list, err := listing.Page(ctx, s.db, filter, order, page, func(workspaceIDs []string) (err error) {
+		found, err = loadParts(ctx, s.db, workspaceIDs)
+		return err
+	})
+	found.fill(list.Pointers())
+	return list, err
 }

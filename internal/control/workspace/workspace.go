@@ -165,7 +165,9 @@ const selectWorkspaces = `SELECT w.*, o.name AS organization, j.name AS project,
 	LEFT JOIN agent_pools p ON p.id = w.agent_pool_id
 	LEFT JOIN repositories repo ON repo.id = w.repository_id LEFT JOIN vcs_connections conn ON conn.id = repo.connection_id`
 
-var listing = db.Listing[Workspace]{Table: "workspaces w", Key: "w.id", Select: selectWorkspaces}
+var listing = db.Listing[Workspace]{Table: "workspaces w", Key: "w.id", KeyOf: idOf, Select: selectWorkspaces}
+
+func idOf(w *Workspace) string { return w.ID }
 
 // Slug is ORGANIZATION/NAME.
 func (w *Workspace) Slug() string { return w.Organization + "/" + w.Name }
