@@ -12,11 +12,9 @@ import (
 	"github.com/headland-iac/headland/e2e/lab"
 	"github.com/headland-iac/headland/internal/agent/uplink"
 	"github.com/headland-iac/headland/internal/agentproto"
+	"github.com/headland-iac/headland/internal/platform/events"
 	"github.com/headland-iac/headland/internal/platform/id"
 )
-
-// announceEvery is as in the agent.
-const announceEvery = 10 * time.Second
 
 // BenchmarkFleet times a job from POST runs until an agent has it, in a pool of 10 idle
 // agents and in one of 1,000. Then it measures the CPU of the server that holds the 1,000.
@@ -24,7 +22,7 @@ func BenchmarkFleet(b *testing.B) {
 	few, many := newFleet(b, 10), newFleet(b, 1000)
 	sideBySide(b, "10-agents", few.queueAndClaim, "1000-agents", many.queueAndClaim)
 	// Every held call ends and is made again within this time.
-	b.ReportMetric(idleCPU(b, many.ws.Org.Server, 20*time.Second), "idle-cpu-%")
+	b.ReportMetric(idleCPU(b, many.ws.Org.Server, events.Hold), "idle-cpu-%")
 }
 
 // A fleet is agents that make the calls of real ones, each on connections of its own, and do no job.
@@ -44,13 +42,16 @@ func newFleet(b *testing.B, size int) *fleet {
 
 	var calls sync.WaitGroup
 	b.Cleanup(calls.Wait)
-	for i := range size {
+	// Agents that call at the same moment would cost less, so their calls are spread evenly.
+	pace := time.NewTicker(events.Hold / time.Duration(size))
+	defer pace.Stop()
+	for range size {
+		<-pace.C
 		client, err := uplink.New(uplink.Address{URL: server.URL, CAFile: server.CAFile()}, pool.Token.Token, slog.New(slog.DiscardHandler))
 		lab.Check(b, err)
 		a := idleAgent{client, id.New("agent")}
 		_, err = client.Join(b.Context(), a.id, a.presence())
 		lab.Check(b, err)
-		calls.Go(func() { a.announce(b.Context(), announceEvery*time.Duration(i)/time.Duration(size)) })
 		calls.Go(func() { a.claim(b.Context(), f.claimed) })
 		calls.Go(func() { a.awaitErrands(b.Context()) })
 	}
@@ -78,17 +79,6 @@ func (a idleAgent) presence() agentproto.Presence {
 	return agentproto.Presence{Name: a.id, Profile: agentproto.Profile{
 		Version: "bench", Platform: "linux_amd64", Slots: 1, Accept: bothPhases, Engines: []agentproto.Build{{Engine: agentproto.OpenTofu, Version: "1.11.5"}},
 	}}
-}
-
-func (a idleAgent) announce(ctx context.Context, first time.Duration) {
-	for wait := first; ; wait = announceEvery {
-		select {
-		case <-time.After(wait):
-			_, _ = a.Announce(ctx, a.id, a.presence())
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 func (a idleAgent) claim(ctx context.Context, claimed chan<- struct{}) {

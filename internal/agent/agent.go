@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/headland-iac/headland/internal/agent/engine"
@@ -53,6 +54,8 @@ type Agent struct {
 	// slots holds one value for each job under way.
 	slots chan struct{}
 	jobs  sync.WaitGroup
+	// waiting means that a claim is open.
+	waiting atomic.Bool
 	// lastMoment ends when engines must stop, to save their state within the grace period.
 	lastMoment      context.Context
 	reachLastMoment context.CancelFunc
@@ -88,8 +91,7 @@ func New(config Config) (*Agent, error) {
 }
 
 // join introduces the agent to its server, and waits for one that is away.
-func (a *Agent) join(ctx context.Context) error {
-	presence := a.presence(ctx)
+func (a *Agent) join(ctx context.Context, presence agentproto.Presence) error {
 	if _, err := a.server.Join(ctx, a.id, presence); err != nil {
 		return a.explain(err)
 	}
@@ -126,11 +128,14 @@ func (a *Agent) Run(ctx, draining context.Context, ready func()) error {
 	if a.Slots == 0 {
 		ready()
 		<-claiming.Done()
-	} else if err = a.join(claiming); err == nil {
-		ready()
-		announcing.Go(func() { a.announce(ctx) })
-		announcing.Go(func() { a.runErrands(ctx) })
-		err = a.claimJobs(ctx, claiming)
+	} else {
+		presence := a.presence(claiming)
+		if err = a.join(claiming, presence); err == nil {
+			ready()
+			announcing.Go(func() { a.announce(ctx, presence.Profile) })
+			announcing.Go(func() { a.runErrands(ctx) })
+			err = a.claimJobs(ctx, claiming)
+		}
 	}
 	if claiming.Err() != nil {
 		err = nil

@@ -49,6 +49,8 @@ func (a *Agent) claimJobs(ctx, claiming context.Context) error {
 
 func (a *Agent) claim(ctx context.Context) (*spool.Ticket, error) {
 	claim := agentproto.Claim{Token: id.NewSecret(agentproto.JobTokenPrefix), Accept: a.Accept}
+	a.waiting.Store(true)
+	defer a.waiting.Store(false)
 	for {
 		job, err := a.server.Claim(ctx, a.id, claim)
 		if job == nil && ctx.Err() != nil {

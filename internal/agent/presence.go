@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -34,8 +35,10 @@ func (a *Agent) presence(ctx context.Context) agentproto.Presence {
 	return agentproto.Presence{Name: a.AgentName, Profile: profile, Kept: a.kept()}
 }
 
-// announce tells the server that the agent lives, until ctx ends.
-func (a *Agent) announce(ctx context.Context) {
+// announce tells the server that the agent lives, and what has changed since it was
+// told its profile, until ctx ends. A claim shows as much, so an agent that waits for
+// a job speaks only if it has news.
+func (a *Agent) announce(ctx context.Context, told agentproto.Profile) {
 	ticker := time.NewTicker(keptCheck)
 	defer ticker.Stop()
 	for last := time.Now(); ; {
@@ -48,8 +51,13 @@ func (a *Agent) announce(ctx context.Context) {
 			continue
 		}
 		last = time.Now()
+		presence := a.presence(ctx)
+		if a.waiting.Load() && len(presence.Kept) == 0 && reflect.DeepEqual(presence.Profile, told) {
+			continue
+		}
 		// A refusal is for the claim loop to act on.
-		if welcome, err := a.server.Announce(ctx, a.id, a.presence(ctx)); err == nil {
+		if welcome, err := a.server.Announce(ctx, a.id, presence); err == nil {
+			told = presence.Profile
 			a.dropKept(welcome.Drop)
 		}
 	}

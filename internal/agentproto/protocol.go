@@ -5,10 +5,10 @@
 // again. A status of 408, 429 or 5xx means "try again"; any other failure is
 // final and carries a Problem.
 //
-// An agent announces itself, and goes on doing so for as long as it lives. For
-// each free slot it claims a job. It hands the job to a supervisor process,
-// which needs nothing more from the agent. The supervisor starts the job, keeps
-// its lease with heartbeats, delivers what the engine produces, and finishes.
+// An agent announces itself, and for each free slot it claims a job. Either call
+// shows that it lives. It hands the job to a supervisor process, which needs
+// nothing more from the agent. The supervisor starts the job, keeps its lease
+// with heartbeats, delivers what the engine produces, and finishes.
 //
 // A job whose lease ran out is fenced. It can read nothing more, but may still
 // deliver its log, ledger, states and outcome, and the server decides what they

@@ -15,7 +15,8 @@ import (
 	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
 
-// How long an agent may be silent. It announces itself every ten seconds.
+// How long an agent may be silent. It announces itself every ten seconds or, while it
+// waits for a job, makes a claim every twenty.
 const (
 	seenPrecision  = 5 * time.Second
 	unknownAfter   = 35 * time.Second

@@ -48,6 +48,15 @@ func (a *Agent) canWait(now db.Time, address string, profile agentproto.Profile)
 	return a.LastSeenAt.Add(overdueAfter) > now && a.Address == address && reflect.DeepEqual(a.Profile.V, profile)
 }
 
+// Attend is Authenticate for a call that also shows that the agent lives.
+func (s *Service) Attend(ctx context.Context, c Credentials) (*Agent, error) {
+	agent, err := s.Authenticate(ctx, c)
+	if err == nil && agent.LastSeenAt.Add(seenPrecision) <= s.db.Now() {
+		s.roll.note(agent.ID)
+	}
+	return agent, err
+}
+
 // RecordPresence writes which agents this server has heard from since the last call.
 func (s *Service) RecordPresence(ctx context.Context) error {
 	for batch := range slices.Chunk(s.roll.take(), 256) {

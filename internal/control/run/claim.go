@@ -27,7 +27,7 @@ const (
 // Claim waits a while for a job and leases it to the agent. It returns nil if
 // none came.
 func (s *Service) Claim(ctx context.Context, credentials fleet.Credentials, claim agentproto.Claim) (*agentproto.Job, error) {
-	agent, err := s.Fleet.Authenticate(ctx, credentials)
+	agent, err := s.Fleet.Attend(ctx, credentials)
 	if err != nil {
 		return nil, err
 	}

@@ -119,3 +119,20 @@ func TestSignsOfLifeAreWrittenTogether(t *testing.T) {
 		}
 	})
 }
+
+func TestAClaimIsASignOfLife(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		w := newWorld(t, database)
+		live := func() int { return must.Get(fleet.CountLive(w.ctx, w.db, w.db.Now()))[""] }
+		must.Do(w.db.Write(w.ctx, func(tx *db.Tx) error {
+			return tx.Exec(w.ctx, `UPDATE agents SET last_seen_at = $1`, fleet.LiveSince(tx.Now))
+		}))
+		if live() != 0 {
+			t.Fatal("a silent agent counts as live")
+		}
+		must.Get(w.Runs.Claim(w.ctx, w.agent, agentproto.Claim{Token: id.NewSecret(agentproto.JobTokenPrefix)}))
+		if must.Do(w.Fleet.RecordPresence(w.ctx)); live() != 1 {
+			t.Error("an agent that claims counts as silent")
+		}
+	})
+}
