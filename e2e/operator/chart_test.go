@@ -21,7 +21,8 @@ func TestChartKeepsItsKeys(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t)
 	r.helm("install", `{operator: {enabled: true}, server: {ingress: {enabled: true, host: headland.test}}}`).Exits(0).
-		Has("Headland is at https://headland.test", "Back up the Secret lab-keys", "create secret generic terraformrc")
+		Has("Headland is at https://headland.test", "Back up the Secret lab-keys", "create secret generic terraformrc").
+		Lacks("The authority to trust") // users meet the Ingress's certificate
 	r.get("lab-server", new(networkingv1.Ingress))
 	for part, replicas := range map[string]int{"server": 1, "agents": 2, "operator": 1} {
 		if pod := r.awaitPods(part, replicas)[0]; !*pod.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem {
@@ -44,6 +45,7 @@ func TestChartKeepsItsKeys(t *testing.T) {
 	unchanged("an uninstall")
 	r.helm("install", `{server: {url: "https://other.test", tls: {mode: none}}}`).Exits(0)
 	unchanged("a second install")
+	r.helm("upgrade", "server: {tls: {mode: generated}}").Exits(0).Has("The authority to trust")
 
 	lab.Check(t, r.kube.Delete(t.Context(), first))
 	r.helm("upgrade", "").Exits(1).Has("the Secret lab-keys is missing", "restore it")
