@@ -142,10 +142,11 @@ func TestAServerWhoseBlobsAreLostStartsOnlyIfToldTo(t *testing.T) {
 
 	refusesToStart(t, s).Has("none of the blobs", "--accept-missing-blobs")
 	s.StartWith("--accept-missing-blobs")
-	onHost(t, s, "verify").Exits(1).Has("state_versions", "is missing")
+	onHost(t, s, "verify").Exits(1).Has("state_versions", "is missing", "no blob was found, so check --blob-url")
 	copied := lab.NewState("lineage", 2, "from a copy")
 	app.PushState(copied)
 	lab.Equal(t, "the state", string(app.State().Raw), string(copied.Raw))
+	onHost(t, s, "backup", filepath.Join(t.TempDir(), "backup.tar")).Exits(1).Has("the backup has all the rest")
 }
 
 func TestWhatRetentionRemovedIsExplained(t *testing.T) {

@@ -185,6 +185,24 @@ func TestAStoreWithNoneOfTheBlobsIsTheWrongOne(t *testing.T) {
 	}
 }
 
+func TestAStoreThatWasUsedAfterALossIsTheRightOne(t *testing.T) {
+	dbtest.Each(t, func(t *testing.T, database *db.DB) {
+		const lost = 20
+		w := newWorld(t, database)
+		for i := range lost {
+			w.exec(`INSERT INTO commit_archives VALUES ($1, '', 'repo', $1, TRUE, 0)`, fmt.Sprint("commits/a", i))
+		}
+		w.put("named by no row")
+		refused(t, CheckStore(w.ctx, w.DB, w.store), "none of the blobs")
+
+		w.add("new")
+		check(CheckStore(w.ctx, w.DB, w.store))
+		if report := must(w.Write(w.ctx, io.Discard)); len(report.Problems) != lost {
+			t.Errorf("the backup found %v", report.Problems)
+		}
+	})
+}
+
 func TestASealedValueThatCannotBeDecryptedIsNamed(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, database *db.DB) {
 		w := newWorld(t, database)

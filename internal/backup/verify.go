@@ -177,6 +177,9 @@ func (w *watched) Read(p []byte) (int, error) {
 // ErrWrongStore means that a blob store is not the one that goes with a database.
 var ErrWrongStore = errors.New("the blob store has none of the blobs that the database names")
 
+// WrongStoreAdvice is what to do when no blob is found.
+const WrongStoreAdvice = "check --blob-url and --data-dir, and that their volume is mounted"
+
 // CheckStore looks for a few of the blobs that rows name, and is content with one.
 func CheckStore(ctx context.Context, database *db.DB, store *blob.Store) error {
 	return checkStore(ctx, database, store, blobColumns())
@@ -198,7 +201,35 @@ func checkStore(ctx context.Context, rows db.Reader, store *blob.Store, columns 
 	if missing == "" {
 		return nil
 	}
-	return fmt.Errorf("%w, such as %s: check --blob-url and --data-dir, and that their volume is mounted", ErrWrongStore, missing)
+	if named, err := hasNamedBlob(ctx, rows, store, columns); named || err != nil {
+		return err
+	}
+	return fmt.Errorf("%w, such as %s: %s", ErrWrongStore, missing, WrongStoreAdvice)
+}
+
+// hasNamedBlob looks from the store's side. That is slower, but knows a store that
+// lost all its blobs and was used since, whose rows are mostly those of the lost ones.
+func hasNamedBlob(ctx context.Context, rows db.Reader, store *blob.Store, columns []blobColumn) (bool, error) {
+	const sample = 200
+	var keys []blob.Key
+	for object, err := range store.List(ctx) {
+		if err != nil {
+			return false, err
+		}
+		if !object.Key.Valid() {
+			continue
+		}
+		if keys = append(keys, object.Key); len(keys) == sample {
+			break
+		}
+	}
+	for _, c := range columns {
+		named, err := db.All[blob.Key](ctx, rows, `SELECT DISTINCT `+c.name+` FROM `+c.table, db.In(new(db.Filter), c.name, keys), c.name)
+		if len(named) > 0 || err != nil {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 func has(ctx context.Context, store *blob.Store, key blob.Key) (bool, error) {

@@ -94,7 +94,11 @@ func (c *verifyCommand) Run() error {
 	if len(report.Problems) == 0 {
 		text += " All is whole."
 	}
-	return errors.Join(printResult(c.output, report, text), listProblems(report, "put a blob back from a backup's blobs/; for a row, set its value again or restore the backup"))
+	advice := "put a blob back from a backup's blobs/; for a row, set its value again or restore the backup"
+	if report.Blobs > 0 && report.Bytes == 0 {
+		advice = "no blob was found, so " + backup.WrongStoreAdvice
+	}
+	return errors.Join(printResult(c.output, report, text), listProblems(report, advice))
 }
 
 type moveCommand struct {
