@@ -25,7 +25,7 @@ func TestFirstStartPrintsWhatToPasteAndTheTokenOnce(t *testing.T) {
 
 	first := server.Stop().Exits(0)
 	lab.NewText(t, "the welcome", first.Stdout).
-		Has(server.URL).
+		Has(server.URL, "Its data is in "+server.DataDir).
 		Has("SSL_CERT_FILE=", "security add-trusted-cert", server.CAFile()).
 		Has("credentials", `"`+server.Host+`"`, server.Token).
 		Has("cloud {", `hostname = "`+server.Host+`"`)
@@ -173,6 +173,6 @@ func TestSecretsAreEncryptedAtRest(t *testing.T) {
 func TestPostgresDataDirectoryRefusesToStartWithoutItsDatabase(t *testing.T) {
 	t.Parallel()
 	server := lab.StartServer(t, lab.ServerConfig{Postgres: true})
-	server.Stop().Exits(0)
+	server.Stop().Exits(0).Lacks("Its data is in")
 	lab.Command{Path: lab.Binary(), Args: []string{"server", "--listen", "127.0.0.1:0", "--data-dir", server.DataDir}}.Run(t).Exits(1).Has("--database-url")
 }

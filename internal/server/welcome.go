@@ -22,8 +22,11 @@ func (s *Server) welcome(site site, token string, link *signin.Link) {
 		URL, Host, DataDir, MasterKey, CA, Token, Link string
 		Chosen, Plain, AgentOff                        bool
 	}{
-		URL: site.url.String(), Host: strings.TrimSuffix(site.url.Host, ":443"), DataDir: s.DataDir, MasterKey: s.masterKey(), Token: token,
+		URL: site.url.String(), Host: strings.TrimSuffix(site.url.Host, ":443"), MasterKey: s.masterKey(), Token: token,
 		Chosen: s.AdminToken != "", Plain: site.url.Scheme == "http", AgentOff: s.slots(site) == 0 && s.AgentPool == "",
+	}
+	if s.DatabaseURL == "" && s.BlobURL == "" {
+		facts.DataDir = s.DataDir
 	}
 	if link != nil {
 		facts.Link = facts.URL + link.Path
