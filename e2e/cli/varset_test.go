@@ -63,7 +63,7 @@ func TestVariableSetsWinInHCPsOrder(t *testing.T) {
 		ws.CreateRun(tfe.RunCreateOptions{AutoApply: new(true), Variables: []*tfe.RunVariable{{Key: "region", Value: `"run"`}}}).Await(tfe.RunApplied)
 		outputs(t, ws, "region", "k")
 		org.Server.Request("GET", ws.Path("all-vars?include=overwritten"), nil).OK().Text().
-			Has(`priority variable set \"k\", which is global wins, since a priority set beats all else`, "among priority sets the broadest wins")
+			Has(`priority variable set \"k\", which is global, wins, since a priority set beats all else`, "among priority sets the broadest wins")
 	})
 }
 

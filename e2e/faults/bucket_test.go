@@ -60,7 +60,7 @@ func TestServersShareABucketAndKeepNothingThemselves(t *testing.T) {
 
 	for complaint, mistake := range map[string]struct{ url, variable string }{
 		"Check AWS_ACCESS_KEY_ID":       {store.URL, "AWS_SECRET_ACCESS_KEY=wrong"},
-		"Create it":                     {url: strings.Replace(store.URL, store.Bucket, "absent", 1)},
+		"exist. Create it":              {url: strings.Replace(store.URL, store.Bucket, "absent", 1)},
 		"starts with the bucket":        {url: "s3://minio:9000/headland"},
 		"cannot hold credentials":       {url: "s3://user:password@headland"},
 		`it has the parameter "regoin"`: {url: store.URL + "&regoin=here"},

@@ -71,7 +71,11 @@ func (c *Contender) loseTo(winner *Contender) {
 	case winner.rank == 0:
 		rule = "a workspace's own variable beats ordinary sets"
 	}
-	c.Winner, c.Why = winner, fmt.Sprintf("The value from %s wins, since %s.", winner.Origin, rule)
+	origin := winner.Origin
+	if winner.SetName != "" {
+		origin += "," // a set's ends in a clause
+	}
+	c.Winner, c.Why = winner, fmt.Sprintf("The value from %s wins, since %s.", origin, rule)
 }
 
 // contest returns all that reaches a workspace, strongest first.

@@ -81,6 +81,9 @@ func (b *bucket) explain(err error) error {
 	case minio.AccessDenied, minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch:
 		advice = " Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the role, and that they may get, put, list and delete objects."
 	}
+	if advice != "" && !strings.HasSuffix(err.Error(), ".") { // stores differ in that
+		advice = "." + advice
+	}
 	return fmt.Errorf("bucket %s at %s: %w%s", b.name, b.client.EndpointURL().Host, err, advice)
 }
 
