@@ -25,7 +25,7 @@ var ErrIneligible = errors.New("the waiter may take no work")
 // has one waiter of each kind look. Only if that one is then done does the next, so
 // the cost follows the amount of work and not the number who wait.
 func (b *Bus) AwaitTurn(ctx context.Context, place Place, hold time.Duration, check func() (done bool, err error)) error {
-	ctx, cancel := context.WithTimeout(ctx, hold)
+	ctx, cancel := context.WithTimeout(ctx, aligned(hold, time.Now()))
 	defer cancel()
 	err := b.standInLine(ctx, place, check)
 	if !errors.Is(err, ErrIneligible) {
@@ -37,6 +37,12 @@ func (b *Bus) AwaitTurn(ctx context.Context, place Place, hold time.Duration, ch
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// aligned shortens a hold by less than a twentieth, so that holds end in groups. Waking
+// from rest costs a server several times what one more call does while it is awake.
+func aligned(hold time.Duration, now time.Time) time.Duration {
+	return hold - time.Duration(now.UnixNano())%max(hold/20, 1)
 }
 
 func (b *Bus) standInLine(ctx context.Context, place Place, check func() (done bool, err error)) error {

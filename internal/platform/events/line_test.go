@@ -75,3 +75,23 @@ func TestALineLooksOnceForEachPieceOfWork(t *testing.T) {
 		}
 	})
 }
+
+func TestHoldsThatBeginCloseTogetherEndTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var bus Bus
+		ends := make(chan time.Time)
+		began := time.Now()
+		for range 9 {
+			time.Sleep(100 * time.Millisecond)
+			go func() {
+				_ = bus.AwaitTurn(t.Context(), Place{Topic: "work"}, Hold, func() (bool, error) { return false, nil })
+				ends <- time.Now()
+			}()
+		}
+		for range 9 {
+			if held := (<-ends).Sub(began); held != Hold {
+				t.Errorf("a hold ended at %s, want %s", held, Hold)
+			}
+		}
+	})
+}
