@@ -60,11 +60,7 @@ func (p *pass) apply(ctx context.Context, caller *access.Caller, r *request, nam
 				return err
 			}
 		}
-		if err := p.save(ctx, tx, r); err != nil || len(draft.Targets) == 0 {
-			return err
-		}
-		_, err := p.Rollouts.Begin(ctx, tx, caller, draft)
-		return err
+		return p.launch(ctx, tx, caller, r, draft)
 	})
 }
 

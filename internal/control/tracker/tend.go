@@ -169,12 +169,17 @@ func (p *pass) plan(ctx context.Context, caller *access.Caller, r *request, only
 				return err
 			}
 		}
-		if err := p.save(ctx, tx, r); err != nil || len(draft.Targets) == 0 {
-			return err
-		}
-		_, err := p.Rollouts.Begin(ctx, tx, caller, draft)
-		return err
+		return p.launch(ctx, tx, caller, r, draft)
 	})
+}
+
+// launch saves a request and begins its rollout, if that has anything to run.
+func (p *pass) launch(ctx context.Context, tx *db.Tx, caller *access.Caller, r *request, draft rollout.Draft) error {
+	if err := p.save(ctx, tx, r); err != nil || len(draft.Targets) == 0 {
+		return err
+	}
+	_, err := p.Rollouts.Begin(ctx, tx, caller, draft)
+	return err
 }
 
 func (p *pass) planDraft(ctx context.Context, r *request, o proposal, only []*workspace.Workspace) (rollout.Draft, error) {
