@@ -97,7 +97,7 @@ func TestAPolicyThatCannotBeEvaluatedBlocks(t *testing.T) {
 	enforce(t, org, tfe.EnforcementAdvisory, true, "package servers\n\ndeny = [] { input.run.refresh }\ndeny = [1] { input.run.refresh }")
 	ws := org.NewWorkspace("app", nil)
 	cli := org.Server.Headland(server("small"))
-	cli.Fails("run", "--auto-approve", "--workspace", ws.Slug()).Has("(advisory): errored", "headland runs override")
+	cli.Fails("run", "--auto-approve", "--workspace", ws.Slug()).Has("(advisory): errored", "Next: `headland runs override", " --reason TEXT` or ")
 	run := ws.LastRun().Await(tfe.RunPostPlanAwaitingDecision)
 	org.Server.Request(http.MethodGet, "runs/"+run.ID+"/policy-input", nil).OK().Text().Has(`"name":"app"`, `"speculative":false`, `"resource_changes"`)
 	run.Action("discard").OK()

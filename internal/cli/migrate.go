@@ -77,8 +77,8 @@ func (c *migrateCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if options.Organization, err = (inOrganization{c.To}).resolve(ctx, server); err != nil {
-		return fmt.Errorf("%w (--to)", err)
+	if options.Organization, err = (inOrganization{Organization: c.To, flag: "--to"}).resolve(ctx, server); err != nil {
+		return err
 	}
 	source, err := c.openSource(server, options.Organization)
 	if err != nil {

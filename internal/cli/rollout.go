@@ -56,7 +56,7 @@ func (c rolloutTarget) start(ctx context.Context, order client.RolloutOrder) err
 	if err != nil {
 		return err
 	}
-	server, organization, err := c.openOrganization(ctx, inOrganization{organization})
+	server, organization, err := c.openOrganization(ctx, inOrganization{Organization: organization, flag: "--org"})
 	if err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (c *rolloutList) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server, organization, err := c.openOrganization(ctx, inOrganization{organization})
+	server, organization, err := c.openOrganization(ctx, inOrganization{Organization: organization})
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (c *runsList) ofOrganization(ctx context.Context, filter client.RunFilter) 
 	if err != nil {
 		return nil, nil, err
 	}
-	organization, err := inOrganization{c.Organization}.resolve(ctx, server)
+	organization, err := inOrganization{Organization: c.Organization}.resolve(ctx, server)
 	if err != nil {
 		return nil, nil, err
 	}

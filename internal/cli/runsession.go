@@ -182,8 +182,10 @@ func describeRun(run client.Run) string {
 // nextSteps names the commands that the run's status allows.
 func nextSteps(run client.Run) string {
 	can := run.Actions
-	command := func(allowed bool, name string) string { return when(allowed, "`headland runs "+name+" "+run.ID+"`") }
-	steps := phrase(" or ", command(can.Overridable, "override"), command(can.Approvable, "approve"), command(can.Confirmable, "apply"), command(can.Discardable, "discard"),
+	command := func(allowed bool, name string, flags ...string) string {
+		return when(allowed, "`"+strings.Join(append([]string{"headland runs", name, run.ID}, flags...), " ")+"`")
+	}
+	steps := phrase(" or ", command(can.Overridable, "override", "--reason TEXT"), command(can.Approvable, "approve"), command(can.Confirmable, "apply"), command(can.Discardable, "discard"),
 		command(can.Cancelable && !can.Discardable, "cancel"), command(can.Acknowledgeable, "acknowledge"), command(can.ForceCancelable, "cancel --force"))
 	return when(steps != "", "Next: "+steps+".")
 }

@@ -57,6 +57,8 @@ func (c inWorkspace) open(ctx context.Context) (*client.Client, client.Workspace
 // inOrganization is the argument of a command that lists what an organization has.
 type inOrganization struct {
 	Organization string `arg:"" optional:"" name:"org" predict:"organization" help:"The organization. Default: that of HEADLAND_WORKSPACE, else your only one."`
+	// flag is set by a command that has one in place of the argument.
+	flag string
 }
 
 func (r remote) openOrganization(ctx context.Context, in inOrganization) (server *client.Client, organization string, err error) {
@@ -78,7 +80,7 @@ func (c inOrganization) resolve(ctx context.Context, server *client.Client) (str
 	case len(names) == 0:
 		return "", errors.New("you are in no organization: ask an owner of one to invite you")
 	case len(names) > 1:
-		return "", fmt.Errorf("which organization? Name one of %s", console.Shorten(strings.Join(names, ", "), 200))
+		return "", fmt.Errorf("which organization? Give as %s one of %s", cmp.Or(c.flag, "an argument"), console.Shorten(strings.Join(names, ", "), 200))
 	}
 	return names[0], nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/id"
 )
 
@@ -118,7 +119,8 @@ func (s *Service) DeletePool(ctx context.Context, caller *access.Caller, poolID 
 			return err
 		}
 		if len(p.Workspaces) > 0 {
-			return errs.New(errs.Invalid, "agent pool %q is still used by %d workspaces, such as %s: assign them elsewhere first", p.Name, len(p.Workspaces), p.Workspaces[0])
+			return errs.New(errs.Invalid, "agent pool %q is still used by %s, such as %s: choose another pool there first",
+				p.Name, prose.Count(len(p.Workspaces), "workspace"), p.Workspaces[0])
 		}
 		relying, err := db.Find[string](ctx, tx, `SELECT 'organization ' || name FROM organizations WHERE agent_pool_id = $1
 			UNION ALL SELECT 'project ' || name FROM projects WHERE agent_pool_id = $1 ORDER BY 1 LIMIT 1`, p.ID)

@@ -9,6 +9,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/id"
 	"github.com/headland-iac/headland/internal/platform/lazyre"
 )
@@ -235,7 +236,7 @@ func (s *Service) DeleteProject(ctx context.Context, caller *access.Caller, proj
 		case p.IsDefault:
 			return errs.New(errs.Invalid, "the default project cannot be deleted")
 		case held > 0:
-			return errs.New(errs.Invalid, "project %q holds %d workspaces: move or delete them first", p.Name, held)
+			return errs.New(errs.Invalid, "project %q holds %s: move or delete what is in it first", p.Name, prose.Count(held, "workspace"))
 		}
 		if err := tx.Exec(ctx, `DELETE FROM projects WHERE id = $1`, p.ID); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/workspace"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/prose"
 )
 
 // ChangeProjects changes which projects may use a connection that is not open to all.
@@ -91,10 +92,7 @@ func (c *Connection) nameUsers(ctx context.Context, r db.Reader, caller *access.
 	}
 	named, err := find(workspace.Visible(caller, string(c.OrganizationID)))
 	named = named[:min(len(named), 5)]
-	count := fmt.Sprintf("%d workspaces", len(all))
-	if len(all) == 1 {
-		count = "1 workspace"
-	}
+	count := prose.Count(len(all), "workspace")
 	switch len(named) {
 	case 0:
 		return count, err

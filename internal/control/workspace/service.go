@@ -12,6 +12,7 @@ import (
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
+	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/id"
 )
 
@@ -211,7 +212,7 @@ func (s *Service) SafeDelete(ctx context.Context, caller *access.Caller, workspa
 		case w.ResourceCount == UnknownCount:
 			return errs.New(errs.Conflict, "the workspace's state is encrypted or in an unknown format, and may hold resources: check that it is empty, then force the deletion")
 		case w.ResourceCount > 0:
-			return errs.New(errs.Conflict, "the workspace still manages %d resources: destroy them first, or force the deletion", w.ResourceCount)
+			return errs.New(errs.Conflict, "the workspace still manages %s: run a destroy first, or force the deletion", prose.Count(w.ResourceCount, "resource"))
 		}
 		return nil
 	})
