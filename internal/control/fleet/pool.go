@@ -11,8 +11,8 @@ import (
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
-	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/prose"
 )
 
 // Pool is a group of agents that share tokens and work.

@@ -9,9 +9,9 @@ import (
 	"github.com/headland-iac/headland/internal/control/audit"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
-	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/id"
 	"github.com/headland-iac/headland/internal/platform/lazyre"
+	"github.com/headland-iac/headland/internal/platform/prose"
 )
 
 // Project groups workspaces.
