@@ -53,6 +53,8 @@ func isFurnished(t *testing.T, s *lab.Server) {
 	org := &lab.Org{Server: s, API: s.TFE(), Name: "acme"}
 	s.Request(http.MethodGet, org.Path("connections"), nil).OK().Text().Has("charts", `"kind":"registry"`) // which is in the sealed credential
 
+	s.Request(http.MethodGet, org.Path("workspaces?search[name]=ushed"), nil).OK().Text().Has(`"name":"pushed"`)
+
 	history := org.Workspace("pushed").StateHistory()
 	lab.Equal(t, "the number of states", len(history), 3)
 	for _, state := range history {

@@ -36,7 +36,9 @@ func (s *Service) List(ctx context.Context, caller *access.Caller, organization 
 	}
 	filter := Visible(caller, o.ID)
 	if f.Name != "" {
-		filter.Match("w.name", f.Name)
+		if err := matchName(ctx, s.db, filter, f.Name); err != nil {
+			return db.List[Workspace]{}, err
+		}
 	}
 	if f.ProjectID != "" {
 		filter.Where("w.project_id = ?", f.ProjectID)

@@ -12,8 +12,8 @@ import (
 	"github.com/headland-iac/headland/internal/control/org"
 	"github.com/headland-iac/headland/internal/platform/db"
 	"github.com/headland-iac/headland/internal/platform/errs"
-	"github.com/headland-iac/headland/internal/platform/prose"
 	"github.com/headland-iac/headland/internal/platform/id"
+	"github.com/headland-iac/headland/internal/platform/prose"
 )
 
 // Service manages workspaces.
@@ -157,6 +157,7 @@ func checkProject(ctx context.Context, r db.Reader, caller *access.Caller, organ
 
 // configure applies settings, writes the row, and returns it as it now reads.
 func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings, write func(context.Context, *db.Tx, *Workspace) error) (*Workspace, error) {
+	formerName := w.Name
 	if err := settings.applyTo(w); err != nil {
 		return nil, err
 	}
@@ -178,6 +179,11 @@ func (w *Workspace) configure(ctx context.Context, tx *db.Tx, settings Settings,
 	w.UpdatedAt, w.ChangedAt, w.ListedUnder = tx.Now, tx.Now, project.Name
 	if err := write(ctx, tx, w); err != nil {
 		return nil, db.Taken(err, "name", w.Name)
+	}
+	if w.Name != formerName {
+		if err := w.indexName(ctx, tx); err != nil {
+			return nil, err
+		}
 	}
 	if w.PoolID != "" {
 		if err := fleet.CheckAssignments(ctx, tx, string(w.PoolID)); err != nil {

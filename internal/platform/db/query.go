@@ -118,6 +118,13 @@ func (f *Filter) Either(a, b *Filter) *Filter {
 	return f.Where(a.condition()+" OR "+b.condition(), slices.Concat(a.args, b.args)...)
 }
 
+// StartFrom is Where for a condition that leaves few rows. It keeps the earlier ones
+// from using an index, which SQLite, having no statistics, might prefer.
+func (f *Filter) StartFrom(condition string, args ...any) *Filter {
+	f.conditions = []string{"(" + f.condition() + ") IS TRUE"}
+	return f.Where(condition, args...)
+}
+
 // maxPadded is the longest list that In pads.
 const maxPadded = 256
 
