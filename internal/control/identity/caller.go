@@ -20,11 +20,11 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (*access.Call
 	case err != nil:
 		return nil, err
 	case token.UserID != "":
-		return s.userTokenCaller(ctx, string(token.UserID))
+		return s.userTokenCaller(ctx, &token.User)
 	case token.TeamID != "":
 		return s.teamCaller(ctx, string(token.TeamID))
 	case token.OrganizationID != "":
-		return s.organizationCaller(ctx, token)
+		return s.organizationCaller(ctx, &token.Token)
 	default:
 		return nil, errs.New(errs.Unauthenticated, "this is an agent's token, which cannot use the API")
 	}
@@ -47,7 +47,11 @@ const selectStandings = `SELECT o.id AS organization_id, o.default_project_id, o
 
 // UserCaller is Authenticate for a user who has proved who they are by other means.
 func (s *Service) UserCaller(ctx context.Context, userID string) (*access.Caller, error) {
-	caller, standings, err := s.userStandings(ctx, userID)
+	user, err := Load(ctx, s.db, userID)
+	if err != nil {
+		return nil, err
+	}
+	caller, standings, err := s.userStandings(ctx, user)
 	if err != nil || caller.SiteAdmin {
 		return caller, err
 	}
@@ -55,8 +59,8 @@ func (s *Service) UserCaller(ctx context.Context, userID string) (*access.Caller
 }
 
 // userTokenCaller is UserCaller, less the organizations that admit no user's token.
-func (s *Service) userTokenCaller(ctx context.Context, userID string) (*access.Caller, error) {
-	caller, standings, err := s.userStandings(ctx, userID)
+func (s *Service) userTokenCaller(ctx context.Context, user *User) (*access.Caller, error) {
+	caller, standings, err := s.userStandings(ctx, user)
 	if err != nil {
 		return nil, err
 	}
@@ -76,11 +80,7 @@ func (s *Service) userTokenCaller(ctx context.Context, userID string) (*access.C
 }
 
 // userStandings returns a user with no grants yet. A site administrator needs no standings.
-func (s *Service) userStandings(ctx context.Context, userID string) (*access.Caller, []standing, error) {
-	user, err := Load(ctx, s.db, userID)
-	if err != nil {
-		return nil, nil, err
-	}
+func (s *Service) userStandings(ctx context.Context, user *User) (*access.Caller, []standing, error) {
 	if user.Suspended {
 		return nil, nil, errs.New(errs.Unauthenticated, "the user %s is suspended", user.Username)
 	}

@@ -175,8 +175,15 @@ func (s *Service) managedToken(ctx context.Context, r db.Reader, caller *access.
 	return &row.Token, scope.OrganizationID, access.Through(err, "token", tokenID)
 }
 
+// Presented is a token that a request came with.
+type Presented struct {
+	Token
+	// User has only what decides a caller's rights, and is zero unless the token is a user's.
+	User User `db:"user"`
+}
+
 // Verify returns the token whose secret this is, and notes its use.
-func Verify(ctx context.Context, database *db.DB, secret string) (*Token, error) {
+func Verify(ctx context.Context, database *db.DB, secret string) (*Presented, error) {
 	token, err := findToken(ctx, database, secret)
 	now := database.Now()
 	switch {
@@ -196,6 +203,8 @@ func Verify(ctx context.Context, database *db.DB, secret string) (*Token, error)
 	return token, nil
 }
 
-func findToken(ctx context.Context, r db.Reader, secret string) (*Token, error) {
-	return db.Find[Token](ctx, r, `SELECT * FROM tokens WHERE hash = $1`, id.Hash(secret))
+func findToken(ctx context.Context, r db.Reader, secret string) (*Presented, error) {
+	return db.Find[Presented](ctx, r, `SELECT t.*, coalesce(u.id, '') AS "user.id", coalesce(u.username, '') AS "user.username",
+		u.site_admin IS TRUE AS "user.site_admin", u.suspended IS TRUE AS "user.suspended"
+		FROM tokens t LEFT JOIN users u ON u.id = t.user_id WHERE t.hash = $1`, id.Hash(secret))
 }
