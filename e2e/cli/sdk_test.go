@@ -40,7 +40,7 @@ func TestProjectHoldsWorkspacesUntilTheyMove(t *testing.T) {
 		lab.Equal(t, "the projects", labels(found.Items, func(p *tfe.Project) string { return p.Name }), []string{"Core Network"})
 		inside := got(api.Workspaces.List(ctx, org.Name, &tfe.WorkspaceListOptions{ProjectID: project.ID}))
 		lab.Equal(t, "its workspaces", names(inside), []string{"app"})
-		org.Server.Request("DELETE", "projects/"+project.ID, nil).Refused(422).Has("1 workspaces")
+		org.Server.Request("DELETE", "projects/"+project.ID, nil).Refused(422).Has("holds 1 workspace:")
 
 		got(api.Workspaces.UpdateByID(ctx, ws.ID, tfe.WorkspaceUpdateOptions{Project: got(api.Organizations.Read(ctx, org.Name)).DefaultProject}))
 		lab.Check(t, api.Projects.Delete(ctx, project.ID))
