@@ -49,8 +49,8 @@ func newEstate(b *testing.B, postgres bool, workspaces int) estate {
 			"current_run_outcome": `CASE n % 50 WHEN 0 THEN 'errored' ELSE 'applied' END`,
 		})
 		lab.Check(b, tx.Exec(b.Context(), `WITH RECURSIVE tails (tail, id) AS (
-			SELECT name, id FROM workspaces WHERE name <> 'original' UNION ALL SELECT substr(tail, 2), id FROM tails WHERE length(tail) > 4)
-			INSERT INTO name_grams SELECT DISTINCT substr(tail, 1, 4), id FROM tails`))
+			SELECT name, id FROM workspaces WHERE name <> 'original' UNION ALL SELECT substr(tail, 2), id FROM tails WHERE length(tail) > 3)
+			INSERT INTO name_grams SELECT DISTINCT substr(tail, 1, 3), id FROM tails`))
 		c.copy("workspace_tags", workspaces-1, map[string]string{"workspace_id": workspace})
 		for _, table := range []string{"variables", "configuration_versions", "state_versions"} {
 			c.copy(table, workspaces-1, map[string]string{"id": own, "workspace_id": workspace})

@@ -30,6 +30,7 @@ func BenchmarkSize(b *testing.B) {
 		}{
 			{"list", func(e estate) func() { return e.call(page, `"next-page":2`) }},
 			{"search", func(e estate) func() { return e.call(page+"&search[name]=tion-0004", `"total-count":10`) }},
+			{"unindexed-search", func(e estate) func() { return e.call(page+"&search[name]=zz", `"total-count":0`) }},
 			{"broad-search", func(e estate) func() { return e.call(page+"&search[name]=production", `"next-page":2`) }},
 			{"list-page", func(e estate) func() { return e.visit("/workspaces", "service-0-production") }},
 			{"search-page", func(e estate) func() { return e.visit("/workspaces?q=tion-0004", "production-00049") }},

@@ -8,10 +8,10 @@ import (
 )
 
 // No index of the names can find text in the middle of one, so each name is also listed
-// under its grams: every four adjacent characters. A match has all the grams of the
+// under its grams: every three adjacent characters. A match has all the grams of the
 // pattern, and one that few names have leaves few to compare.
 const (
-	gramLength = 4
+	gramLength = 3
 	// mostCandidates is how many names may have a gram that counts as rare.
 	mostCandidates = 200
 )
@@ -34,7 +34,8 @@ func matchName(ctx context.Context, r db.Reader, filter *db.Filter, pattern stri
 	if len(all) == 0 {
 		return nil
 	}
-	// Names tend to differ at their ends. A fixed number of tries bounds the cost of a long pattern.
+	// Four tries bound the cost of a long pattern, and names tend to differ at their ends.
+	// The OFFSET tells a rare gram from a common one without counting all that have it.
 	last := len(all) - 1
 	rare, err := db.Find[string](ctx, r, `SELECT column1 FROM (VALUES (lower($1)), (lower($2)), (lower($3)), (lower($4))) tried
 		WHERE (SELECT 1 FROM name_grams WHERE gram = column1 LIMIT 1 OFFSET $5) IS NULL LIMIT 1`,

@@ -121,7 +121,9 @@ func (f *Filter) Either(a, b *Filter) *Filter {
 // StartFrom is Where for a condition that leaves few rows. It keeps the earlier ones
 // from using an index, which SQLite, having no statistics, might prefer.
 func (f *Filter) StartFrom(condition string, args ...any) *Filter {
-	f.conditions = []string{"(" + f.condition() + ") IS TRUE"}
+	for i, earlier := range f.conditions {
+		f.conditions[i] = "(" + earlier + ") IS TRUE"
+	}
 	return f.Where(condition, args...)
 }
 
