@@ -19,7 +19,7 @@ func Verify(kind Kind, header http.Header, body []byte, secret string) bool {
 		got, want = cmp.Or(header.Get("X-Gitea-Signature"), header.Get("X-Forgejo-Signature")), sign(body, secret)
 	case GitLab:
 		// GitLab sends the secret itself. Comparing digests hides its length too.
-		got, want = sign(nil, header.Get("X-Gitlab-Token")), sign(nil, secret)
+		got, want = sign([]byte(header.Get("X-Gitlab-Token")), secret), sign([]byte(secret), secret)
 	default:
 		return false
 	}

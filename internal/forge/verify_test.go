@@ -14,6 +14,7 @@ import (
 func FuzzVerify(f *testing.F) {
 	f.Add([]byte(`{"ref": "refs/heads/main"}`), "secret", "sha256=")
 	f.Add([]byte{}, "", "")
+	f.Add([]byte{}, "secret", "secret\x00") // as keys of an HMAC, these two are the same
 	f.Fuzz(func(t *testing.T, body []byte, secret, claim string) {
 		mac := hmac.New(sha256.New, []byte(secret))
 		mac.Write(body)
